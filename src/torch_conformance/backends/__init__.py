@@ -1,0 +1,1 @@
+"""Backends convert, compile, load and run an artifact. `api` holds the contract."""

@@ -1,0 +1,1 @@
+"""Deciding whether a backend computed what eager PyTorch does."""

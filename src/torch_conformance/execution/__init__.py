@@ -1,0 +1,1 @@
+"""Taking a cell through its stages in isolated worker processes."""

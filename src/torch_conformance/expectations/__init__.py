@@ -1,0 +1,1 @@
+"""xfail manifests: reading them, judging results against them, and updating them."""

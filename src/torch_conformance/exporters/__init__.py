@@ -1,0 +1,1 @@
+"""Exporters turn a module into an artifact. `api` holds the contract."""

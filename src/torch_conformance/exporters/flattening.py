@@ -1,0 +1,111 @@
+"""The calling convention of every route: nested arguments and results as flat lists of tensors."""
+
+import copy
+import dataclasses
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch.utils import _pytree as pytree
+
+from torch_conformance.sources.case import Inputs
+
+Path = tuple[str | int, ...]
+PLAIN_VALUES = (type(None), bool, int, float, complex, str, torch.dtype, torch.device)
+
+
+def _children(
+    tree: Any,
+) -> tuple[Sequence[str | int], list[Any], Callable[[list[Any]], Any]] | None:
+    """A container's keys and values, and how to make it again from values. None for a leaf."""
+    if isinstance(tree, Mapping):
+        keys = list(tree)
+        return keys, [tree[key] for key in keys], lambda values: _remap(tree, keys, values)
+    if dataclasses.is_dataclass(tree) and not isinstance(tree, type):
+        # Most dataclasses in model files are not registered with torch's pytree.
+        names = [field.name for field in dataclasses.fields(tree)]
+        return names, [getattr(tree, name) for name in names], lambda new: _refill(tree, names, new)
+    values, spec = pytree.tree_flatten(tree, is_leaf=lambda node: node is not tree)
+    if spec.is_leaf():
+        return None
+    return range(len(values)), values, lambda new: pytree.tree_unflatten(new, spec)
+
+
+def _remap(mapping: Mapping[Any, Any], keys: list[Any], values: list[Any]) -> Any:
+    remade: Any = copy.copy(mapping)
+    for key, value in zip(keys, values, strict=True):
+        remade[key] = value
+    return remade
+
+
+def _refill(instance: Any, names: list[str], values: list[Any]) -> Any:
+    remade = copy.copy(instance)
+    for name, value in zip(names, values, strict=True):
+        object.__setattr__(remade, name, value)
+    return remade
+
+
+def leaves(tree: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+    children = _children(tree)
+    if children is None:
+        yield path, tree
+        return
+    for key, value in zip(children[0], children[1], strict=True):
+        yield from leaves(value, (*path, key))
+
+
+def tensors_in(tree: Any) -> list[torch.Tensor]:
+    return [leaf for _, leaf in leaves(tree) if isinstance(leaf, torch.Tensor)]
+
+
+def map_tensors(function: Callable[[torch.Tensor], Any], tree: Any) -> Any:
+    children = _children(tree)
+    if children is None:
+        return function(tree) if isinstance(tree, torch.Tensor) else tree
+    return children[2]([map_tensors(function, value) for value in children[1]])
+
+
+def with_tensors(template: Any, tensors: Sequence[torch.Tensor]) -> Any:
+    """`template` with its tensors replaced, in order."""
+    supply = iter(tensors)
+    return map_tensors(lambda _: next(supply), template)
+
+
+def path_name(path: Path) -> str:
+    """`output[0].boxes` for the path `(0, "boxes")`."""
+    return "output" + "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path)
+
+
+def input_tensors(inputs: Inputs) -> list[torch.Tensor]:
+    return tensors_in((inputs.args, inputs.kwargs))
+
+
+def with_input_tensors(inputs: Inputs, tensors: Sequence[torch.Tensor]) -> Inputs:
+    args, kwargs = with_tensors((inputs.args, inputs.kwargs), tensors)
+    return Inputs(*args, **kwargs)
+
+
+@dataclasses.dataclass(frozen=True)
+class Signature:
+    """One real call, kept for its structure."""
+
+    inputs: Inputs
+    outputs: Any
+
+
+class Flattened(torch.nn.Module):
+    """Module paths in an export of this start with `model.`."""
+
+    def __init__(self, model: torch.nn.Module, signature: Signature, keep_constants: bool) -> None:
+        super().__init__()
+        self.model = model
+        # Closures, so that exporters do not take the example's tensors for the module's state.
+        self.unflatten = lambda tensors: with_input_tensors(signature.inputs, tensors)
+        self.keep_constants = keep_constants
+
+    def forward(self, *tensors: torch.Tensor) -> tuple[Any, ...]:
+        inputs = self.unflatten(tensors)
+        outputs = self.model(*inputs.args, **inputs.kwargs)
+        if self.keep_constants:
+            return tuple(leaf for _, leaf in leaves(outputs))
+        return tuple(tensors_in(outputs))

@@ -1,0 +1,80 @@
+"""What this machine has, found out without importing any of it."""
+
+import functools
+import importlib.metadata
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+OS = {"darwin": "macos", "win32": "windows"}.get(sys.platform, sys.platform)
+
+
+@dataclass(frozen=True)
+class Package:
+    """A distribution that an exporter or backend needs, and the extra that brings it."""
+
+    name: str
+    extra: str | None = None
+    #: Other distributions that provide the same import, such as a GPU build.
+    alternatives: tuple[str, ...] = ()
+
+    def version(self) -> str | None:
+        versions = map(installed_version, (self.name, *self.alternatives))
+        return next((version for version in versions if version), None)
+
+    def remedy(self) -> str:
+        return f'pip install ".[{self.extra}]"' if self.extra else f"pip install {self.name}"
+
+
+TORCH = Package("torch", "torch")
+MODEL_LIBRARIES = tuple(Package(name, "models") for name in ("torchvision", "transformers", "timm"))
+
+
+@functools.cache
+def installed_version(distribution: str) -> str | None:
+    try:
+        return importlib.metadata.version(distribution)
+    except importlib.metadata.PackageNotFoundError:
+        return None
+
+
+def versions_of(packages: Iterable[Package]) -> dict[str, str]:
+    return {package.name: version for package in packages if (version := package.version())}
+
+
+def missing_packages(user: str, packages: Iterable[Package]) -> str | None:
+    """Say which of `packages` that `user` needs are absent, and how to get them."""
+    absent = [package for package in packages if package.version() is None]
+    if not absent:
+        return None
+    return f"{user} needs {', '.join(package.name for package in absent)}: {absent[-1].remedy()}"
+
+
+@functools.cache
+def gpus() -> tuple[str, ...]:
+    """Each NVIDIA GPU's name and driver version."""
+    if shutil.which("nvidia-smi") is None:
+        return ()
+    query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
+    answer = subprocess.run(query, capture_output=True, text=True, check=False)
+    return tuple(answer.stdout.splitlines()) if answer.returncode == 0 else ()
+
+
+def missing_device(device: str) -> str | None:
+    if device == "cuda" and not gpus():
+        return "cuda needs an NVIDIA GPU and its driver, and nvidia-smi reports none on this host"
+    return None
+
+
+@functools.cache
+def memory_bytes() -> int:
+    """The machine's memory, or the container's limit where that is lower."""
+    total: int = psutil.virtual_memory().total
+    cgroup = Path("/sys/fs/cgroup/memory.max")
+    limit = cgroup.read_text().strip() if cgroup.exists() else "max"
+    return total if limit == "max" else min(total, int(limit))

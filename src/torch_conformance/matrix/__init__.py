@@ -1,0 +1,1 @@
+"""matrix.yaml: reading it, and crossing it into cells."""

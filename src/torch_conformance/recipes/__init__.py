@@ -1,0 +1,1 @@
+"""Recipes are named workarounds that keep a model's meaning. `api` holds the contract."""
