@@ -1,0 +1,134 @@
+"""LibTorch: a TorchScript file, loaded and run by a C++ program with no Python in it."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from torch_conformance.backends.api import Backend, Runner
+from torch_conformance.backends.libtorch.build import built_runner
+from torch_conformance.backends.libtorch.process import LibTorchError, RunnerProcess
+from torch_conformance.backends.native import missing_compiler, require_device
+from torch_conformance.components import Options
+from torch_conformance.errors import StageFailure
+from torch_conformance.exporters.torchscript_errors import read_error
+from torch_conformance.host import TORCH
+from torch_conformance.results.record import Blocker
+
+if TYPE_CHECKING:
+    import torch
+
+    from torch_conformance.execution.job import Job
+    from torch_conformance.exporters.api import Artifact
+
+_OP_STATES = {
+    "kernel": "{op} has a kernel for {device}",
+    "no-kernel": "{op} has no kernel for {device}",
+    "unknown": "{op} is in no loaded library, so it has no kernel for {device}",
+}
+_NO_KERNEL = re.compile(r"Could not run '([\w:]+)[\w.]*' with arguments from the '(\w+)' backend")
+
+
+class LibTorchOptions(Options):
+    #: Shared libraries that register ops, loaded in this order before the model.
+    libraries: list[Path] = []  # noqa: RUF012
+
+
+class LibTorch(Backend):
+    summary = "LibTorch, in a C++ process without Python"
+    takes = frozenset({"script", "trace"})
+    devices = ("cpu", "cuda")
+    requires = (TORCH,)
+    preload = ("torch",)
+    options_type = LibTorchOptions
+    options: LibTorchOptions
+
+    def missing(self, device: str) -> str | None:
+        if sys.platform == "win32":
+            return "libtorch's runner needs Linux or macOS: on Windows, run it under WSL"
+        return missing_compiler("libtorch")
+
+    def compile(self, converted: Artifact, job: Job) -> tuple[Artifact, Path]:
+        return converted, built_runner()
+
+    def load(self, compiled: tuple[Artifact, Path], job: Job) -> Runner:
+        artifact, runner = compiled
+        process = RunnerProcess(runner, self._arguments(artifact, job), job)
+        _await_load(process, job)
+
+        def run(tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+            try:
+                result = process.call(artifact.arguments(tensors))
+            except LibTorchError as error:
+                raise _run_failure(str(error), job) from None
+            outputs = artifact.flatten_outputs(result)
+            require_device(outputs, job.device)
+            return outputs
+
+        return run
+
+    def _arguments(self, artifact: Artifact, job: Job) -> list[str]:
+        words = [str(Path(artifact.value).resolve()), job.device, str(job.threads)]
+        for library in self.options.libraries:
+            words += ["--library", str(Path(library).expanduser().resolve())]
+        for op in artifact.ops:
+            if not op.startswith("aten."):
+                words += ["--op", op.replace(".", "::", 1)]
+        return words
+
+
+def _await_load(process: RunnerProcess, job: Job) -> None:
+    """Report each op outside core PyTorch, and name all the unknown ones if the load fails."""
+    unknown = []
+    try:
+        while (words := process.answer()) != ["loaded"]:
+            _, op, state = words
+            job.note(_OP_STATES[state].format(op=op, device=job.device))
+            if state == "unknown":
+                unknown.append(op)
+    except LibTorchError as error:
+        failure = read_error(str(error))
+        if not unknown:
+            raise StageFailure(failure.summary) from None
+        for op in unknown:
+            blocker = Blocker(op=op.replace("::", "."), kind="unknown op", detail=_remedy([op]))
+            # LibTorch stops at the first, so only that one comes with its line.
+            if op in failure.cause.replace(". ", " ").split():
+                blocker.source, blocker.code = failure.source, failure.code
+            job.report("blockers", blocker)
+        raise StageFailure(
+            f"LibTorch does not know {', '.join(unknown)}: {_remedy(unknown)}"
+        ) from None
+
+
+def _remedy(ops: Sequence[str]) -> str:
+    remedies = (
+        "load torchvision's op library (recipe torchvision-ops; in C++, link to libtorchvision)"
+        if op.startswith("torchvision::")
+        else f"load the C++ library that registers {op.partition('::')[0]} (option libraries)"
+        for op in ops
+    )
+    return "; ".join(dict.fromkeys(remedies))
+
+
+def _run_failure(text: str, job: Job) -> StageFailure:
+    failure = read_error(text)
+    found = _NO_KERNEL.search(text)
+    if found is None:
+        return StageFailure(failure.summary)
+    op, device = found[1], found[2].lower()
+    detail = f"load a build of its library that has one for {device}"
+    job.report(
+        "blockers",
+        Blocker(
+            op=op.replace("::", "."),
+            kind="no kernel",
+            detail=detail,
+            source=failure.source,
+            code=failure.code,
+        ),
+    )
+    return StageFailure(f"{op} has no kernel for {device}: {detail}")

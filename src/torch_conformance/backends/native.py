@@ -1,0 +1,41 @@
+"""What the backends that compile C++ against the installed torch share."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from torch_conformance.errors import StageFailure
+
+if TYPE_CHECKING:
+    import torch
+
+
+def compiler() -> list[str]:
+    """The compiler that Inductor would choose too."""
+    return shlex.split(os.environ.get("CXX", "")) or [
+        "clang++" if sys.platform == "darwin" else "g++"
+    ]
+
+
+def missing_compiler(user: str) -> str | None:
+    if shutil.which(compiler()[0]):
+        return None
+    return (
+        f"{user} needs a C++ compiler, and {compiler()[0]} was not found: install one "
+        "(apt install g++, or xcode-select --install), or name yours in CXX"
+    )
+
+
+def require_device(outputs: Sequence[torch.Tensor], device: str) -> None:
+    """Torch computes where the tensors are, so results elsewhere were computed elsewhere.
+
+    One output on the device is enough: eager keeps sizes and counts on the CPU too.
+    """
+    places = {tensor.device.type for tensor in outputs}
+    if places and device not in places:
+        raise StageFailure(f"fell back to the CPU: no output is on {device}")

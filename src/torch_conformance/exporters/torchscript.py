@@ -1,0 +1,149 @@
+"""TorchScript, by tracing and by scripting. Both make a file, as a deployment would."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import inspect
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from torch_conformance.errors import Mismatch, StageFailure
+from torch_conformance.exporters.api import Artifact, Exporter, Subject
+from torch_conformance.exporters.torchscript_errors import read_error, trace_check_cause
+from torch_conformance.host import TORCH
+
+if TYPE_CHECKING:
+    import torch
+
+    from torch_conformance.execution.job import Job
+    from torch_conformance.exporters.flattening import Path
+
+
+class Trace(Exporter):
+    summary = "torch.jit.trace, saved as a TorchScript file"
+    makes = "trace"
+    requires = (TORCH,)
+    preload = ("torch",)
+
+    def export(self, subject: Subject, job: Job) -> Artifact:
+        import torch
+
+        # Tracing and its check each call the model, which may write to its inputs and buffers.
+        examples = tuple(tensor.clone() for tensor in subject.inputs)
+        try:
+            with _state_restored(subject.module):
+                traced = torch.jit.trace(subject.flattened(), examples)
+        except torch.jit.TracingCheckError as error:
+            raise StageFailure(trace_check_cause(str(error))) from error
+        file = job.folder / "traced.pt"
+        _save(traced, str(file))
+        return Artifact(self.makes, file, subject.inputs, subject.dynamic, ops=_ops_of(traced))
+
+
+class Script(Exporter):
+    summary = "torch.jit.script, saved as a TorchScript file"
+    makes = "script"
+    requires = (TORCH,)
+    preload = ("torch",)
+
+    def export(self, subject: Subject, job: Job) -> Artifact:
+        import torch
+
+        try:
+            scripted = torch.jit.script(subject.module)
+        except (RuntimeError, torch.jit.frontend.FrontendError) as error:
+            raise StageFailure(read_error(str(error)).summary) from error
+        file = job.folder / "scripted.pt"
+        _save(scripted, str(file))
+        example = subject.signature.inputs
+        call = inspect.signature(subject.module.forward).bind(*example.args, **example.kwargs)
+        call.apply_defaults()
+        # Partials of plain data, since an artifact travels between processes.
+        return Artifact(
+            self.makes,
+            file,
+            subject.inputs,
+            subject.dynamic,
+            ops=_ops_of(scripted),
+            arguments=functools.partial(
+                _positional, example.args, example.kwargs, dict(call.arguments)
+            ),
+            flatten_outputs=functools.partial(
+                _eager_tensors, list(_tensors_by_path(subject.signature.outputs))
+            ),
+        )
+
+
+@contextlib.contextmanager
+def _state_restored(module: torch.nn.Module) -> Iterator[None]:
+    """Undo writes to buffers and tensor attributes in place, since a trace shares them."""
+    import torch
+
+    attributes = (value for child in module.modules() for value in vars(child).values())
+    state = [*module.buffers(), *(value for value in attributes if torch.is_tensor(value))]
+    before = [tensor.detach().clone() for tensor in state]
+    yield
+    for tensor, original in zip(state, before, strict=True):
+        if tensor.layout == torch.strided and not torch.equal(tensor, original):
+            tensor.detach_().resize_as_(original).copy_(original)
+
+
+def _save(module: torch.jit.ScriptModule, file: str) -> None:
+    try:
+        module.save(file)
+    except RuntimeError as error:
+        # A call back into Python is only refused here.
+        raise StageFailure(read_error(str(error)).summary) from error
+
+
+def _ops_of(module: torch.jit.ScriptModule) -> list[str]:
+    kinds = set(_node_kinds(module.inlined_graph))
+    # `prim` is the language itself: constants, lists, branches.
+    return sorted(kind.replace("::", ".") for kind in kinds if not kind.startswith("prim::"))
+
+
+def _node_kinds(block: Any) -> Iterator[str]:
+    for node in block.nodes():
+        yield node.kind()
+        subgraphs = [node.g("Subgraph")] if node.hasAttribute("Subgraph") else []
+        for inner in (*node.blocks(), *subgraphs):
+            yield from _node_kinds(inner)
+
+
+def _positional(
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    parameters: dict[str, Any],
+    tensors: Sequence[torch.Tensor],
+) -> list[Any]:
+    """C++ passes arguments by position. `parameters` has them in order, with their defaults."""
+    from torch_conformance.exporters.flattening import with_tensors
+
+    args, kwargs = with_tensors((args, kwargs), tensors)
+    return list((parameters | dict(zip(parameters, args, strict=False)) | kwargs).values())
+
+
+def _tensors_by_path(outputs: Any) -> dict[Path, torch.Tensor]:
+    import torch
+
+    from torch_conformance.exporters.flattening import leaves
+
+    return {path: leaf for path, leaf in leaves(outputs) if torch.is_tensor(leaf)}
+
+
+def _eager_tensors(paths: list[Path], outputs: Any) -> list[torch.Tensor]:
+    """The tensors of a scripted call's result, in the order of eager's `paths`."""
+    from torch_conformance.exporters.flattening import path_name
+
+    found = _tensors_by_path(outputs)
+    # A scripted forward has one return type for training and inference, so torchvision's pad
+    # eager's result with what is empty in inference: `(losses, detections)`, `(logits, None)`.
+    padded = isinstance(outputs, tuple) and len({path[0] for path in found}) == 1
+    if padded and {path[1:] for path in found} == set(paths):
+        found = {path[1:]: tensor for path, tensor in found.items()}
+    if absent := [path for path in paths if path not in found]:
+        raise Mismatch(f"the scripted model returns no {path_name(absent[0])}, and eager does")
+    if extra := [path for path in found if path not in paths]:
+        raise Mismatch(f"the scripted model returns {path_name(extra[0])}, and eager does not")
+    return [found[path] for path in paths]
