@@ -1,0 +1,41 @@
+"""torch-mlir's linalg and StableHLO, executed by IREE."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from torch_conformance.backends.api import Runner
+from torch_conformance.backends.mlir import iree_execution
+from torch_conformance.backends.mlir.backend import TORCH_MLIR, MlirBackend
+from torch_conformance.comparison.tolerance import Numerics
+from torch_conformance.execution.job import Job
+from torch_conformance.host import Package
+
+if TYPE_CHECKING:
+    from torch_mlir import ir
+
+
+class IreeBackend(MlirBackend):
+    requires = (Package(TORCH_MLIR, "linalg"), *iree_execution.PACKAGES)
+    devices = ("cpu", "cuda")
+
+    def numerics(self) -> Numerics:
+        return iree_execution.NUMERICS
+
+    def compile(self, converted: ir.Module, job: Job) -> Path:
+        return iree_execution.compile_file(self.hand_over(converted, job), job)
+
+    def load(self, compiled: Path, job: Job) -> Runner:
+        execute = iree_execution.load(compiled, self.boundary.final.name, job)
+        return self.boundary.runner(execute, job.device)
+
+
+class Linalg(IreeBackend):
+    summary = "torch-mlir to linalg on tensors, executed by IREE"
+    dialect = "linalg"
+
+
+class StableHlo(IreeBackend):
+    summary = "torch-mlir to StableHLO, executed by IREE"
+    dialect = "stablehlo"

@@ -1,0 +1,75 @@
+"""The `convert` stage that the three backends have in common."""
+
+from __future__ import annotations
+
+import dataclasses
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+from torch_conformance.backends.api import Backend
+from torch_conformance.backends.mlir import lowering
+from torch_conformance.backends.mlir.own_build import OwnBuild
+from torch_conformance.components import Options
+from torch_conformance.host import Package
+
+if TYPE_CHECKING:
+    from torch_mlir import ir
+
+    from torch_conformance.backends.mlir.boundary import Boundary
+    from torch_conformance.execution.job import Job
+    from torch_conformance.exporters.api import Artifact
+
+TORCH_MLIR = "torch-mlir"
+
+
+class MlirOptions(Options):
+    #: The folder that holds the `torch_mlir` package of a build to use in place of the wheel.
+    torch_mlir: Path | None = None
+
+
+class MlirBackend(Backend):
+    takes = frozenset({"export", "onnx"})
+    options_type: ClassVar[type[Options]] = MlirOptions
+    #: A key of `lowering.TO_BACKEND`.
+    dialect: ClassVar[str]
+    #: Known once `convert` has run.
+    boundary: Boundary
+
+    def own_build(self) -> OwnBuild | None:
+        folder = self.options.torch_mlir
+        return folder and OwnBuild(TORCH_MLIR, folder=folder.expanduser().absolute())
+
+    def packages(self) -> tuple[Package, ...]:
+        build = self.own_build()
+        return tuple(
+            build if build and package.name == TORCH_MLIR else package for package in self.requires
+        )
+
+    def convert(self, artifact: Artifact, job: Job) -> ir.Module:
+        if build := self.own_build():
+            build.activate()
+            job.note(f"torch-mlir is the build in {build.folder}")
+        from torch_conformance.backends.mlir import importing
+        from torch_conformance.backends.mlir.boundary import Boundary, entry_of
+
+        taken = list(range(len(artifact.inputs)))
+        mutations = 0
+        if artifact.kind == "onnx":
+            module = importing.import_onnx(Path(artifact.value), job.folder)
+        else:
+            program = importing.decompose(artifact.value)
+            mutations = importing.count_mutations(program)
+            module = importing.import_program(program)
+        lowering.lower_to_torch(module, artifact.kind, job)
+        source = entry_of(module)
+        lowering.lower_to_backend(module, self.dialect, job)
+        lowered = entry_of(module)
+        self.boundary = Boundary(source, lowered, lowered, taken, mutations)
+        return module
+
+    def hand_over(self, module: ir.Module, job: Job) -> Path:
+        """Write the module, as the recipes left it, for the next tool to read."""
+        from torch_conformance.backends.mlir.boundary import entry_of
+
+        self.boundary = dataclasses.replace(self.boundary, final=entry_of(module))
+        return lowering.save(module, job.folder / f"{self.dialect}.mlirbc")

@@ -1,0 +1,40 @@
+"""From an exporter's artifact to MLIR, before any pass has run."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.export.graph_signature import OutputKind
+from torch_mlir import fx, ir
+from torch_mlir.dialects import torch as torch_dialect
+from torch_mlir.extras.fx_decomp_util import get_decomposition_table
+
+
+def decompose(program: torch.export.ExportedProgram) -> torch.export.ExportedProgram:
+    """A copy after the decompositions that `fx.export_and_import` starts with."""
+    return program.run_decompositions(get_decomposition_table())
+
+
+def count_mutations(decomposed: torch.export.ExportedProgram) -> int:
+    """How many outputs come ahead of the model's own: new values of buffers and inputs."""
+    specs = decomposed.graph_signature.output_specs
+    return sum(spec.kind != OutputKind.USER_OUTPUT for spec in specs)
+
+
+def import_program(decomposed: torch.export.ExportedProgram) -> ir.Module:
+    """Each op's location is its Python stack. The importer takes the program's graph apart."""
+    return fx.export_and_import(decomposed, decomposition_table={})
+
+
+def import_onnx(path: Path, scratch: Path) -> ir.Module:
+    """What `torch-mlir-import-onnx` prints. Each op's location is the name of its ONNX node."""
+    from torch_mlir.extras import onnx_importer
+    from torch_mlir.tools.import_onnx import __main__ as tool
+
+    model = tool.load_onnx_model(tool.parse_arguments([str(path), f"--temp-dir={scratch}"]))
+    context = ir.Context()
+    torch_dialect.register_dialect(context)
+    info = onnx_importer.ModelInfo(model)
+    module: Any = info.create_module(context=context)
+    onnx_importer.NodeImporter.define_function(info.main_graph, module.operation).import_all()
+    return module

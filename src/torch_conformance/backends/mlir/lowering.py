@@ -1,0 +1,116 @@
+"""torch-mlir's pass pipelines, run so that a failure says what happened and can be repeated."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from torch_conformance.errors import StageFailure
+from torch_conformance.execution.job import Job
+
+if TYPE_CHECKING:
+    from torch_mlir import ir
+
+#: The importer's output, and the torch dialect in the form that every backend starts from.
+IMPORTED_FILE = "imported.mlirbc"
+TORCH_FILE = "torch.mlirbc"
+
+#: By artifact kind. With `TO_BACKEND`, these are what `torch_mlir.fx.export_and_import` runs.
+TO_TORCH = {
+    "export": "builtin.module(func.func(torch-match-quantized-custom-ops),"
+    "torchdynamo-export-to-torch-backend-pipeline)",
+    "onnx": "builtin.module(torch-onnx-to-torch-backend-pipeline)",
+}
+TO_BACKEND = {
+    "tosa": "builtin.module(torch-backend-to-tosa-backend-pipeline)",
+    "linalg": "builtin.module(torch-backend-to-linalg-on-tensors-backend-pipeline)",
+    "stablehlo": "builtin.module(torch-backend-to-stablehlo-backend-pipeline)",
+}
+
+_OP_DUMP = re.compile(r': (?:%\S+ = )?"[\w.]+"\(.*', re.DOTALL)
+_OPERATOR_NAME = re.compile(r'"torch\.operator"\(.*?name = "([^"]+)"')
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    #: As MLIR words it, which may include the whole op.
+    text: str
+    #: As MLIR prints it: a Python call stack, or the name of an ONNX node.
+    location: str
+    notes: tuple[str, ...] = ()
+
+    def summary(self) -> str:
+        """`text` without the printed op, but with the name that a `torch.operator` stands for."""
+        summary = _OP_DUMP.sub("", self.text)
+        named = _OPERATOR_NAME.search(" ".join((self.text, *self.notes)))
+        return f"{summary}: {named[1]}" if named and "torch.operator" in summary else summary
+
+
+class PipelineFailure(StageFailure):
+    def __init__(self, pipeline: str, errors: Sequence[Diagnostic]) -> None:
+        super().__init__(errors[0].summary() if errors else f"{pipeline} failed and said nothing")
+        self.pipeline = pipeline
+        self.errors = tuple(errors)
+
+
+def run_passes(module: ir.Module, pipeline: str) -> None:
+    """Change `module` in place. After a `PipelineFailure` it is left half converted."""
+    from torch_mlir import ir
+    from torch_mlir.passmanager import PassManager
+
+    errors: list[Diagnostic] = []
+
+    def collect(emitted: ir.Diagnostic) -> bool:
+        notes = tuple(note.message for note in emitted.notes)
+        severity = emitted.severity.name.lower()
+        # Printed at once, because a pass may abort the process after it has said why.
+        said = f"{emitted.location}: {severity}: {emitted.message}"
+        print(said, *notes, sep="\n  note: ", file=sys.stderr, flush=True)
+        if emitted.severity == ir.DiagnosticSeverity.ERROR:
+            errors.append(Diagnostic(emitted.message, str(emitted.location), notes))
+        return True
+
+    passes = PassManager.parse(pipeline, module.context)
+    # Otherwise the bindings hold errors back, and abort on one from a pass that then succeeds.
+    module.context.emit_error_diagnostics = True
+    with module.context.attach_diagnostic_handler(collect):
+        try:
+            passes.run(module.operation)
+        except ir.MLIRError:
+            raise PipelineFailure(pipeline, errors) from None
+
+
+def save(module: ir.Module, path: Path) -> Path:
+    """As bytecode: text doubles the weights, and the tools disagree on TOSA's custom syntax."""
+    with path.open("wb") as file:
+        module.operation.write_bytecode(file)
+    return path
+
+
+def load(path: Path) -> ir.Module:
+    from torch_mlir import ir
+    from torch_mlir.dialects import torch as torch_dialect
+
+    context = ir.Context()
+    torch_dialect.register_dialect(context)
+    return ir.Module.parseFile(str(path), context)
+
+
+def _run_repeatably(module: ir.Module, pipeline: str, input_file: str, job: Job) -> None:
+    # Written beforehand: passes work in place, and may take the process down.
+    save(module, job.folder / input_file)
+    job.record_command(["torch-mlir-opt", f"--pass-pipeline={pipeline}", input_file])
+    run_passes(module, pipeline)
+
+
+def lower_to_torch(module: ir.Module, kind: str, job: Job) -> None:
+    """From what was imported from an artifact of this `kind` to torch-mlir's backend contract."""
+    _run_repeatably(module, TO_TORCH[kind], IMPORTED_FILE, job)
+
+
+def lower_to_backend(module: ir.Module, dialect: str, job: Job) -> None:
+    _run_repeatably(module, TO_BACKEND[dialect], TORCH_FILE, job)

@@ -1,0 +1,55 @@
+"""The general recipes that ship with the package. docs/recipes.md describes them."""
+
+from torch_conformance.recipes.api import Point, Recipe
+
+_TORCH_MLIR = ("tosa", "linalg", "stablehlo")
+
+RECIPES = (
+    Recipe(
+        "persistent-buffers",
+        Point.MODULE,
+        f"{__package__}.buffers:persistent_buffers",
+        "Puts every buffer in the state dict, the only place where torch-mlir's importer looks.",
+        removes=("*Could not find state mapping for buffer*",),
+        backends=_TORCH_MLIR,
+    ),
+    Recipe(
+        "decompose-attention",
+        Point.PROGRAM,
+        f"{__package__}.attention:decompose_attention",
+        "Writes attention as matmul and softmax, since torch's decomposition breaks a later view.",
+        removes=("aten.scaled_dot_product_attention*", "*Cannot view a tensor with shape*"),
+    ),
+    Recipe(
+        "drop-none-outputs",
+        Point.PROGRAM,
+        f"{__package__}.outputs:drop_none_outputs",
+        "Removes the outputs that are None, for which MLIR's backends have no type.",
+        removes=("*failed to legalize operation 'func.func'*",),
+        backends=_TORCH_MLIR,
+    ),
+    Recipe(
+        "tosa-float32",
+        Point.IR,
+        f"{__package__}.tosa:tosa_float32",
+        "Computes in float32 what torch-mlir widens to float64, a type that TOSA lacks.",
+        removes=("*f64*",),
+        backends=("tosa",),
+    ),
+    Recipe(
+        "tosa-int32",
+        Point.IR,
+        f"{__package__}.tosa:tosa_int32",
+        "Narrows int64 to int32, inputs and outputs too, since TOSA 1.0 has no int64.",
+        removes=("*i64*", "*int64*"),
+        backends=("tosa",),
+    ),
+    Recipe(
+        "tosa-constants",
+        Point.IR,
+        f"{__package__}.tosa:tosa_constants",
+        "Turns a stray arith.constant into tosa.const, since a TOSA file holds no other dialect.",
+        removes=("*arith.constant*",),
+        backends=("tosa",),
+    ),
+)
