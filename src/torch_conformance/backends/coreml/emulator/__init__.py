@@ -1,0 +1,1 @@
+"""Evaluates a converted MIL program without Core ML."""
