@@ -52,4 +52,12 @@ RECIPES = (
         removes=("*arith.constant*",),
         backends=("tosa",),
     ),
+    Recipe(
+        "tosa-integer-powers",
+        Point.IR,
+        f"{__package__}.tosa:tosa_integer_powers",
+        "Multiplies out whole-number powers, since TOSA leaves POW of a negative base undefined.",
+        removes=("aten.pow*", "*OpPow: x is less than 0*"),
+        backends=("tosa",),
+    ),
 )
