@@ -1,17 +1,18 @@
 """TorchScript's errors, which bury the cause among source listings, read for one line."""
 
+import linecache
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from torch_conformance.execution.messages import one_line
 
-# A listing starts with its place, and underlines the guilty code.
-_LISTING = re.compile(
-    r'File "(?P<file>[^"\n]+)", line (?P<line>\d+)[^\n]*\n'
-    r'(?:(?!\s*File ")[^\n]*\n)*?(?P<code>[^\n]*)\n\s*~+.*<--- HERE'
-)
+_SCRIPTED_FRAME = re.compile(r'File "([^"\n]+)", line (\d+)')
+_TRACED_FRAME = re.compile(r"^(\S.*\.py)\((\d+)\): \S+$", re.MULTILINE)
+# The saved file's own code is under code/__torch__.
+_NOT_THE_MODEL = re.compile(r"__torch__|-packages/torch/|/torch_conformance/exporters/")
 _INTERPRETER = "The following operation failed in the TorchScript interpreter"
+_FUNCTION_REPR = re.compile(r"<function (\S+) at 0x[0-9a-f]+>")
 _RAISED = re.compile(r"^(?:[\w.]+\.)?\w*(?:Error|Exception): (.*)", re.MULTILINE)
 
 
@@ -28,20 +29,20 @@ class ScriptError:
 
 
 def read_error(text: str) -> ScriptError:
-    # Listings of `code/__torch__/...` show the saved file's own code, not the user's.
-    listings = [found for found in _LISTING.finditer(text) if "__torch__" not in found["file"]]
+    frames = _SCRIPTED_FRAME.findall(text)
     if _INTERPRETER in text:
         # A traceback: the cause and the innermost frame come last. The compiler puts them first.
         raised = _RAISED.findall(text.rpartition("<--- HERE")[2])
         cause = one_line(raised[0] if raised else text)
-        listings.reverse()
+        frames.reverse()
     else:
         cause = one_line(re.split(r'^\s*File "', text, maxsplit=1, flags=re.MULTILINE)[0] or text)
-    cause = cause.rstrip(":. ")
-    if not listings:
-        return ScriptError(cause)
-    first = listings[0]
-    return ScriptError(cause, f"{first['file']}:{first['line']}", first["code"].strip())
+    cause = _FUNCTION_REPR.sub(r"\1", cause).rstrip(":. ")
+    for file, line in (*frames, *_TRACED_FRAME.findall(text)):
+        if not _NOT_THE_MODEL.search(file):
+            code = linecache.getline(file, int(line)).strip()
+            return ScriptError(cause, f"{file}:{line}", code or None)
+    return ScriptError(cause)
 
 
 def trace_check_cause(text: str) -> str:

@@ -23,11 +23,8 @@ RECIPES = (
 
 
 def load_torchvision_ops(options: LibTorchOptions) -> None:
-    import torch
     import torchvision
 
-    # The file's name changes between releases, so ask which one torchvision itself loaded.
-    folder = Path(torchvision.__file__).resolve().parent
-    loaded = sorted(Path(file) for file in torch.ops.loaded_libraries)
-    ours = [file for file in loaded if file.parent == folder and file.name.startswith("_C")]
-    options.libraries = [*options.libraries, *ours]
+    # _C.so, or _C_stable.so in later releases.
+    folder = Path(torchvision.__file__).parent
+    options.libraries = [*options.libraries, *sorted(folder.glob("_C*.so"))]
