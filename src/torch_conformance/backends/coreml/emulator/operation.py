@@ -1,0 +1,120 @@
+"""Evaluating one MIL op on arrays."""
+
+import copy
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from coremltools.converters.mil.mil import types
+from coremltools.converters.mil.mil.types.symbolic import is_symbolic
+
+from torch_conformance.backends.coreml.emulator import (  # noqa: F401  (they fill KERNELS)
+    elementwise,
+    images,
+    indexing,
+    recurrent,
+    windows,
+)
+from torch_conformance.backends.coreml.emulator.kernels import KERNELS, Array, InvalidOperands
+from torch_conformance.errors import CannotExecute, StageFailure
+from torch_conformance.execution.messages import describe
+
+
+class _Known:
+    """Stands for a MIL variable whose value and shape are known, in coremltools' inference."""
+
+    name = "operand"
+    op = None
+
+    def __init__(self, value: Array | str) -> None:
+        array = np.asarray(value)
+        self.val = self.sym_val = value if isinstance(value, str) else array[()]
+        self.shape, self.rank = array.shape, array.ndim
+        self.dtype = types.numpy_type_to_builtin_type(array.dtype)
+
+    @property
+    def sym_type(self) -> Any:
+        return types.tensor(self.dtype, self.shape) if self.shape else self.dtype
+
+
+def _each(function: Callable[[Any], Any], operands: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        name: tuple(map(function, value)) if isinstance(value, tuple) else function(value)
+        for name, value in operands.items()
+    }
+
+
+def _widened(value: Any) -> Any:
+    # Hardware rounds an op's result to float16, not each of its partial sums.
+    half = isinstance(value, np.ndarray) and value.dtype == np.float16
+    return value.astype(np.float32) if half else value
+
+
+def _bound(op: Any, operands: Mapping[str, Any]) -> Any:
+    """A copy of `op` that sees only these operands, and nothing that conversion inferred."""
+    known = _each(_Known, operands)
+    bound = copy.copy(op)
+    bound._input_vars = {**op._input_vars, **known}
+    vars(bound).update(known)
+    return bound
+
+
+def as_declared(value: Any, var: Any) -> Array:
+    """`value` with the type that the program gives `var`. Read-only, as ops share it."""
+    array = np.asarray(value).astype(types.nptype_from_builtin(var.dtype), copy=False).view()
+    if array.size == 1 and all(size == 1 for size in var.shape):
+        array = array.reshape(var.shape)  # Value inference mixes up scalars and vectors of one.
+    array.flags.writeable = False
+    return array
+
+
+def evaluate(op: Any, operands: Mapping[str, Any]) -> list[Array]:
+    operands = _each(_widened, operands)
+    try:
+        results = _compute(op, operands)
+        outputs = [as_declared(value, var) for value, var in zip(results, op.outputs, strict=True)]
+    except MemoryError:
+        raise
+    except Exception as error:
+        # Our gap, unless the op's own definition refuses these operands.
+        if reason := _refusal(op, operands, error):
+            raise StageFailure(f"MIL op {op.op_type} cannot take its operands: {reason}") from error
+        raise CannotExecute(f"op {op.op_type} cannot be evaluated: {describe(error)}") from error
+    for array, var in zip(outputs, op.outputs, strict=True):
+        if array.ndim != var.rank or any(
+            not is_symbolic(declared) and declared != size
+            for declared, size in zip(var.shape, array.shape, strict=True)
+        ):
+            raise CannotExecute(
+                f"op {op.op_type} cannot be evaluated: the program declares shape "
+                f"{list(var.shape)}, and the emulator got {list(array.shape)}"
+            )
+    return outputs
+
+
+def _compute(op: Any, operands: Mapping[str, Any]) -> tuple[Any, ...]:
+    if op.op_type in KERNELS:
+        results = KERNELS[op.op_type](**operands)
+    elif hasattr(op, "materialized_val_inference"):
+        results = _bound(op, operands).materialized_val_inference()
+    else:
+        results = _bound(op, operands).value_inference()
+    if results is None:
+        raise NotImplementedError("value inference gives no value for these operands")
+    return tuple(results) if isinstance(results, tuple | list) else (results,)
+
+
+def _refusal(op: Any, operands: Mapping[str, Any], error: Exception) -> str | None:
+    if any(isinstance(value, np.ndarray) and value.size == 0 for value in operands.values()):
+        return None  # What Core ML does with an empty tensor is not documented.
+    if isinstance(error, InvalidOperands):
+        return str(error)
+    if not isinstance(error, ValueError):
+        return None
+    try:
+        _bound(op, operands).type_inference()
+    except ValueError as refusal:
+        return str(refusal)
+    except (AttributeError, TypeError):
+        return None  # It wants more of a variable than `_Known` has.
+    return None
