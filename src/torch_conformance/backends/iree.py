@@ -24,7 +24,8 @@ class IreeBackend(MlirBackend):
         return iree_execution.NUMERICS
 
     def compile(self, converted: ir.Module, job: Job) -> Path:
-        return iree_execution.compile_file(self.hand_over(converted, job), job)
+        source = self.hand_over(converted, job)
+        return iree_execution.compile_file(source, self.options.iree_flags, job)
 
     def load(self, compiled: Path, job: Job) -> Runner:
         execute = iree_execution.load(compiled, self.boundary.final.name, job)

@@ -9,14 +9,18 @@ from pydantic import BeforeValidator, Field
 
 from torch_conformance.backends.api import Runner
 from torch_conformance.backends.mlir import iree_execution, reference_model
-from torch_conformance.backends.mlir.backend import TORCH_MLIR, MlirBackend, MlirOptions
+from torch_conformance.backends.mlir.backend import (
+    ONE_OR_MORE,
+    TORCH_MLIR,
+    MlirBackend,
+    MlirOptions,
+)
 from torch_conformance.execution.job import Job
 from torch_conformance.host import Package
 
 if TYPE_CHECKING:
     from torch_mlir import ir
 
-_ONE_OR_MORE = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 # The list grows with each draft of the specification, so tosa-opt is the judge of a name.
 _Extension = Annotated[str, Field(pattern=r"^\w+$")]
 
@@ -25,9 +29,9 @@ class TosaOptions(MlirOptions):
     # YAML reads a bare 1.0 as a number.
     version: Annotated[Literal["1.0", "1.1.draft"], BeforeValidator(str)] = "1.0"
     profiles: Annotated[
-        tuple[Literal["pro_int", "pro_fp"], ...], Field(min_length=1), _ONE_OR_MORE
+        tuple[Literal["pro_int", "pro_fp"], ...], Field(min_length=1), ONE_OR_MORE
     ] = ("pro_int", "pro_fp")
-    extensions: Annotated[tuple[_Extension, ...], _ONE_OR_MORE] = ()
+    extensions: Annotated[tuple[_Extension, ...], ONE_OR_MORE] = ()
     level: Literal["8k", "none"] = "8k"
     executor: Literal["reference", "iree"] = "reference"
 
@@ -61,7 +65,7 @@ class Tosa(MlirBackend):
         source = self.hand_over(converted, job)
         valid = reference_model.validate(source, self.options.validation_flags(), job)
         if self.options.executor == "iree":
-            return iree_execution.compile_file(source, job)
+            return iree_execution.compile_file(source, self.options.iree_flags, job)
         return reference_model.serialize(valid, job)
 
     def load(self, compiled: Path, job: Job) -> Runner:

@@ -1,5 +1,6 @@
 """The general recipes that ship with the package. docs/recipes.md describes them."""
 
+from torch_conformance.recipes import rcnn
 from torch_conformance.recipes.api import Point, Recipe
 
 _TORCH_MLIR = ("tosa", "linalg", "stablehlo")
@@ -49,7 +50,10 @@ RECIPES = (
         Point.IR,
         f"{__package__}.tosa:tosa_constants",
         "Turns a stray arith.constant into tosa.const, since a TOSA file holds no other dialect.",
-        removes=("*arith.constant*",),
+        removes=(
+            "*unsupported tosa operator arith.constant*",
+            "*dialect 'arith' is unknown*",
+        ),
         backends=("tosa",),
     ),
     Recipe(
@@ -60,4 +64,21 @@ RECIPES = (
         removes=("aten.pow*", "*OpPow: x is less than 0*"),
         backends=("tosa",),
     ),
+    Recipe(
+        "tosa-bfloat16",
+        Point.OPTIONS,
+        f"{__package__}.mlir_options:tosa_bfloat16",
+        "Adds the bf16 extension to the TOSA target, whose profiles have no bfloat16.",
+        removes=("*requires any of [[]bf16]*",),
+        backends=("tosa",),
+    ),
+    Recipe(
+        "iree-outline-constants",
+        Point.OPTIONS,
+        f"{__package__}.mlir_options:iree_outline_constants",
+        "Keeps small weights out of IREE's kernels, where bfloat16 ones do not compile.",
+        removes=("*'arith.constant' op failed to verify that all of {value, result}*",),
+        backends=("linalg", "stablehlo"),
+    ),
+    *rcnn.RECIPES,
 )

@@ -46,7 +46,7 @@ def tosa_integer_powers(module: ir.Module) -> None:
     module.operation.walk(collect)
     for power in powers:
         base, exponent = power.operands[0], _uniform_value(power.operands[1])
-        if exponent and exponent.is_integer() and base.type == power.result.type:
+        if exponent is not None and exponent.is_integer() and base.type == power.result.type:
             with module.context, power.location, ir.InsertionPoint(power):
                 power.result.replace_all_uses_with(_multiply_out(base, int(exponent)))
             power.erase()
@@ -73,6 +73,9 @@ def _multiply_out(base: ir.Value, exponent: int) -> ir.Value:
     if exponent < 0:
         positive = _multiply_out(base, -exponent)
         return ir.Operation.create("tosa.reciprocal", [base.type], [positive]).result
+    if exponent == 0:
+        one = ir.FloatAttr.get(base.type.element_type, 1.0)
+        return _constant(ir.DenseElementsAttr.get_splat(base.type, one))
     if exponent == 1:
         return base
     square = _multiply_out(_multiply(base, base), exponent // 2)
@@ -80,6 +83,9 @@ def _multiply_out(base: ir.Value, exponent: int) -> ir.Value:
 
 
 def _multiply(left: ir.Value, right: ir.Value) -> ir.Value:
-    zero = ir.Attribute.parse("dense<0> : tensor<1xi8>")
-    shift = ir.Operation.create("tosa.const", [zero.type], attributes={"values": zero}).result
+    shift = _constant(ir.Attribute.parse("dense<0> : tensor<1xi8>"))
     return ir.Operation.create("tosa.mul", [left.type], [left, right, shift]).result
+
+
+def _constant(values: ir.Attribute) -> ir.Value:
+    return ir.Operation.create("tosa.const", [values.type], attributes={"values": values}).result

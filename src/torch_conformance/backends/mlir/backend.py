@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import dataclasses
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Annotated, ClassVar
+
+from pydantic import BeforeValidator
 
 from torch_conformance.backends.api import Backend
 from torch_conformance.backends.mlir import lowering
 from torch_conformance.backends.mlir.own_build import OwnBuild
 from torch_conformance.components import Options
+from torch_conformance.exporters.onnx import input_name
 from torch_conformance.host import Package
 
 if TYPE_CHECKING:
@@ -20,11 +23,14 @@ if TYPE_CHECKING:
     from torch_conformance.exporters.api import Artifact
 
 TORCH_MLIR = "torch-mlir"
+ONE_OR_MORE = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 
 
 class MlirOptions(Options):
     #: The folder that holds the `torch_mlir` package of a build to use in place of the wheel.
     torch_mlir: Path | None = None
+    #: Added to the command line of `iree-compile`.
+    iree_flags: Annotated[tuple[str, ...], ONE_OR_MORE] = ()
 
 
 class MlirBackend(Backend):
@@ -56,9 +62,16 @@ class MlirBackend(Backend):
         mutations = 0
         if artifact.kind == "onnx":
             module = importing.import_onnx(Path(artifact.value), job.folder)
+            # An exporter may have dropped the inputs that the model ignores.
+            if len(kept := importing.onnx_input_names(module)) < len(taken):
+                taken = [position for position in taken if input_name(position) in kept]
         else:
             program = importing.decompose(artifact.value)
-            mutations = importing.count_mutations(program)
+            if mutations := importing.count_mutations(program):
+                job.note(
+                    "The model updates a buffer or an input. torch-mlir freezes buffers and "
+                    "returns the new values, so no call sees what an earlier one wrote."
+                )
             module = importing.import_program(program)
         lowering.lower_to_torch(module, artifact.kind, job)
         source = entry_of(module)

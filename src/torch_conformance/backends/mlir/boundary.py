@@ -29,6 +29,9 @@ class Entry:
     name: str
     arguments: tuple[str | None, ...]
     results: tuple[str | None, ...]
+    #: Each result's value as a number. The arguments have the first ones, and a value that is
+    #: returned twice has one.
+    returned: tuple[int, ...]
 
 
 def entry_of(module: ir.Module) -> Entry:
@@ -38,10 +41,16 @@ def entry_of(module: ir.Module) -> Entry:
         if op.operation.name == "func.func" and "sym_visibility" not in op.attributes
     )
     signature = function.attributes["function_type"].value
+    blocks = function.regions[0].blocks
+    return_op = next(
+        op for block in blocks for op in block.operations if op.operation.name == "func.return"
+    )
+    values = [*blocks[0].arguments, *return_op.operands]
     return Entry(
         function.attributes["sym_name"].value,
         tuple(map(_element_type, signature.inputs)),
         tuple(map(_element_type, signature.results)),
+        tuple(map(values.index, return_op.operands)),
     )
 
 

@@ -38,3 +38,9 @@ def import_onnx(path: Path, scratch: Path) -> ir.Module:
     module: Any = info.create_module(context=context)
     onnx_importer.NodeImporter.define_function(info.main_graph, module.operation).import_all()
     return module
+
+
+def onnx_input_names(module: ir.Module) -> list[str]:
+    """Of a module that `import_onnx` has just returned."""
+    function = module.body.operations[0]
+    return [argument.location.name_str for argument in function.regions[0].blocks[0].arguments]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from torch_conformance.backends.mlir.tools import run_llvm_tool
 from torch_conformance.comparison.tolerance import Numerics
 from torch_conformance.execution.job import Job
 from torch_conformance.host import Package
@@ -22,7 +23,8 @@ def target_flags(device: str) -> list[str]:
     if device == "cuda":
         import torch
 
-        major, minor = torch.cuda.get_device_capability()
+        # IREE has no target for sm_90 or sm_100, but it emits PTX, which newer GPUs accept.
+        major, minor = min(torch.cuda.get_device_capability(), (8, 0))
         return ["--iree-hal-target-device=cuda", f"--iree-cuda-target=sm_{major}{minor}"]
     return [
         "--iree-hal-target-device=local",
@@ -31,13 +33,12 @@ def target_flags(device: str) -> list[str]:
     ]
 
 
-def compile_file(source: Path, job: Job) -> Path:
+def compile_file(source: Path, extra_flags: Sequence[str], job: Job) -> Path:
     compiled = job.folder / "module.vmfb"
     # The compiler takes either one thread or every core.
     threading = ["--mlir-disable-threading"] if job.threads == 1 else []
-    job.run_tool(
-        ["iree-compile", source.name, *target_flags(job.device), *threading, "-o", compiled.name]
-    )
+    flags = [*target_flags(job.device), *threading, *extra_flags]
+    run_llvm_tool(["iree-compile", source.name, *flags, "-o", compiled.name], job)
     return compiled
 
 

@@ -1,0 +1,26 @@
+"""Running LLVM-based command-line tools."""
+
+import re
+from collections.abc import Sequence
+
+from torch_conformance.execution.job import Job, ToolFailure
+
+_BACKTRACE_FRAME = re.compile(r"^ *#\d+ 0x\w+ .*?\b(mlir::[\w:]+)", re.MULTILINE)
+_ASSERTION = re.compile(r"Assertion .* failed|LLVM ERROR: .*")
+
+
+def run_llvm_tool(command: Sequence[str], job: Job) -> None:
+    """`job.run_tool`, but a crash names its place: the tool's first line only asks for a report."""
+    try:
+        job.run_tool(command)
+    except ToolFailure as failure:
+        if "Stack dump:" not in failure.output:
+            raise
+        raise ToolFailure(describe_crash(command[0], failure.output), failure.output) from None
+
+
+def describe_crash(tool: str, output: str) -> str:
+    if assertion := _ASSERTION.search(output):
+        return f"{tool} crashed: {assertion[0]}"
+    frame = _BACKTRACE_FRAME.search(output)
+    return f"{tool} crashed in {frame[1]}" if frame else f"{tool} crashed"
