@@ -1,0 +1,57 @@
+"""`conformance report`: merge runs into the dashboard."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from torch_conformance.errors import InputError
+
+
+def report(
+    runs: Annotated[
+        list[Path],
+        typer.Argument(metavar="RUN...", help="The runs of one night, or folders that hold them."),
+    ],
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="The site. One that exists gains a night.")
+    ] = Path("reports", "site"),
+    keep: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="Forget all but the latest N nights."),
+    ] = None,
+    durations: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="Also record each model's seconds. --shard reads conformance/durations.json.",
+        ),
+    ] = None,
+) -> None:
+    """Merge runs into the dashboard, and add them to its history."""
+    from torch_conformance.dashboard.site import FRONT_PAGE, publish
+    from torch_conformance.dashboard.view import plural
+    from torch_conformance.matrix.shards import write_durations
+    from torch_conformance.results.discovery import find_runs
+    from torch_conformance.results.durations import seconds_by_model
+    from torch_conformance.results.merge import merge
+
+    found = [run for path in runs for run in find_runs(path)]
+    try:
+        view = publish(found, out, keep)
+        if durations:
+            write_durations(durations, seconds_by_model(merge(found).results))
+    except OSError as error:
+        raise InputError(f"cannot publish: {error}", out) from None
+
+    table = view.table
+    typer.echo(
+        f"{plural(len(table.cells), 'cell')} from {plural(len(table.runs), 'run')}; "
+        f"{plural(len(view.nights), 'night')} in the history."
+    )
+    if view.counts["missing"]:
+        shards = "".join(f" Shard {shard} is absent." for shard in table.absent_shards)
+        typer.echo(f"{plural(view.counts['missing'], 'cell')} never reported.{shards}")
+    if view.diff:
+        typer.echo(f"Since the night before: {view.diff.headline.lower()}.")
+    typer.echo(out / FRONT_PAGE)

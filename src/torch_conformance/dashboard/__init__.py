@@ -1,0 +1,1 @@
+"""The static site: pages, badges, downloads and the history of earlier nights."""

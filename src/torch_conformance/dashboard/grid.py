@@ -1,0 +1,154 @@
+"""Lay cells out as models by routes, and mark each for the filters."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from itertools import groupby
+
+from torch_conformance.results.diff import Change, Kind
+from torch_conformance.results.merge import MISSING, MergedCell
+from torch_conformance.results.record import CellKey
+from torch_conformance.results.run import CELLS, cell_folder
+from torch_conformance.results.scores import suite_order
+from torch_conformance.vocabulary import Status, Verdict
+
+PAGES = "pages"
+#: The filters, by the name that they have in the page's address.
+FILTERS = {
+    "regressed": "Regressed",
+    "unexpected": "Unexpected",
+    "changed": "Changed",
+    "failing": "Failing",
+    "disagree": "Routes disagree",
+    "unlinked": "No upstream link",
+    "runners": "Runners disagree",
+    "flaky": "Flaky",
+    "missing": "Missing",
+}
+#: Every status has a shape of its own, so that nothing depends on telling colours apart.
+GLYPHS = {
+    "pass": "✓",
+    "converted": "◐",
+    "fail": "✕",
+    "crash": "↯",
+    "timeout": "◷",
+    "invalid": "⊘",
+    "unavailable": "·",
+    MISSING: "?",
+}
+_AXES = {name: CellKey.model_fields[name].default for name in ("device", "precision", "shapes")}
+
+Route = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Tile:
+    cell: MergedCell
+    #: Its page, from the root of the site.
+    page: str
+    change: Change | None
+    flags: list[str]
+
+    @property
+    def word(self) -> str:
+        """The stage where a failure has one, else the status."""
+        result = self.cell.result
+        if result and result.stage and self.cell.failed and result.status is not Status.INVALID:
+            return result.stage.value
+        return "n/a" if self.cell.status == Status.UNAVAILABLE else self.cell.status
+
+    @property
+    def stages_done(self) -> int:
+        result = self.cell.result
+        if result is None or result.stage is None or result.status is Status.UNAVAILABLE:
+            return 0
+        done = result.stage.position + (not self.cell.failed)
+        if result.status is Status.CONVERTED:
+            return min([done, *(stage.position for stage in result.out_of_reach)])
+        return done
+
+    @property
+    def message(self) -> str:
+        if self.cell.result is None:
+            return "planned, but no runner reported it"
+        return "" if self.cell.status == Status.PASS else self.cell.result.message
+
+    @property
+    def ops(self) -> list[str]:
+        result = self.cell.result
+        return sorted({blocker.op for blocker in result.blockers}) if result else []
+
+
+@dataclass(frozen=True)
+class Row:
+    model: str
+    #: The values of the axes that are not the default.
+    variant: tuple[str, ...]
+    #: By backend and exporter: the plain cell first, then those with recipes.
+    tiles: dict[Route, list[Tile]]
+
+
+@dataclass(frozen=True)
+class Grid:
+    suite: str
+    routes: list[Route]
+    rows: list[Row]
+
+    @property
+    def backends(self) -> list[tuple[str, int]]:
+        """Each with the number of its columns."""
+        return [(name, len(list(own))) for name, own in groupby(self.routes, lambda r: r[0])]
+
+
+def lay_out(
+    cells: Iterable[MergedCell], changes: Mapping[str, Change], flaky: set[str]
+) -> list[Grid]:
+    """One grid for each suite."""
+    lines: defaultdict[tuple[str, str, tuple[str, ...]], list[MergedCell]] = defaultdict(list)
+    for cell in cells:
+        axes = {name: getattr(cell.key, name) for name in _AXES}
+        variant = tuple(value for name, value in axes.items() if value != _AXES[name])
+        lines[cell.suite, cell.key.model, variant].append(cell)
+    rows: defaultdict[str, list[Row]] = defaultdict(list)
+    for (suite, model, variant), line in sorted(lines.items(), key=lambda item: item[0]):
+        split = _routes_disagree(line)
+        tiles: defaultdict[Route, list[Tile]] = defaultdict(list)
+        for cell in sorted(line, key=lambda cell: len(cell.key.recipes)):
+            change = changes.get(cell.id)
+            flags = _flags(cell, change, disagree=split, flaky=cell.id in flaky)
+            tile = Tile(cell, page_of(cell.id), change, flags)
+            tiles[cell.key.backend, cell.key.exporter].append(tile)
+        rows[suite].append(Row(model, variant, dict(tiles)))
+    return [
+        Grid(suite, sorted({route for row in rows[suite] for route in row.tiles}), rows[suite])
+        for suite in sorted(rows, key=suite_order)
+    ]
+
+
+def page_of(cell_id: str) -> str:
+    return f"{PAGES}{cell_folder(cell_id).removeprefix(CELLS)}.html"
+
+
+def _routes_disagree(line: list[MergedCell]) -> bool:
+    """One route takes the model as it is, and another does not."""
+    plain = [cell for cell in line if not cell.key.recipes and cell.status != Status.INVALID]
+    return any(cell.failed for cell in plain) and any(c.status == Status.PASS for c in plain)
+
+
+def _flags(cell: MergedCell, change: Change | None, *, disagree: bool, flaky: bool) -> list[str]:
+    result, surprise = cell.result, cell.surprise
+    expectation = result.expectation if result else None
+    upstream = cell.failed and cell.status != Status.INVALID
+    applies = {
+        "regressed": (change and change.kind is Kind.BROKE)
+        or (surprise and surprise.verdict is Verdict.REGRESSION),
+        "unexpected": surprise,
+        "changed": change,
+        "failing": cell.failed,
+        "disagree": disagree and not cell.key.recipes and (upstream or cell.status == Status.PASS),
+        "unlinked": upstream and not (expectation and expectation.link),
+        "runners": cell.dissent,
+        "flaky": flaky,
+        "missing": result is None,
+    }
+    return [name for name in FILTERS if applies[name]]

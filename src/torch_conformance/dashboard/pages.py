@@ -1,0 +1,93 @@
+"""Render the HTML pages."""
+
+import functools
+import re
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from torch_conformance.dashboard.artifacts import REPRODUCER, artifacts_of
+from torch_conformance.dashboard.grid import FILTERS, GLYPHS, PAGES, page_of
+from torch_conformance.dashboard.trends import FLAKY_NIGHTS, charts
+from torch_conformance.dashboard.view import View, plural
+from torch_conformance.results.merge import outcome_of, started
+from torch_conformance.results.ranking import blamed_tool
+from torch_conformance.results.run import LOG, Run
+from torch_conformance.vocabulary import Stage
+
+ASSETS = "assets"
+_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+
+
+@functools.cache
+def templates() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("torch_conformance.dashboard"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters.update(
+        plural=plural,
+        page=page_of,
+        outcome=outcome_of,
+        blamed=blamed_tool,
+        started=started,
+        day=lambda moment: f"{moment.day} {moment:%b %Y}",
+        minute=lambda moment: f"{moment.day} {moment:%b %Y, %H:%M} UTC",
+        seconds=lambda value: f"{value:.2f} s" if value < 10 else f"{value:,.0f} s",
+        figure=lambda value: f"{value:.3g}",
+        uncoloured=lambda text: _COLOUR_CODE.sub("", text),
+    )
+    # A link from a manifest could as well be `javascript:`.
+    environment.tests["web_address"] = lambda link: link.startswith(("https://", "http://"))
+    environment.globals.update(GLYPHS=GLYPHS, STAGES=list(Stage), LOG=LOG, REPRODUCER=REPRODUCER)
+    return environment
+
+
+def write_pages(view: View, out: Path, address_of: Callable[[Run], str]) -> None:
+    """`address_of` gives the way from `out` to a run's folder, ending in a slash unless empty."""
+    shutil.copytree(
+        Path(__file__).with_name(ASSETS),
+        out / ASSETS,
+        copy_function=shutil.copyfile,
+        dirs_exist_ok=True,
+    )
+    common = {"view": view, "root": "", "FILTERS": FILTERS}
+    _write(out / "index.html", "overview.html", common)
+    _write(out / "ops.html", "ops.html", common)
+    if view.nights:
+        trends = {"charts": charts(view.nights), "FLAKY_NIGHTS": FLAKY_NIGHTS}
+        _write(out / "trends.html", "trends.html", common | trends)
+    _write_cell_pages(view, out, address_of)
+
+
+def _write_cell_pages(view: View, out: Path, address_of: Callable[[Run], str]) -> None:
+    (out / PAGES).mkdir(exist_ok=True)
+    # Thousands of pages share these parts, so each is rendered once.
+    parts: Any = templates().get_template("parts.html").module
+    common = {
+        "view": view,
+        "root": "../",
+        "masthead": parts.masthead(view, "../", None),
+        "history": functools.cache(lambda past: parts.history(past, view.past.nights)),
+        "addresses": {run.folder: f"../{quote(address_of(run))}" for run in view.table.runs},
+        "artifacts_of": artifacts_of,
+    }
+    for grid in view.grids:
+        for row in grid.rows:
+            routes = parts.routes(row)
+            for place in row.tiles.values():
+                for tile in place:
+                    own = {"tile": tile, "place": place, "row": row, "routes": routes}
+                    _write(out / tile.page, "cell.html", common | own)
+
+
+def _write(file: Path, template: str, context: dict[str, Any]) -> None:
+    file.write_bytes(templates().get_template(template).render(context).encode(errors="replace"))
