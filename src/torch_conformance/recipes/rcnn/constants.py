@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -13,4 +14,9 @@ def sizes(tensor: Tensor) -> list[int]:
 
 def constant(values: Any, like: Tensor, dtype: torch.dtype | None = None) -> Tensor:
     """A list or NumPy array as one constant of the graph, where torch's factories would be ops."""
-    return torch.tensor(values, dtype=dtype or like.dtype, device=like.device)
+    dtype = dtype or like.dtype
+    # Narrowed here: a float64 array would stay in the program, behind a cast.
+    kind = np.float32 if dtype.is_floating_point else np.int64
+    tensor = torch.from_numpy(np.array(values, kind, order="C"))
+    fits = tensor.dtype == dtype and tensor.device == like.device
+    return tensor if fits else tensor.to(like.device, dtype)

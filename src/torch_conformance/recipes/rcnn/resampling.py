@@ -26,7 +26,7 @@ def resize_and_pad(image: Tensor, size: Sequence[int], padded_size: Sequence[int
     if [height, width] == list(size):
         return pad(image, (0, padded_size[1] - width, 0, padded_size[0] - height))
     down = constant(_resizing_matrix(height, size[0], padded_size[0]), image)
-    across = constant(_resizing_matrix(width, size[1], padded_size[1]).T.copy(), image)
+    across = constant(_resizing_matrix(width, size[1], padded_size[1]).T, image)
     return down @ (image @ across)
 
 
