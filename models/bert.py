@@ -1,5 +1,6 @@
 """BERT from transformers, with its default attention."""
 
+import hub
 from seeding import padded_tokens, reseed
 from transformers import BertConfig, BertModel
 
@@ -21,3 +22,15 @@ def build():
     batches = [padded_tokens([8, 5], 8, 100, seed=1), padded_tokens([3, 7], 8, 100, seed=2)]
     inputs = [Inputs(input_ids=ids, attention_mask=mask) for ids, mask in batches]
     return Case(reseed(BertModel(config)), inputs, dynamic=DYNAMIC)
+
+
+def pretrained():
+    name = "google-bert/bert-base-uncased"
+    model = hub.load(BertModel, name)
+    words = model.config.vocab_size
+    batches = [
+        padded_tokens([32, 19], 32, words, seed=1),
+        padded_tokens([9, 27], 32, words, seed=2),
+    ]
+    inputs = [Inputs(input_ids=ids, attention_mask=mask) for ids, mask in batches]
+    return Case(model, inputs, dynamic=DYNAMIC, notes=[f"weights: {name}"])

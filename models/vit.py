@@ -19,3 +19,14 @@ def build():
     )
     inputs = [Inputs(normalised_pictures(2, 32, seed)) for seed in (1, 2)]
     return Case(reseed(model), inputs, dynamic={"x": {0: "batch"}})
+
+
+def pretrained():
+    """transformers' ViT-Base, trained on ImageNet."""
+    # Imported here, so that the tiny model needs torchvision alone.
+    import hub
+    from transformers import ViTForImageClassification
+
+    name = "google/vit-base-patch16-224"
+    inputs = [Inputs(normalised_pictures(1, 224, seed) / 2) for seed in (1, 2)]
+    return Case(hub.load(ViTForImageClassification, name), inputs, notes=[f"weights: {name}"])
