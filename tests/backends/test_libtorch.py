@@ -12,7 +12,13 @@ import torch
 from torch_conformance import Inputs, Job, StageFailure, Subject
 from torch_conformance.backends.libtorch import LibTorch, LibTorchOptions
 from torch_conformance.backends.native import compiler, require_device
-from torch_conformance.exporters.flattening import Signature, input_tensors, tensors_in
+from torch_conformance.errors import Crash
+from torch_conformance.exporters.flattening import (
+    Signature,
+    input_tensors,
+    numbers_as_tensors,
+    tensors_in,
+)
 from torch_conformance.exporters.torchscript import Script, Trace
 from torch_conformance.host import gpus
 from torch_conformance.recipes.libtorch import load_torchvision_ops
@@ -31,7 +37,7 @@ def reported():
 def load(tmp_path, reported):
     def load(module, inputs=None, exporter=Script, libraries=(), device="cpu"):
         inputs = inputs or Inputs(X.to(device))
-        outputs = copy.deepcopy(module)(*inputs.args, **inputs.kwargs)
+        outputs = numbers_as_tensors(copy.deepcopy(module)(*inputs.args, **inputs.kwargs))
         job = Job(tmp_path, device, report=lambda field, value: reported[field].append(value))
         subject = Subject(module, Signature(inputs, outputs), input_tensors(inputs))
         backend = LibTorch(LibTorchOptions(libraries=libraries))
@@ -102,7 +108,7 @@ def test_a_missing_kernel_names_op_and_device(
 
 def test_a_runner_that_dies_names_the_signal(load, demo_ops):
     run = load(Segfaults(), libraries=[demo_ops])
-    with pytest.raises(StageFailure, match="killed by SIGSEGV"):
+    with pytest.raises(Crash, match="killed by SIGSEGV"):
         run([X])
 
 
@@ -157,7 +163,7 @@ def test_nested_inputs_and_outputs_make_the_round_trip(load, exporter):
     rows = [{"x": X.half()}, {"x": X.expand(2, 3).t()}]
     inputs = Inputs(rows, mask=X > 5, pair=Pair(X, X.long()), box=Box(X.bfloat16()))
     outputs = load(Nested(), inputs, exporter)(input_tensors(inputs))
-    expected = tensors_in(Nested()(*inputs.args, **inputs.kwargs))
+    expected = tensors_in(numbers_as_tensors(Nested()(*inputs.args, **inputs.kwargs)))
     torch.testing.assert_close(outputs, expected, rtol=0, atol=0)
 
 

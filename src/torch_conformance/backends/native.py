@@ -34,8 +34,8 @@ def missing_compiler(user: str) -> str | None:
 def require_device(outputs: Sequence[torch.Tensor], device: str) -> None:
     """Torch computes where the tensors are, so results elsewhere were computed elsewhere.
 
-    One output on the device is enough: eager keeps sizes and counts on the CPU too.
+    One output on the device is enough, and numbers need none: eager has sizes on the CPU too.
     """
-    places = {tensor.device.type for tensor in outputs}
-    if places and device not in places:
+    on_device = any(tensor.device.type == device for tensor in outputs)
+    if not on_device and any(tensor.dim() for tensor in outputs):
         raise StageFailure(f"fell back to the CPU: no output is on {device}")

@@ -36,6 +36,8 @@ class Trace(Exporter):
                 traced = torch.jit.trace(subject.flattened(), examples)
         except torch.jit.TracingCheckError as error:
             raise StageFailure(trace_check_cause(str(error))) from error
+        except RuntimeError as error:
+            raise StageFailure(read_error(str(error)).summary) from error
         file = job.folder / "traced.pt"
         _save(traced, str(file))
         return Artifact(self.makes, file, subject.inputs, subject.dynamic, ops=_ops_of(traced))
@@ -135,9 +137,9 @@ def _tensors_by_path(outputs: Any) -> dict[Path, torch.Tensor]:
 
 def _eager_tensors(paths: list[Path], outputs: Any) -> list[torch.Tensor]:
     """The tensors of a scripted call's result, in the order of eager's `paths`."""
-    from torch_conformance.exporters.flattening import path_name
+    from torch_conformance.exporters.flattening import numbers_as_tensors, path_name
 
-    found = _tensors_by_path(outputs)
+    found = _tensors_by_path(numbers_as_tensors(outputs))
     # A scripted forward has one return type for training and inference, so torchvision's pad
     # eager's result with what is empty in inference: `(losses, detections)`, `(logits, None)`.
     padded = isinstance(outputs, tuple) and len({path[0] for path in found}) == 1

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from torch_conformance.backends.libtorch.build import library_path
-from torch_conformance.errors import StageFailure
+from torch_conformance.errors import Crash
 from torch_conformance.execution.job import Job, describe_exit
 from torch_conformance.execution.messages import one_line
 
@@ -57,8 +57,8 @@ class RunnerProcess:
         if words:
             raise LibTorchError(error)
         last_words = one_line(log.strip().rpartition("\n")[2])
-        ending = f"the LibTorch runner ended abruptly, {describe_exit(code)}"
-        raise StageFailure(f"{ending}: {last_words}" if last_words else ending)
+        ending = f"the LibTorch runner died ({describe_exit(code)})"
+        raise Crash(f"{ending}: {last_words}" if last_words else ending)
 
     def call(self, arguments: Sequence[Any]) -> Any:
         import torch
