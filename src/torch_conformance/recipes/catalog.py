@@ -15,11 +15,11 @@ RECIPES = (
         backends=_TORCH_MLIR,
     ),
     Recipe(
-        "decompose-attention",
+        "reshape-views",
         Point.PROGRAM,
-        f"{__package__}.attention:decompose_attention",
-        "Writes attention as matmul and softmax, since torch's decomposition breaks a later view.",
-        removes=("aten.scaled_dot_product_attention*", "*Cannot view a tensor with shape*"),
+        f"{__package__}.views:reshape_views",
+        "Turns view into reshape, since decomposing attention changes the strides a view needs.",
+        removes=("aten.view", "*Cannot view a tensor with shape*"),
     ),
     Recipe(
         "drop-none-outputs",

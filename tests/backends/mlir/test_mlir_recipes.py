@@ -1,0 +1,63 @@
+"""No dead weight: each recipe mends a cell that fails without it, and knows that failure."""
+
+from fnmatch import fnmatchcase
+
+import pytest
+import torch
+
+from torch_conformance.recipes import catalog, rcnn
+
+X = torch.tensor([[-1.5, 0.25, 2.0], [3.0, -0.5, 1.0]])
+
+
+class Offset(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("offset", torch.arange(3.0), persistent=False)
+
+    def forward(self, x):
+        return x + self.offset
+
+
+def merged_heads(x):
+    heads = x.view(2, 4, 2, 3).transpose(1, 2)
+    attended = torch.nn.functional.scaled_dot_product_attention(heads, heads, heads)
+    return attended.transpose(1, 2).contiguous().view(8, 6)
+
+
+def powers(x):
+    return x**3, x**-2, x**0, x**6, x.abs() ** 0.3
+
+
+CASES = {
+    "persistent-buffers": ("tosa", Offset(), X),
+    "reshape-views": ("linalg", merged_heads, torch.linspace(-1, 1, 48).view(2, 4, 6)),
+    "drop-none-outputs": ("tosa", lambda x: (None, x + 1, None, x * 2), X),
+    "tosa-float32": ("tosa", torch.nn.LayerNorm(3), X),
+    "tosa-int32": ("tosa", lambda ids: (ids * 2, ids.float()), torch.tensor([[4, -1]])),
+    "tosa-constants": ("tosa", lambda x: (x + 1, torch.ones(3) * 2), X),
+    "tosa-integer-powers": ("tosa", powers, X),
+    "tosa-bfloat16": ("tosa", torch.neg, X.bfloat16()),
+    "iree-outline-constants": ("linalg", torch.nn.Linear(3, 4).bfloat16(), X.bfloat16()),
+}
+GENERAL = [recipe for recipe in catalog.RECIPES if recipe not in rcnn.RECIPES]
+
+
+@pytest.mark.parametrize("recipe", GENERAL, ids=lambda recipe: recipe.name)
+def test_a_cell_needs_the_recipe(through, recipe):
+    backend, model, tensor = CASES[recipe.name]
+    plain = through(f"export/{backend}", model, tensor)
+    assert plain.end.startswith("fail")
+    assert any(fnmatchcase(plain.message, pattern) for pattern in recipe.removes), plain.message
+    mended = through(f"export/{backend}+{recipe.name}", model, tensor)
+    assert mended.end == "pass", mended.message
+
+
+@pytest.mark.parametrize("recipes", ["tosa-int32+tosa-float32", "tosa-float32+tosa-int32"])
+def test_narrowing_works_in_either_order(through, recipes):
+    model = torch.nn.Sequential(torch.nn.Embedding(5, 3), torch.nn.LayerNorm(3))
+    assert through(f"export/tosa+{recipes}", model, torch.tensor([[4, 1]])).end == "pass"
+
+
+def test_a_float64_model_is_not_passed_off_as_float32(through):
+    assert through("export/tosa+tosa-float32", torch.neg, X.double()).end == "fail at compile"

@@ -1,0 +1,50 @@
+"""The recipes that act before conversion leave eager results as they were."""
+
+import torch
+from torch.nn.functional import scaled_dot_product_attention
+
+from torch_conformance.recipes.buffers import persistent_buffers
+from torch_conformance.recipes.outputs import drop_none_outputs
+from torch_conformance.recipes.views import reshape_views
+
+
+class MergedHeads(torch.nn.Module):
+    def forward(self, x):
+        heads = x.view(2, 4, 2, 3).transpose(1, 2)
+        with torch.no_grad():
+            attended = scaled_dot_product_attention(heads, heads, heads)
+            merged = attended.transpose(1, 2).contiguous().view(8, 6)
+        # A write through a view must still reach the tensor behind it.
+        doubled = x * 2
+        doubled.view(-1)[0] = 7
+        return merged, doubled.view(6, 8)
+
+
+def test_reshaped_views_compute_the_same_once_decomposed():
+    x = torch.linspace(-1, 1, 48).view(2, 4, 6)
+    program = torch.export.export(MergedHeads(), (x,))
+    reshape_views(program)
+    program.validate()
+    torch.testing.assert_close(program.run_decompositions().module()(x), MergedHeads()(x))
+
+
+def test_persistent_buffers_reach_the_state_dict():
+    norm = torch.nn.BatchNorm1d(3).eval()
+    norm.register_buffer("running_mean", torch.arange(3.0), persistent=False)
+    model, x = torch.nn.Sequential(norm), torch.ones(2, 3)
+    before = model(x)
+    persistent_buffers(model)
+    assert "0.running_mean" in model.state_dict()
+    assert torch.equal(model(x), before)
+
+
+class WithNone(torch.nn.Module):
+    def forward(self, x):
+        return {"cache": None, "sum": x + 1, "more": (None, x * 2)}
+
+
+def test_dropping_none_keeps_the_other_outputs_and_the_original():
+    x = torch.arange(3.0)
+    original = torch.export.export(WithNone(), (x,))
+    torch.testing.assert_close(drop_none_outputs(original).module()(x), (x + 1, x * 2))
+    torch.testing.assert_close(original.module()(x), WithNone()(x))
