@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from torch_conformance.backends.coreml.source import Source
     from torch_conformance.execution.job import Job
     from torch_conformance.exporters.api import Artifact
+    from torch_conformance.results.record import Blocker
 
 
 def _has_framework() -> bool:
@@ -66,10 +67,17 @@ class CoreMl(Backend):
             return features.runner(compiled, framework.predictor(compiled))
         return features.runner(compiled, Emulator(compiled.function, compiled.state).predict)
 
+    def blockers(self, artifact: Artifact, stage: Stage, job: Job) -> list[Blocker]:
+        from torch_conformance.backends.coreml.source import read_source
+        from torch_conformance.backends.coreml.survey import survey
+
+        source = read_source(artifact)
+        return survey(source, self.format_arguments(source))
+
     def numerics(self) -> Numerics:
         # A model's inputs and outputs are int32, float32 or float16, whatever it has inside.
-        narrows = dict.fromkeys(("int64", "int16", "int8", "uint8"), "int32")
-        narrows |= dict.fromkeys(("float64", "bool"), "float32")
+        narrows = dict.fromkeys(("int64", "int16", "int8", "uint8", "bool"), "int32")
+        narrows["float64"] = "float32"
         return Numerics("float16" if self._has_state else self.precision(), narrows)
 
     def out_of_reach(self) -> tuple[Stage, ...]:

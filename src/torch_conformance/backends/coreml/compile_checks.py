@@ -47,7 +47,7 @@ def program_rejections(function: Any) -> Iterator[Rejection]:
             yield Rejection("rank above 5", reason, next(iter(var.child_ops), None))
     for op in operations(function):
         if op.op_type == "cond":
-            yield from _branch_rejections(op)
+            yield from branch_rejections(op)
         rank = max(map(_rank, op.outputs), default=0)
         # Only where the rank first grows: the ops after it merely pass it on. A constant may be
         # of any rank on its way into a decompressing op, and coremltools checks those itself.
@@ -73,7 +73,7 @@ def _type_name(var: Any) -> str:
     return f"{types.builtin_to_string(var.dtype)}[{sizes}]"
 
 
-def _branch_rejections(cond: Any) -> Iterator[Rejection]:
+def branch_rejections(cond: Any) -> Iterator[Rejection]:
     # coremltools lets an unknown size stand for a known one here. The compiler does not.
     taken, other = (", ".join(map(_type_name, block.outputs)) for block in cond.blocks)
     if taken != other:

@@ -13,7 +13,14 @@ from numpy.typing import NDArray
 
 from torch_conformance.backends.coreml.source import Source
 
-_FLOAT_TYPES = {torch.float16: np.float16, torch.float32: np.float32, torch.float64: np.float32}
+# Left alone, a bool comes back as a float, and from iOS 16 on a float as float16. The type of
+# an integer is never asked for: the cast would hide a translation that made it a float.
+_OUTPUT_TYPES = {
+    torch.bool: np.int32,
+    torch.float16: np.float16,
+    torch.float32: np.float32,
+    torch.float64: np.float32,
+}
 
 
 @dataclass(frozen=True)
@@ -47,11 +54,9 @@ def convert(source: Source, format_arguments: Mapping[str, Any], folder: Path) -
         if path.exists():
             shutil.rmtree(path)
         arguments["package_dir"] = str(path)
-        if arguments["minimum_deployment_target"] >= ct.target.iOS16:
-            # From here on the float type of an output is the caller's to name.
-            arguments["outputs"] = [
-                ct.TensorType(dtype=_FLOAT_TYPES.get(output.dtype)) for output in source.outputs
-            ]
+        dtypes = [output.dtype for output in source.outputs]
+        if torch.bool in dtypes or arguments["minimum_deployment_target"] >= ct.target.iOS16:
+            arguments["outputs"] = [ct.TensorType(dtype=_OUTPUT_TYPES.get(each)) for each in dtypes]
     # Loading is what compiles, and that is a stage of its own.
     model = ct.convert(source.model, source="pytorch", skip_model_load=True, **arguments)
     if not is_package:
