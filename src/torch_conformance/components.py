@@ -31,6 +31,10 @@ class Component:
         """`requires`, for a component whose needs depend on its options."""
         return self.requires
 
+    def preloads(self) -> tuple[str, ...]:
+        """`preload`, less the modules that these options replace with another build."""
+        return self.preload
+
     def missing(self, device: str) -> str | None:
         """What else this host lacks, and how to get it. Must be quick, and import no torch."""
         return None

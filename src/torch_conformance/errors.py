@@ -21,6 +21,10 @@ class Mismatch(StageFailure):
     """The outputs are not eager's. Always reported at stage `compare`."""
 
 
+class Crash(StageFailure):
+    """A process that the backend started died of a signal."""
+
+
 class InvalidModel(Exception):
     """The model is at fault, so the cell says nothing about the backend."""
 

@@ -78,3 +78,14 @@ def memory_bytes() -> int:
     cgroup = Path("/sys/fs/cgroup/memory.max")
     limit = cgroup.read_text().strip() if cgroup.exists() else "max"
     return total if limit == "max" else min(total, int(limit))
+
+
+def free_bytes() -> int:
+    """What can still be had without swapping, inside the container's limit if there is one."""
+    free: int = psutil.virtual_memory().available
+    if memory_bytes() == psutil.virtual_memory().total:
+        return free
+    usage = dict(
+        line.split() for line in Path("/sys/fs/cgroup/memory.stat").read_text().splitlines()
+    )
+    return min(free, memory_bytes() - int(usage["anon"]) - int(usage["shmem"]))

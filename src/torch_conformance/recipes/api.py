@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
+from torch_conformance.errors import StageFailure, Unavailable
+from torch_conformance.execution.messages import describe
 from torch_conformance.sources.python import load_function
 
 
@@ -47,5 +49,10 @@ class Recipe:
         return load_function(self.function)
 
     def apply(self, target: Any) -> Any:
-        replacement = self.load()(target)
+        try:
+            replacement = self.load()(target)
+        except (Unavailable, OSError):
+            raise
+        except Exception as error:
+            raise StageFailure(f"recipe {self.name}: {describe(error)}") from error
         return target if replacement is None else replacement
