@@ -8,7 +8,7 @@ from torch_conformance.errors import CannotExecute, InvalidModel, StageFailure, 
 
 MAX_LENGTH = 400
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-_ERROR_LINE = re.compile(r"\b(?:error|what\(\)):\s*(\S.*)", re.IGNORECASE)
+_ERROR_LINE = re.compile(r"\b(?:error|what\(\)):\s*(?:loc\(.*?\): )?(\S.*)", re.IGNORECASE)
 
 
 def without_colour(text: str) -> str:
@@ -21,6 +21,10 @@ def one_line(text: str) -> str:
     line = " ".join(lines[:2] if lines and lines[0].endswith(":") else lines[:1])
     line = "".join(char if char.isprintable() else "?" for char in line[: MAX_LENGTH + 1])
     return line if len(line) <= MAX_LENGTH else f"{line[: MAX_LENGTH - 3]}..."
+
+
+def mentions_error(output: str) -> bool:
+    return _ERROR_LINE.search(without_colour(output)) is not None
 
 
 def diagnostic_line(output: str) -> str:

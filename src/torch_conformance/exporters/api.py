@@ -28,14 +28,14 @@ class Subject:
     #: For each of `inputs`, its dynamic dimensions and their names. Empty for static shapes.
     dynamic: Sequence[Mapping[int, str]] = ()
 
-    def flattened(self, *, keep_constants: bool = False) -> torch.nn.Module:
+    def flattened(self, *, keep_none: bool = False) -> torch.nn.Module:
         """`module` behind a forward that takes and returns tensors only.
 
-        With `keep_constants`, outputs such as None stay in the returned tuple.
+        With `keep_none`, a None among the outputs stays in the returned tuple.
         """
         from torch_conformance.exporters.flattening import Flattened
 
-        return Flattened(self.module, self.signature, keep_constants).eval()
+        return Flattened(self.module, self.signature, keep_none).eval()
 
 
 @dataclass(frozen=True)

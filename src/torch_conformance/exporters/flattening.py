@@ -11,7 +11,13 @@ from torch.utils import _pytree as pytree
 from torch_conformance.sources.case import Inputs
 
 Path = tuple[str | int, ...]
-PLAIN_VALUES = (type(None), bool, int, float, complex, str, torch.dtype, torch.device)
+#: What may stand among the outputs without being compared.
+PLAIN_VALUES = (type(None), str, torch.dtype, torch.device)
+_NUMBER_DTYPES: list[tuple[Any, torch.dtype]] = [
+    ((bool, torch.SymBool), torch.bool),
+    ((int, torch.SymInt), torch.int64),
+    ((float, torch.SymFloat), torch.float32),
+]
 
 
 def _children(
@@ -58,11 +64,27 @@ def tensors_in(tree: Any) -> list[torch.Tensor]:
     return [leaf for _, leaf in leaves(tree) if isinstance(leaf, torch.Tensor)]
 
 
-def map_tensors(function: Callable[[torch.Tensor], Any], tree: Any) -> Any:
+def _map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
     children = _children(tree)
     if children is None:
-        return function(tree) if isinstance(tree, torch.Tensor) else tree
-    return children[2]([map_tensors(function, value) for value in children[1]])
+        return function(tree)
+    return children[2]([_map_leaves(function, value) for value in children[1]])
+
+
+def map_tensors(function: Callable[[torch.Tensor], Any], tree: Any) -> Any:
+    return _map_leaves(lambda x: function(x) if isinstance(x, torch.Tensor) else x, tree)
+
+
+def numbers_as_tensors(outputs: Any) -> Any:
+    """A number that a model returns is a result like any other, and must be compared."""
+
+    def convert(leaf: Any) -> Any:
+        for kinds, dtype in _NUMBER_DTYPES:
+            if isinstance(leaf, kinds):
+                return torch.scalar_tensor(leaf, dtype=dtype)
+        return leaf
+
+    return _map_leaves(convert, outputs)
 
 
 def with_tensors(template: Any, tensors: Sequence[torch.Tensor]) -> Any:
@@ -96,16 +118,16 @@ class Signature:
 class Flattened(torch.nn.Module):
     """Module paths in an export of this start with `model.`."""
 
-    def __init__(self, model: torch.nn.Module, signature: Signature, keep_constants: bool) -> None:
+    def __init__(self, model: torch.nn.Module, signature: Signature, keep_none: bool) -> None:
         super().__init__()
         self.model = model
         # Closures, so that exporters do not take the example's tensors for the module's state.
         self.unflatten = lambda tensors: with_input_tensors(signature.inputs, tensors)
-        self.keep_constants = keep_constants
+        self.keep_none = keep_none
 
     def forward(self, *tensors: torch.Tensor) -> tuple[Any, ...]:
         inputs = self.unflatten(tensors)
-        outputs = self.model(*inputs.args, **inputs.kwargs)
-        if self.keep_constants:
-            return tuple(leaf for _, leaf in leaves(outputs))
+        outputs = numbers_as_tensors(self.model(*inputs.args, **inputs.kwargs))
+        if self.keep_none:
+            return tuple(x for _, x in leaves(outputs) if isinstance(x, torch.Tensor | None))
         return tuple(tensors_in(outputs))

@@ -112,6 +112,8 @@ class Result(CellKey):
     #: The command that runs this cell again.
     rerun: str = ""
     cached: bool = False
+    #: Ended by the clock, the memory cap or a signal from outside.
+    killed: bool = False
     #: It crashed or timed out, and then passed when tried again.
     flaky: bool = False
 

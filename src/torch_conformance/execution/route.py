@@ -1,0 +1,103 @@
+"""The second job of a cell: convert, compile, load, run and compare.
+
+It needs only an artifact and the calls to match, so it serves a subgraph as it does a model.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+
+from torch_conformance.backends.api import Backend
+from torch_conformance.comparison.outputs import Call, Rule, compare
+from torch_conformance.comparison.tolerance import Tolerance
+from torch_conformance.errors import Mismatch
+from torch_conformance.execution.job import Job
+from torch_conformance.execution.outcome import Outcome, Stages
+from torch_conformance.exporters.api import Artifact
+from torch_conformance.matrix.cell import Cell
+from torch_conformance.recipes.api import Point
+from torch_conformance.reference.eager import fresh
+from torch_conformance.vocabulary import Stage, Status
+
+
+@dataclass(frozen=True)
+class Reference:
+    calls: Sequence[Call]
+    #: Turns the backend's flat outputs into the form of `Call.expected`.
+    nest: Callable[[Sequence[torch.Tensor]], Any] = tuple
+    tolerance: Tolerance | None = None
+    custom: Callable[[Any, Any], None] | None = None
+
+
+def configured_backend(cell: Cell) -> Backend:
+    """The cell's backend after its `options` recipes, which may change this process for good."""
+    backend = cell.new_backend()
+    for recipe in cell.recipes_at(Point.OPTIONS):
+        backend.options = recipe.apply(backend.options)
+    return backend
+
+
+def with_program_recipes(cell: Cell, artifact: Artifact) -> Artifact:
+    for recipe in cell.recipes_at(Point.PROGRAM):
+        program = recipe.apply(artifact.value)
+        artifact = replace(artifact, value=program, program=program)
+    return artifact
+
+
+def route(
+    cell: Cell,
+    artifact: Artifact,
+    reference: Reference,
+    job: Job,
+    stages: Stages | None = None,
+    until: Stage = Stage.COMPARE,
+) -> Outcome:
+    """Stopping after `until`, which may be `convert` or `compile`, gives `converted`."""
+    stages = stages or Stages()
+    try:
+        stages.enter(Stage.CONVERT)
+        backend = configured_backend(cell)
+        job.report("options", backend.options.model_dump(mode="json"))
+        converted = backend.convert(with_program_recipes(cell, artifact), job)
+        for recipe in cell.recipes_at(Point.IR):
+            converted = recipe.apply(converted)
+        if until is Stage.CONVERT:
+            return Outcome(Status.CONVERTED, until)
+
+        stages.enter(Stage.COMPILE)
+        compiled = backend.compile(converted, job)
+        del converted
+        if until is Stage.COMPILE:
+            return Outcome(Status.CONVERTED, until)
+
+        stages.enter(Stage.LOAD)
+        runner = backend.load(compiled, job)
+
+        stages.enter(Stage.RUN)
+        outputs = [_own(runner(fresh(call.inputs))) for call in reference.calls]
+
+        stages.enter(Stage.COMPARE)
+        tolerances = (reference.tolerance, *cell.tolerances)
+        rule = Rule(backend.numerics(), tolerances, reference.custom, cell.precision)
+        finding = compare(reference.calls, [reference.nest(flat) for flat in outputs], rule)
+    except Exception as error:
+        return stages.outcome_of(error)
+    if finding.problem:
+        return Outcome(
+            Status.FAIL, Stage.COMPARE, finding.problem, finding.comparison, finding.call
+        )
+    if backend.out_of_reach():
+        message = "not executed on this host; its emulation matches eager"
+        return Outcome(Status.CONVERTED, Stage.COMPARE, message, finding.comparison)
+    return Outcome(Status.PASS, Stage.COMPARE, comparison=finding.comparison)
+
+
+def _own(outputs: Sequence[torch.Tensor | None]) -> list[torch.Tensor]:
+    """Copies, because a runtime may reuse its buffers in the next call."""
+    tensors = [output for output in outputs if output is not None]
+    for output in tensors:
+        if not isinstance(output, torch.Tensor):
+            raise Mismatch(f"structure differs: a {type(output).__name__} in place of a tensor")
+    return fresh(tensors)

@@ -1,0 +1,107 @@
+"""The functions that the engine sends to workers. Importing this module imports no torch."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import gc
+import importlib
+import os
+import sys
+import tempfile
+import traceback
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
+
+from torch_conformance.execution.job import Job
+from torch_conformance.execution.outcome import Outcome, Stages
+from torch_conformance.host import MODEL_LIBRARIES
+from torch_conformance.isolation.child import can_fork, emit
+from torch_conformance.matrix.cell import Cell
+from torch_conformance.sources.python import split_function
+
+if TYPE_CHECKING:
+    from torch_conformance.execution.prepare import Prepared
+
+Value = TypeVar("Value")
+#: Work on a prepared cell. It crosses a process boundary: a module's function, or a partial of one.
+Task: TypeAlias = Callable[[Cell, "Prepared", Job], Value]
+
+#: What `prepare_here` left in this process, for itself and its forks.
+_prepared: Prepared | None = None
+
+
+@dataclass(frozen=True)
+class Workplace:
+    folder: Path
+    temp: Path
+    threads: int
+
+    def enter(self, cell: Cell) -> Job:
+        # Some tools write temporary files of one fixed name, or into the working folder.
+        os.environ["TMPDIR"] = tempfile.tempdir = str(self.temp)
+        os.chdir(self.folder)
+        return Job(self.folder, cell.device, self.threads, report=emit)
+
+
+def preload(cells: Sequence[Cell]) -> bool:
+    """Import what these cells of one model need, and say whether a fork of this can serve them."""
+    components = [one for cell in cells for one in (cell.new_exporter(), cell.new_backend())]
+    replaced = {name for one in components for name in one.preload if name not in one.preloads()}
+    if replaced & sys.modules.keys():
+        return False
+    modules = ["torch_conformance.execution.prepare"]
+    modules += [name for one in components for name in one.preload if name not in replaced]
+    wanted = [(module, ()) for module in modules] + _library_imports(cells[0].source.spec)
+    for module, names in wanted:
+        try:
+            imported = importlib.import_module(module)
+            for name in names:
+                getattr(imported, name, None)
+        except Exception:
+            # The job imports it again, and fails at the stage that needs it.
+            traceback.print_exc()
+    # Keeps the collector from walking, and so copying, the server's pages in every fork.
+    gc.freeze()
+    return can_fork()
+
+
+def _library_imports(spec: str) -> list[tuple[str, Sequence[str]]]:
+    """What a model's file imports from the big model libraries, read without running it."""
+    libraries = {library.name for library in MODEL_LIBRARIES}
+    found: list[tuple[str, Sequence[str]]] = []
+    with contextlib.suppress(OSError, SyntaxError, ValueError):
+        for node in ast.parse(Path(split_function(spec)[0]).read_bytes()).body:
+            if isinstance(node, ast.ImportFrom) and node.module and not node.level:
+                found.append((node.module, [alias.name for alias in node.names]))
+            elif isinstance(node, ast.Import):
+                found += [(alias.name, ()) for alias in node.names]
+    return [(module, names) for module, names in found if module.partition(".")[0] in libraries]
+
+
+def _announced_stages() -> Stages:
+    return Stages(lambda stage: emit("stage", stage))
+
+
+def prepare_here(cell: Cell, workplace: Workplace) -> Outcome | None:
+    """Prepare `cell` in this process, and return the failure if there is one."""
+    from torch_conformance.execution.prepare import prepare
+
+    global _prepared
+    _prepared = prepare(cell, workplace.enter(cell), _announced_stages())
+    gc.freeze()
+    return _prepared.failure
+
+
+def perform(task: Task[Value], cell: Cell, workplace: Workplace) -> Value:
+    assert _prepared is not None
+    return task(cell, _prepared, workplace.enter(cell))
+
+
+def route_task(cell: Cell, prepared: Prepared, job: Job) -> Outcome:
+    from torch_conformance.execution.route import route
+
+    assert prepared.artifact is not None and prepared.reference is not None
+    return route(cell, prepared.artifact, prepared.reference, job, _announced_stages())

@@ -1,0 +1,164 @@
+"""The processes behind one pytest worker.
+
+    fork server      has the imports loaded
+      preparation    has built, run and exported one model
+        job          routes or diagnoses one cell, and ends
+
+An artifact is inherited, never serialized. Where the preparation cannot fork (it has threads or a
+CUDA context, or this is macOS) it does one job itself, and the next job prepares anew.
+"""
+
+import functools
+import os
+import shutil
+import sys
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import psutil
+
+from torch_conformance.execution import tasks
+from torch_conformance.execution.availability import why_unavailable
+from torch_conformance.execution.outcome import Outcome
+from torch_conformance.execution.trail import Trail
+from torch_conformance.isolation import child
+from torch_conformance.isolation.worker import Watch, Worker, WorkerDied
+from torch_conformance.matrix.cell import Cell
+from torch_conformance.vocabulary import Stage
+
+Value = TypeVar("Value")
+IMPORT_SECONDS = 600.0
+WORKER_ENVIRONMENT = {
+    # A thread pool, once started, makes forking unsafe. Runtimes get `Job.threads` instead.
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "TOKENIZERS_PARALLELISM": "false",
+    "TQDM_DISABLE": "1",
+    # Asks NVML whether there is a GPU: asking CUDA would leave forks unable to use it.
+    "PYTORCH_NVML_BASED_CUDA_CHECK": "1",
+    "NVIDIA_TF32_OVERRIDE": "0",
+    "PYTHONHASHSEED": "0",
+    "PYTHONUNBUFFERED": "1",
+    "NO_COLOR": "1",
+}
+
+
+@dataclass
+class Preparation:
+    key: object
+    worker: Worker
+    #: Holds what the exporter wrote.
+    folder: Path
+    trail: Trail
+    failure: Outcome | None = None
+
+
+class Workshop:
+    def __init__(
+        self,
+        workers: int = 1,
+        upcoming: Iterable[Cell] = (),
+        *,
+        forks: bool = sys.platform == "linux",
+    ) -> None:
+        """`workers` share the machine. `upcoming` tells what is worth importing ahead."""
+        self._siblings: dict[object, list[Cell]] = defaultdict(list)
+        for cell in upcoming:
+            self._siblings[cell.preparation].append(cell)
+        self._workers = workers
+        self._forks = forks
+        self._server: Worker | None = None
+        self._preparation: Preparation | None = None
+        self._scratch = tempfile.TemporaryDirectory(prefix="conformance-")
+
+    def prepare(self, cell: Cell) -> Preparation:
+        """Build, run and export the cell's model, unless the cell before it did the same."""
+        current = self._preparation
+        reusable = current and (current.failure is not None or not current.worker.stopped)
+        if current and reusable and current.key == cell.preparation:
+            return current
+        self.discard_preparation()
+        worker = self._start_worker(cell)
+        folder = Path(tempfile.mkdtemp(dir=self._scratch.name))
+        trail = Trail(cell, self._workers)
+        self._preparation = current = Preparation(cell.preparation, worker, folder / "files", trail)
+        current.folder.mkdir()
+        workplace = self._workplace(current.folder, folder)
+        try:
+            current.failure = worker.call(
+                functools.partial(tasks.prepare_here, cell, workplace), trail.watch
+            )
+        except WorkerDied as death:
+            current.failure = trail.outcome_of(death, Stage.BUILD)
+        trail.close()
+        return current
+
+    def perform(self, task: tasks.Task[Value], cell: Cell, folder: Path, trail: Trail) -> Value:
+        """Call `task` on the prepared cell, in a process that then ends. Raises WorkerDied."""
+        if self._preparation and self._preparation.worker.stopped:
+            self.discard_preparation()
+        worker = self.prepare(cell).worker
+        if self._forks and worker.call(child.can_fork):
+            worker = worker.start_child(forked=True)
+        with tempfile.TemporaryDirectory(dir=self._scratch.name) as temp:
+            workplace = self._workplace(folder, Path(temp))
+            try:
+                return worker.call(
+                    functools.partial(tasks.perform, task, cell, workplace), trail.watch
+                )
+            finally:
+                trail.close()
+                worker.stop()
+                self._end_orphans()
+
+    def new_trail(self, cell: Cell) -> Trail:
+        return Trail(cell, self._workers)
+
+    def preload(self, cell: Cell) -> bool:
+        """Load the cell's imports into the fork server, and say whether that can still fork."""
+        if self._server is None or self._server.stopped:
+            self._server = Worker.start({**os.environ, **WORKER_ENVIRONMENT})
+        if not self._forks:
+            return False
+        # What a fork imports is lost with it, so load now what all cells of this export need.
+        cells = [one for one in self._siblings[cell.preparation] if not why_unavailable(one)]
+        load = functools.partial(tasks.preload, [cell, *cells])
+        return self._server.call(load, Watch(IMPORT_SECONDS))
+
+    def discard_preparation(self) -> None:
+        if self._preparation is not None:
+            self._preparation.worker.stop()
+            shutil.rmtree(self._preparation.folder.parent)
+            self._preparation = None
+            self._end_orphans()
+
+    def close(self) -> None:
+        if self._server is not None:
+            self._server.stop()
+        self._server = self._preparation = None
+        self._scratch.cleanup()
+
+    def _start_worker(self, cell: Cell) -> Worker:
+        try:
+            forked = self.preload(cell)
+        except WorkerDied:
+            # An import killed the server. In a fresh process it does so at the stage that needs it.
+            forked = False
+            self._server = Worker.start({**os.environ, **WORKER_ENVIRONMENT})
+        assert self._server is not None
+        return self._server.start_child(forked=forked)
+
+    def _end_orphans(self) -> None:
+        if self._server is not None and not self._server.stopped:
+            current = self._preparation
+            alive = current.worker.process.pid if current and not current.worker.stopped else None
+            self._server.call(functools.partial(child.end_orphans, alive))
+
+    def _workplace(self, folder: Path, temp: Path) -> tasks.Workplace:
+        cores = psutil.cpu_count(logical=False) or 1
+        return tasks.Workplace(folder, temp, threads=max(1, cores // self._workers))

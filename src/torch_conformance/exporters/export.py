@@ -1,0 +1,38 @@
+"""torch.export."""
+
+from typing import Any
+
+from torch_conformance.execution.job import Job
+from torch_conformance.exporters.api import Artifact, Exporter, Subject
+from torch_conformance.host import TORCH
+
+
+class Export(Exporter):
+    summary = "torch.export"
+    makes = "export"
+    requires = (TORCH,)
+    preload = ("torch_conformance.exporters.warm_export",)
+
+    def export(self, subject: Subject, job: Job) -> Artifact:
+        import torch
+
+        from torch_conformance.exporters.ops import ops_in
+
+        # torch.export keeps a None among the outputs, so a converter gets to see it here too.
+        program = torch.export.export(
+            subject.flattened(keep_none=True),
+            tuple(subject.inputs),
+            dynamic_shapes=dynamic_shapes(subject),
+        )
+        return Artifact(
+            self.makes, program, subject.inputs, subject.dynamic, program, ops_in(program)
+        )
+
+
+def dynamic_shapes(subject: Subject) -> Any:
+    """The `dynamic_shapes` argument for a forward that takes `*tensors`."""
+    from torch.export import Dim
+
+    if not any(subject.dynamic):
+        return None
+    return (tuple(dict.fromkeys(axes, Dim.DYNAMIC) for axes in subject.dynamic),)

@@ -1,0 +1,74 @@
+"""torch.onnx: the exporter built on torch.export, and the older one built on TorchScript."""
+
+from pathlib import Path
+from typing import Any
+
+from torch_conformance.components import Options
+from torch_conformance.errors import StageFailure
+from torch_conformance.execution.job import Job
+from torch_conformance.execution.messages import describe, root_cause
+from torch_conformance.exporters.api import Artifact, Exporter, Subject
+from torch_conformance.exporters.export import dynamic_shapes
+from torch_conformance.host import TORCH, Package
+
+FILE_NAME = "model.onnx"
+
+
+class OnnxOptions(Options):
+    #: None leaves the choice to torch.
+    opset: int | None = None
+
+
+def input_name(position: int) -> str:
+    """Inputs are named by position, because an exporter drops those that the model ignores."""
+    return f"input_{position}"
+
+
+def _export(subject: Subject, file: Path, opset: int | None, **how: Any) -> Any:
+    import torch
+
+    names = [input_name(position) for position in range(len(subject.inputs))]
+    module, inputs = subject.flattened(), tuple(subject.inputs)
+    return torch.onnx.export(module, inputs, file, input_names=names, opset_version=opset, **how)
+
+
+class Onnx(Exporter):
+    summary = "torch.onnx.export, through torch.export"
+    makes = "onnx"
+    requires = (TORCH, Package("onnx", "onnx"), Package("onnxscript", "onnx"))
+    preload = (
+        "torch_conformance.exporters.warm_export",
+        "torch.onnx._internal.exporter._compat",
+        "onnxscript.function_libs.torch_lib.ops",
+        "onnxscript.optimizer",
+    )
+    options_type = OnnxOptions
+
+    def export(self, subject: Subject, job: Job) -> Artifact:
+        import torch
+
+        from torch_conformance.exporters.ops import ops_in
+
+        file = job.folder / FILE_NAME
+        shapes = dynamic_shapes(subject)
+        try:
+            made = _export(subject, file, self.options.opset, dynamo=True, dynamic_shapes=shapes)
+        except torch.onnx.OnnxExporterError as error:
+            # Its own text says only which of three steps failed.
+            raise StageFailure(describe(root_cause(error))) from error
+        program = made.exported_program
+        return Artifact(self.makes, file, subject.inputs, subject.dynamic, program, ops_in(program))
+
+
+class OnnxLegacy(Exporter):
+    summary = "torch.onnx.export(dynamo=False), through TorchScript"
+    makes = "onnx"
+    requires = (TORCH, Package("onnx", "onnx"))
+    preload = ("torch.onnx", "onnx")
+    options_type = OnnxOptions
+
+    def export(self, subject: Subject, job: Job) -> Artifact:
+        file = job.folder / FILE_NAME
+        axes = {input_name(n): dict(names) for n, names in enumerate(subject.dynamic) if names}
+        _export(subject, file, self.options.opset, dynamo=False, dynamic_axes=axes or None)
+        return Artifact(self.makes, file, subject.inputs, subject.dynamic)

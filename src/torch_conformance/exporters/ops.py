@@ -1,0 +1,20 @@
+"""What an op is called in results."""
+
+from typing import Any
+
+import torch
+
+
+def op_name(target: Any) -> str | None:
+    """`aten.add` for any overload of it. None for what is no op, such as `getitem`."""
+    if isinstance(target, torch._ops.OpOverload):
+        return str(target.overloadpacket)
+    if isinstance(target, torch._ops.HigherOrderOperator):
+        return f"higher_order.{target.name()}"
+    return None
+
+
+def ops_in(program: torch.export.ExportedProgram) -> list[str]:
+    graphs = [m for m in program.graph_module.modules() if isinstance(m, torch.fx.GraphModule)]
+    names = {op_name(node.target) for module in graphs for node in module.graph.nodes}
+    return sorted(name for name in names if name)

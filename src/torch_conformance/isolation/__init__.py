@@ -1,0 +1,1 @@
+"""Worker processes: starting, supervising and ending them. Knows nothing of cells."""

@@ -1,0 +1,3 @@
+from torch_conformance.isolation.child import main
+
+main()

@@ -1,0 +1,129 @@
+"""The inside of a worker process: it calls the functions that its supervisor sends."""
+
+import contextlib
+import ctypes
+import faulthandler
+import os
+import sys
+import traceback
+from collections.abc import Callable
+from multiprocessing import reduction
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any, NoReturn
+
+import psutil
+
+_PR_SET_CHILD_SUBREAPER = 36
+_supervisor: Connection | None = None
+
+
+def emit(*event: Any) -> None:
+    """Tell the supervisor something at once, so that it is known even if this process dies."""
+    if _supervisor is not None:
+        _supervisor.send(("event", event))
+
+
+def can_fork() -> bool:
+    """A fork copies one thread only, so it would hang on a lock or pool that another one holds."""
+    torch = sys.modules.get("torch")
+    uses_cuda = torch is not None and torch.cuda.is_initialized()
+    return sys.platform == "linux" and not uses_cuda and psutil.Process().num_threads() == 1
+
+
+def fork(connection: Connection, first: Callable[[], Any] | None = None) -> int:
+    """Fork a worker that serves `connection`, after replying with what `first` returns."""
+    _flush()
+    pid = os.fork()
+    if pid == 0:
+        if _supervisor is not None:
+            _supervisor.close()
+        os.setsid()
+        # If the machine does run out of memory, the kernel should pick a job and not the run.
+        with contextlib.suppress(OSError):
+            Path("/proc/self/oom_score_adj").write_text("1000")
+        _serve(connection, first)
+    connection.close()
+    return pid
+
+
+def start_child(forked: bool) -> int:
+    """Start a worker on the socket that the supervisor sends next."""
+    assert _supervisor is not None
+    connection = Connection(reduction.recv_handle(_supervisor))
+    if forked:
+        return fork(connection)
+    with connection:
+        os.set_inheritable(connection.fileno(), True)
+        return os.posix_spawn(sys.executable, command(connection), os.environ, setsid=True)
+
+
+def command(connection: Connection) -> list[str]:
+    # -P: the working folder is the user's, and a file in it must not shadow a library.
+    return [sys.executable, "-P", "-m", "torch_conformance.isolation", str(connection.fileno())]
+
+
+def wait_for(pid: int) -> int:
+    return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+
+
+def kill_tree(process: psutil.Process) -> None:
+    with contextlib.suppress(psutil.NoSuchProcess):
+        for member in [process, *process.children(recursive=True)]:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                member.kill()
+
+
+def end_orphans(spare: int | None) -> None:
+    """End the processes that jobs left behind, which this one has adopted."""
+    while orphans := [child for child in psutil.Process().children() if child.pid != spare]:
+        for orphan in orphans:
+            kill_tree(orphan)
+            os.waitpid(orphan.pid, 0)
+
+
+def main() -> NoReturn:
+    if sys.platform == "linux":
+        # Adopt even the daemons that a job leaves, so that they can be found and ended.
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    faulthandler.enable()
+    os.set_inheritable(int(sys.argv[1]), False)
+    _serve(Connection(int(sys.argv[1])))
+
+
+def _serve(connection: Connection, first: Callable[[], Any] | None = None) -> NoReturn:
+    global _supervisor
+    _supervisor = connection
+    status = 0
+    try:
+        if first is not None:
+            _reply(connection, first)
+        while True:
+            _reply(connection, connection.recv())
+    except SystemExit as stop:
+        print(f"sys.exit({stop.code!r}) was called", file=sys.stderr)
+        status = stop.code if isinstance(stop.code, int) else int(stop.code is not None)
+    except (EOFError, ConnectionError):
+        # The supervisor is gone, perhaps killed: nothing of the run may outlive it.
+        end_orphans(None)
+    except BaseException:
+        traceback.print_exc()
+        status = 1
+    finally:
+        _flush()
+        os._exit(status)
+
+
+def _reply(connection: Connection, function: Callable[[], Any]) -> None:
+    try:
+        reply = ("returned", function())
+    except Exception:
+        reply = ("raised", traceback.format_exc())
+    _flush()
+    connection.send(reply)
+
+
+def _flush() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(OSError, ValueError):
+            stream.flush()

@@ -1,0 +1,198 @@
+"""The outside of a worker process: calling into it under a time limit and a memory cap."""
+
+import contextlib
+import functools
+import math
+import os
+import subprocess
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from multiprocessing import Pipe, reduction
+from multiprocessing.connection import Connection, wait
+from typing import Any, TypeVar
+
+import psutil
+
+from torch_conformance.execution.job import describe_exit
+from torch_conformance.isolation import child, memory
+from torch_conformance.isolation.log import Log
+
+Value = TypeVar("Value")
+TICK_SECONDS = 0.1
+#: Listing a process's children reads all of /proc, so it is done less often.
+TICKS_PER_CENSUS = 5
+
+
+@dataclass
+class Watch:
+    """The limits of a call, and what was seen during it."""
+
+    seconds: float = math.inf
+    memory: int | None = None
+    #: How many jobs share the machine.
+    workers: int = 1
+    on_event: Callable[..., None] = lambda *event: None
+    log: Log = field(default_factory=Log)
+    peak_memory: int = 0
+
+
+class WorkerDied(Exception):
+    def __init__(self, message: str, *, timed_out: bool = False, killed: bool = False) -> None:
+        super().__init__(message)
+        self.timed_out = timed_out
+        #: Ended from outside, for its time or memory, so it might succeed on another day.
+        self.killed = killed or timed_out
+
+
+class Worker:
+    def __init__(
+        self, pid: int, connection: Connection, output: int | None, reap: Callable[[], int]
+    ) -> None:
+        self.process = psutil.Process(pid)
+        self._connection = connection
+        #: The pipe to which this worker, and all that it starts, print.
+        self._output = output
+        self._reap = reap
+        self._exit_code: int | None = None
+
+    @classmethod
+    def start(cls, environment: Mapping[str, str]) -> "Worker":
+        """Start a fresh Python, in a session of its own so that Ctrl-C reaches only the run."""
+        ours, theirs = Pipe()
+        with theirs:
+            process = subprocess.Popen(
+                child.command(theirs),
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                pass_fds=[theirs.fileno()],
+                env=environment,
+                start_new_session=True,
+            )
+        output = process.stdout
+        assert output is not None
+        os.set_blocking(output.fileno(), False)
+
+        def reap() -> int:
+            output.close()
+            return process.wait()
+
+        return cls(process.pid, ours, output.fileno(), reap)
+
+    def start_child(self, *, forked: bool) -> "Worker":
+        """Have this worker start another: a fork of itself, or a fresh Python."""
+        ours, theirs = Pipe()
+        with theirs:
+            self._send(functools.partial(child.start_child, forked))
+            with contextlib.suppress(ConnectionError):
+                reduction.send_handle(self._connection, theirs.fileno(), self.process.pid)
+        pid: int = self._await(Watch())
+
+        def reap() -> int:
+            try:
+                return self.call(functools.partial(child.wait_for, pid))
+            except WorkerDied:
+                return -9
+
+        return Worker(pid, ours, self._output, reap)
+
+    @property
+    def stopped(self) -> bool:
+        return self._exit_code is not None
+
+    def call(self, function: Callable[[], Value], watch: Watch | None = None) -> Value:
+        """Raises WorkerDied, and RuntimeError if `function` itself raises."""
+        self._send(function)
+        value: Value = self._await(watch or Watch())
+        return value
+
+    def stop(self) -> int:
+        """End it and all that it started, and return its exit code."""
+        if self._exit_code is None:
+            child.kill_tree(self.process)
+            # Without a subreaper, as on macOS, its orphans are still in its process group.
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.process.pid, 9)
+            self._connection.close()
+            self._exit_code = self._reap()
+        return self._exit_code
+
+    def _send(self, function: Callable[[], Any]) -> None:
+        if self.stopped:
+            raise WorkerDied(describe_exit(self.stop()))
+        # If it has died, waiting for the reply finds that out, and how.
+        with contextlib.suppress(ConnectionError):
+            self._connection.send(function)
+
+    def _await(self, watch: Watch) -> Any:
+        sources: list[Any] = [self._connection, *([] if self._output is None else [self._output])]
+        deadline = time.monotonic() + watch.seconds
+        next_tick, ticks = time.monotonic() + TICK_SECONDS, 0
+        children: list[psutil.Process] = []
+        while True:
+            wait(sources, TICK_SECONDS)
+            self._drain(watch.log)
+            if self._connection.poll():
+                try:
+                    kind, value = self._connection.recv()
+                except (EOFError, OSError):
+                    raise self._death(watch) from None
+                if kind == "event":
+                    watch.on_event(*value)
+                    continue
+                self._drain(watch.log)
+                if kind == "raised":
+                    raise RuntimeError(f"a fault inside a worker:\n{value}")
+                return value
+            if time.monotonic() < next_tick:
+                continue
+            next_tick, ticks = time.monotonic() + TICK_SECONDS, ticks + 1
+            # A process that it forked may keep the socket open after it has died.
+            if self._has_ended() and not self._connection.poll():
+                raise self._death(watch)
+            if time.monotonic() > deadline:
+                self.stop()
+                raise WorkerDied(f"timed out after {watch.seconds:g} s", timed_out=True)
+            if watch.memory is not None:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    if ticks % TICKS_PER_CENSUS == 0:
+                        children = self.process.children(recursive=True)
+                used = memory.resident_bytes(self.process, children, watch.memory)
+                watch.peak_memory = max(watch.peak_memory, used)
+                if reason := memory.overdrawn(used, watch.memory, watch.workers):
+                    self.stop()
+                    raise WorkerDied(reason, killed=True)
+
+    def _has_ended(self) -> bool:
+        try:
+            return bool(self.process.status() == psutil.STATUS_ZOMBIE)
+        except psutil.NoSuchProcess:
+            return True
+
+    def _death(self, watch: Watch) -> WorkerDied:
+        self._drain(watch.log)
+        code = self.stop()
+        return WorkerDied(describe_exit(code), killed=code in (-9, -15))
+
+    def _drain(self, log: Log) -> None:
+        if self._output is not None:
+            with contextlib.suppress(BlockingIOError):
+                log.write(os.read(self._output, 1 << 20))
+
+
+def in_fork(function: Callable[[], Value], watch: Watch) -> Value:
+    """From inside a worker: call `function`, which may be a closure, in a fork that then ends.
+
+    Where this process cannot fork, `function` runs in it, under that process's own limits.
+    """
+    if not child.can_fork():
+        return function()
+    ours, theirs = Pipe()
+    pid = child.fork(theirs, function)
+    worker = Worker(pid, ours, None, functools.partial(child.wait_for, pid))
+    try:
+        value: Value = worker._await(watch)
+        return value
+    finally:
+        worker.stop()

@@ -1,0 +1,1 @@
+"""What eager PyTorch computes, and whether that proves anything. Runs inside a worker."""

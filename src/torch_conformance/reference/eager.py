@@ -1,0 +1,79 @@
+"""Running the unchanged model in eager PyTorch."""
+
+import contextlib
+import copy
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+
+from torch_conformance.errors import InvalidModel
+from torch_conformance.exporters.flattening import (
+    PLAIN_VALUES,
+    leaves,
+    map_tensors,
+    numbers_as_tensors,
+    path_name,
+    with_input_tensors,
+)
+from torch_conformance.reference.state import Snapshot
+from torch_conformance.sources.case import Inputs
+
+Tensors = Sequence[torch.Tensor]
+
+
+def fresh(tensors: Tensors) -> list[torch.Tensor]:
+    """Copies, because a model may write to its inputs, and an exporter merges aliased ones."""
+    return [tensor.detach().clone(memory_format=torch.contiguous_format) for tensor in tensors]
+
+
+class Eager:
+    def __init__(self, module: torch.nn.Module, template: Inputs) -> None:
+        self.module = module
+        self.template = template
+        self.snapshot = Snapshot(module)
+        #: Whether any call so far has changed the module's state.
+        self.stateful = False
+
+    def once(self, tensors: Tensors) -> Any:
+        return self.sequence([tensors])[0]
+
+    def sequence(self, calls: Sequence[Tensors]) -> list[Any]:
+        """Make these calls one after another, and leave the module as it was."""
+        try:
+            outputs = [self._call(tensors) for tensors in calls]
+            self.stateful = self.stateful or self.snapshot.changed()
+        finally:
+            self.snapshot.restore()
+        return outputs
+
+    def at_float32(self, calls: Sequence[Tensors]) -> list[Any]:
+        """The same rounded weights and inputs, computed without the reduced precision's loss."""
+        wide = Eager(copy.deepcopy(self.module).float(), self.template)
+        return wide.sequence(
+            [[one.float() if one.is_floating_point() else one for one in call] for call in calls]
+        )
+
+    def _call(self, tensors: Tensors) -> Any:
+        inputs = with_input_tensors(self.template, fresh(tensors))
+        with torch.no_grad(), _without_attention_fast_path():
+            outputs = numbers_as_tensors(self.module(*inputs.args, **inputs.kwargs))
+        for path, leaf in leaves(outputs):
+            if not isinstance(leaf, (torch.Tensor, *PLAIN_VALUES)):
+                raise InvalidModel(
+                    f"{path_name(path)} is a {type(leaf).__name__}, which cannot be compared: "
+                    "return tensors, in tuples, lists, dicts or dataclasses"
+                )
+        # An output may be a view of a buffer, which the next call overwrites.
+        return map_tensors(lambda tensor: tensor.detach().clone(), outputs)
+
+
+@contextlib.contextmanager
+def _without_attention_fast_path() -> Iterator[None]:
+    """no_grad alone switches nn.TransformerEncoder to a path that zeroes padded positions."""
+    before = torch.backends.mha.get_fastpath_enabled()
+    torch.backends.mha.set_fastpath_enabled(False)
+    try:
+        yield
+    finally:
+        torch.backends.mha.set_fastpath_enabled(before)
