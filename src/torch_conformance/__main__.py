@@ -1,0 +1,3 @@
+from torch_conformance.cli.app import main
+
+main()

@@ -1,0 +1,32 @@
+"""The commands, and their exit statuses: 0 all as expected, 1 not, 2 bad input or usage."""
+
+import sys
+
+import typer
+
+from torch_conformance.cli import diff, doctor, init, listing, report, run, update
+from torch_conformance.errors import InputError
+
+app = typer.Typer(
+    help="Does this PyTorch model go through this exporter to this backend, and compute the same?",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(run.run)
+app.command("list")(listing.list_cells)
+app.command()(update.update)
+app.command()(report.report)
+app.command()(diff.diff)
+app.command()(doctor.doctor)
+app.command()(init.init)
+
+
+def main() -> None:
+    try:
+        app(prog_name="conformance")
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)

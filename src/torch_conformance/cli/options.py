@@ -1,0 +1,30 @@
+"""The options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+Names = list[str] | None
+
+MatrixFile = Annotated[
+    Path | None,
+    Option("--matrix", help="Default: matrix.yaml here, or else the bundled one.", metavar="FILE"),
+]
+Models = Annotated[Names, Option("--model", help="Only this model. Repeatable.", metavar="NAME")]
+Exporters = Annotated[Names, Option("--exporter", help="Only this exporter.", metavar="NAME")]
+Backends = Annotated[Names, Option("--backend", help="Only this backend.", metavar="NAME")]
+Devices = Annotated[Names, Option("--device", help="cpu (the default) or cuda.", metavar="NAME")]
+Tags = Annotated[
+    Names,
+    Option(
+        "--tag",
+        help="Only cells with this tag. All but `nightly` cells have `default`.",
+        metavar="NAME",
+    ),
+]
+Cells = Annotated[Names, Option("--cell", help="Only the cell with this id.", metavar="ID")]
+ShardText = Annotated[
+    str | None, Option("--shard", help="One of N parts, counted from 1.", metavar="I/N")
+]
+Json = Annotated[bool, Option("--json", help="Print records, one a line.")]

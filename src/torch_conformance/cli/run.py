@@ -1,0 +1,68 @@
+"""`conformance run`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from torch_conformance.cli import options
+from torch_conformance.errors import InputError
+from torch_conformance.matrix.filters import Filters
+from torch_conformance.matrix.loading import default_matrix
+from torch_conformance.plan import make_plan, parse_shard
+
+
+def run(
+    matrix: options.MatrixFile = None,
+    model: options.Models = None,
+    exporter: options.Exporters = None,
+    backend: options.Backends = None,
+    device: options.Devices = None,
+    tag: options.Tags = None,
+    cell: options.Cells = None,
+    shard: options.ShardText = None,
+    workers: Annotated[
+        str, typer.Option("-n", "--workers", help="How many cells at once, or `auto`.", metavar="N")
+    ] = "1",
+    tx: Annotated[
+        options.Names,
+        typer.Option("--tx", help="A remote pytest-xdist worker. Repeatable.", metavar="SPEC"),
+    ] = None,
+    no_cache: Annotated[bool, typer.Option("--no-cache", help="Ignore cached results.")] = False,
+    require: Annotated[bool, typer.Option("--require", help="Fail unavailable cells.")] = False,
+    report_only: Annotated[
+        bool, typer.Option("--report-only", help="Fail only on trouble of the runner itself.")
+    ] = False,
+    keep_artifacts: Annotated[
+        bool, typer.Option("--keep-artifacts", help="Keep large files of passing cells too.")
+    ] = False,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Do only what the run in --out has not done.")
+    ] = False,
+    out: Annotated[
+        Path | None, typer.Option(help="Default: a new folder in reports/.", metavar="DIR")
+    ] = None,
+    json: options.Json = False,
+) -> None:
+    """Run the cells through pytest, and write results.jsonl and index.html."""
+    from torch_conformance.cli.session import run_session
+    from torch_conformance.plugin.request import Request
+    from torch_conformance.results.writer import LATEST, default_folder
+
+    if not (workers == "auto" or workers.isdecimal()):
+        raise InputError(f"-n {workers}: give a number, or auto.")
+    request = Request(
+        matrix=matrix or default_matrix(),
+        out=(out or (LATEST if resume and LATEST.exists() else default_folder())).resolve(),
+        filters=Filters(*(names or () for names in (model, exporter, backend, device, tag, cell))),
+        shard=parse_shard(shard),
+        require=require,
+        report_only=report_only,
+        cache=not no_cache,
+        keep_artifacts=keep_artifacts,
+        resume=resume,
+    )
+    plan = make_plan(request.matrix, request.filters, request.shard)
+    count = (os.cpu_count() or 1) if workers == "auto" else int(workers)
+    raise typer.Exit(run_session(request, plan, count, tx or [], json=json))

@@ -1,0 +1,65 @@
+"""Driving pytest for `conformance run`, whatever pytest configuration lies around."""
+
+import os
+import shlex
+import signal
+from collections.abc import Sequence
+
+import pytest
+
+from torch_conformance.cli.terminal import Terminal
+from torch_conformance.expectations.judge import with_verdict
+from torch_conformance.plan import Plan
+from torch_conformance.plugin.recording import Recorder
+from torch_conformance.plugin.request import Request
+from torch_conformance.plugin.testing import fails_the_run
+
+INTERRUPTED = 130
+
+
+def run_session(
+    request: Request, plan: Plan, workers: int, remotes: Sequence[str], *, json: bool
+) -> int:
+    terminal = Terminal(json=json)
+    recorder = Recorder(request, plan, terminal.cell_ended)
+    recorder.open(cell.id for cell in plan.cells)
+    assert recorder.writer is not None
+    run = recorder.writer.run
+    run.results[:] = [
+        with_verdict(result, plan.manifests[result.backend])
+        if result.backend in plan.manifests
+        else result
+        for result in run.results
+    ]
+    request.done = [result.cell for result in run.results]
+    left = {cell.id for cell in plan.cells}.difference(request.done)
+
+    status: int = pytest.ExitCode.OK
+    if left:
+        # A CI runner cancels with SIGTERM: stop as on Ctrl-C, and still write the table.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        for variable in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):
+            os.environ.pop(variable, None)
+        groups = len({cell.preparation for cell in plan.cells if cell.id in left})
+        with terminal.progress(len(left)):
+            status = pytest.main(_arguments(min(workers, groups), remotes), plugins=[recorder])
+    recorder.close()
+
+    unexpected = [result for result in run.results if fails_the_run(result, request)]
+    terminal.summary(run, unexpected, recorder.troubles)
+    if run.missing:
+        again = f"--resume --out {shlex.quote(str(request.out))}"
+        terminal.say(f"{len(run.missing)} cells never reported. To finish, add: {again}")
+    if status == pytest.ExitCode.INTERRUPTED and not recorder.troubles:
+        return INTERRUPTED
+    return int(bool(unexpected or run.missing or recorder.troubles))
+
+
+def _arguments(workers: int, remotes: Sequence[str]) -> list[str]:
+    arguments = ["--pyargs", "torch_conformance.plugin.cells", "-p", "torch_conformance.plugin"]
+    arguments += [f"--config-file={os.devnull}", "--rootdir=.", "--noconftest"]
+    arguments += ["--disable-plugin-autoload", "--assert=plain", "--capture=no"]
+    arguments += ["-p", "no:cacheprovider", "-p", "no:terminal", "-p", "no:warnings"]
+    if remotes:
+        return [*arguments, "-p", "xdist.plugin", "--dist=load", *(f"--tx={r}" for r in remotes)]
+    return [*arguments, "-p", "xdist.plugin", f"-n{workers}"] if workers > 1 else arguments

@@ -1,0 +1,128 @@
+"""Live progress and the closing table. Text from tools is never read as markup."""
+
+import contextlib
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+from rich.table import Table
+from rich.text import Text
+
+from torch_conformance.results.ranking import rank_blockers
+from torch_conformance.results.record import Result
+from torch_conformance.results.run import Run
+from torch_conformance.results.wording import failure_text, needless_recipes, outcome_text
+from torch_conformance.vocabulary import Status, Verdict
+
+#: Past this, the table is left to index.html.
+MAX_ROWS = 80
+MAX_RANKED = 8
+MAX_DETAILED = 50
+STYLES = {Status.PASS: "green", Status.CONVERTED: "cyan", Status.UNAVAILABLE: "dim"}
+
+
+class Terminal:
+    def __init__(self, *, json: bool = False) -> None:
+        self._json = json
+        self._console = Console(stderr=json, markup=False, highlight=False, emoji=False)
+        self._progress = Progress(
+            BarColumn(),
+            MofNCompleteColumn(),
+            TimeElapsedColumn(),
+            console=self._console,
+            transient=True,
+            refresh_per_second=2,
+            redirect_stdout=False,
+            disable=not self._console.is_terminal,
+        )
+
+    def say(self, text: str | Text = "", style: str | None = None) -> None:
+        self._console.print(text, style=style, soft_wrap=True)
+
+    @contextlib.contextmanager
+    def progress(self, total: int) -> Iterator[None]:
+        self.say(f"Running {total} cell{'s' * (total != 1)}")
+        with self._progress:
+            self._progress.add_task("", total=total)
+            yield
+
+    def cell_ended(self, result: Result) -> None:
+        for task in self._progress.task_ids:
+            self._progress.advance(task)
+        if self._json:
+            print(result.to_json(), flush=True)
+            return
+        xfail = result.status.is_failure and result.verdict is Verdict.EXPECTED
+        remarks = {
+            "xfail": xfail,
+            str(result.verdict).upper(): result.verdict not in (None, Verdict.EXPECTED),
+            "cached": result.cached,
+            "flaky": result.flaky,
+        }
+        remark = ", ".join(word for word, applies in remarks.items() if applies)
+        line = Text(f"{outcome_text(result):<20}", _style(result))
+        self.say(line + Text(f" {result.cell}") + Text(f" [{remark}]" if remark else "", "dim"))
+
+    def summary(self, run: Run, unexpected: Sequence[Result], troubles: Sequence[str]) -> None:
+        if (table := _table(run.results)) is not None:
+            # Wider than a narrow terminal, rather than cut short.
+            self._console.print(table, width=max(self._console.width, 160), crop=False)
+            self.say(
+                "A stage's name: it fails there. After +: the best result with recipes.", "dim"
+            )
+        if ranked := rank_blockers(run.results)[:MAX_RANKED]:
+            self.say("\nWhat to fix next", "bold")
+            for one in ranked:
+                self.say(f"  {one}")
+        for line in needless_recipes(run.results):
+            self.say(f"\n{line}")
+        unavailable = Counter(r.message for r in run.results if r.status is Status.UNAVAILABLE)
+        for message, count in unavailable.items():
+            self.say(f"\n{count} unavailable: {message}")
+        judged = [result for result in unexpected if result.status is not Status.UNAVAILABLE]
+        for result in judged[:MAX_DETAILED]:
+            self.say(f"\n{failure_text(result)}", "red")
+        if any(result.status is not Status.INVALID for result in judged):
+            self.say(f"\nTo accept these results: conformance update {run.folder}")
+        for trouble in dict.fromkeys(troubles):
+            self.say(f"\nThe runner itself failed: {trouble}", "red")
+        counts = Counter(result.status for result in run.results)
+        totals = [f"{counts[status]} {status}" for status in Status if counts[status]]
+        closing = f"{len(unexpected)} not as expected" if unexpected else "none fails the run"
+        self.say(f"\n{', '.join(totals) or 'No cell ended'}; {closing}.", "bold")
+        self.say(f"Report: {run.folder / 'index.html'}")
+
+
+def _style(result: Result) -> str:
+    if result.verdict not in (None, Verdict.EXPECTED):
+        return "bold red"
+    return STYLES.get(result.status, "yellow")
+
+
+def _word(result: Result) -> Text:
+    word = str(result.stage) if result.status is Status.FAIL else str(result.status)
+    marked = result.verdict not in (None, Verdict.EXPECTED)
+    return Text(f"{word}{'!' * marked}", _style(result))
+
+
+def _table(results: Sequence[Result]) -> Table | None:
+    rows: dict[tuple[str, str], dict[str, list[Result]]] = defaultdict(lambda: defaultdict(list))
+    for result in results:
+        axes = "".join(result.cell.partition(":")[1:])
+        rows[result.model + axes, result.exporter][result.backend].append(result)
+    if not 0 < len(rows) <= MAX_ROWS:
+        return None
+    backends = sorted({result.backend for result in results})
+    table = Table("model", "exporter", *backends, box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0))
+    for (model, exporter), row in sorted(rows.items()):
+        table.add_row(model, exporter, *(_entry(row[backend]) for backend in backends))
+    return table
+
+
+def _entry(results: Sequence[Result]) -> Text:
+    words = [_word(result) for result in results if not result.recipes]
+    if helped := [result for result in results if result.recipes]:
+        words.append(Text("+") + _word(min(helped, key=lambda r: list(Status).index(r.status))))
+    return Text(" ").join(words)

@@ -1,0 +1,30 @@
+"""`conformance update`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from torch_conformance.cli import options
+from torch_conformance.errors import InputError
+from torch_conformance.matrix.loading import bundled_suite, default_matrix, load_matrix
+
+
+def update(
+    runs: Annotated[list[Path], typer.Argument(help="Folders of runs.", metavar="RUN...")],
+    matrix: options.MatrixFile = None,
+) -> None:
+    """Bring the manifests in line with the runs."""
+    from torch_conformance.expectations.update import update_manifests
+    from torch_conformance.results.run import read_run
+
+    loaded = [read_run(folder) for folder in runs]
+    ran = Path(loaded[0].header.matrix)
+    file = matrix or (ran if ran.is_file() else default_matrix())
+    if file.resolve().parent == bundled_suite() and bundled_suite().name == "bundled":
+        raise InputError(
+            "the bundled manifests belong to the installed package. Start a suite of your own "
+            "with `conformance init`, or name one with --matrix."
+        )
+    lines = update_manifests(load_matrix(file), [one for run in loaded for one in run.results])
+    print("\n".join(lines) or "The manifests agree with the runs.")

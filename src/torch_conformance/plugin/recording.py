@@ -1,0 +1,143 @@
+"""The controller's side: only it writes the run."""
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from torch_conformance.errors import InputError
+from torch_conformance.execution.engine import result_of
+from torch_conformance.execution.outcome import Outcome
+from torch_conformance.expectations.judge import with_verdict
+from torch_conformance.matrix.shards import read_durations
+from torch_conformance.plan import Plan
+from torch_conformance.plugin import transfer
+from torch_conformance.plugin.request import Request
+from torch_conformance.plugin.scheduling import ByPreparation, cell_id_in
+from torch_conformance.plugin.testing import FILES, RECORD, fails_the_run
+from torch_conformance.results.environment import new_header
+from torch_conformance.results.record import Result
+from torch_conformance.results.run import Shard, cell_folder
+from torch_conformance.results.wording import needless_recipes, rerun_command
+from torch_conformance.results.writer import RunWriter
+from torch_conformance.vocabulary import Status
+
+if TYPE_CHECKING:
+    from _pytest.terminal import TerminalReporter
+
+REQUEST_KEY = "conformance_request"
+
+
+class Recorder:
+    def __init__(
+        self, request: Request, plan: Plan, on_result: Callable[[Result], None] = lambda _: None
+    ) -> None:
+        self.request = request
+        self.plan = plan
+        self.writer: RunWriter | None = None
+        #: What went wrong with the runner itself, as opposed to a cell.
+        self.troubles: list[str] = []
+        self._on_result = on_result
+        self._cells = {cell.id: cell for cell in plan.cells}
+        self._scheduler: ByPreparation | None = None
+
+    def open(self, cell_ids: Iterable[str]) -> None:
+        """Write down the planned cells, so that one which never reports is seen to be missing."""
+        planned = [self._cells[cell].key for cell in cell_ids if cell in self._cells]
+        if self.writer is not None:
+            return
+        shard = None
+        if self.request.shard is not None:
+            index, count = self.request.shard
+            shard = Shard(index=index, count=count, whole=[cell.key for cell in self.plan.whole])
+        if planned or shard:
+            header = new_header(self.request.matrix, planned, shard)
+            self.writer = RunWriter(self.request.out, header, resume=self.request.resume)
+
+    def close(self) -> None:
+        from torch_conformance.dashboard.site import write_run_page
+
+        if self.writer is not None and not self.writer.closed:
+            try:
+                write_run_page(self.writer.run)
+            except OSError as error:
+                self.troubles.append(f"index.html could not be written: {error}")
+            finally:
+                self.writer.close()
+
+    def _open_for(self, nodeids: Iterable[str]) -> None:
+        try:
+            self.open(map(cell_id_in, nodeids))
+        except InputError as error:
+            pytest.exit(str(error), pytest.ExitCode.USAGE_ERROR)
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        self._open_for(item.nodeid for item in session.items)
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            self.troubles.append(report.longreprtext)
+
+    def pytest_internalerror(self, excrepr: object) -> None:
+        self.troubles.append(str(excrepr))
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
+        self._open_for(ids)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        def machine(spec: Any) -> str | None:
+            return spec.ssh or (spec.socket and spec.socket.rpartition(":")[0]) or None
+
+        own = machine(node.gateway.spec)
+        node.workerinput[REQUEST_KEY] = self.request.model_dump_json()
+        node.workerinput[transfer.IS_REMOTE] = not node.gateway.spec.popen
+        node.workerinput[transfer.NEIGHBOURS] = [*map(machine, node.nodemanager.specs)].count(own)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_make_scheduler(self, config: pytest.Config, log: Any) -> ByPreparation | None:
+        if config.getvalue("dist") == "load":
+            seconds = read_durations(self.request.matrix)
+            self._scheduler = ByPreparation(config, log, self._cells, seconds)
+        return self._scheduler
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_handlecrashitem(self, crashitem: str, report: pytest.TestReport) -> None:
+        if (cell := self._cells.get(cell_id_in(crashitem))) is None:
+            return
+        outcome = Outcome(Status.CRASH, None, "its pytest worker died", killed=True)
+        result = with_verdict(result_of(cell, outcome), self.plan.manifests[cell.backend])
+        result.rerun = rerun_command(cell.id, self.request.matrix)
+        setattr(report, RECORD, result.to_json())
+        if not fails_the_run(result, self.request):
+            report.outcome = "passed"
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        record = vars(report).pop(RECORD, None)
+        if record is None or self.writer is None:
+            if report.failed and cell_id_in(report.nodeid) in self._cells:
+                self.troubles.append(f"{cell_id_in(report.nodeid)}: {report.longreprtext}")
+            return
+        result = Result.model_validate_json(record)
+        if self._scheduler and report.nodeid in self._scheduler.interrupted:
+            result.flaky = not result.status.is_failure
+            result.notes.append("Its first pytest worker died, and it was tried again.")
+        try:
+            transfer.unpack(
+                vars(report).pop(FILES, {}), self.request.out / cell_folder(result.cell)
+            )
+            self.writer.append(result)
+        except OSError as error:
+            self.troubles.append(f"{self.request.out} cannot be written: {error.strerror}.")
+            pytest.exit(self.troubles[-1], pytest.ExitCode.TESTS_FAILED)
+        self._on_result(result)
+
+    def pytest_sessionfinish(self) -> None:
+        self.close()
+
+    def pytest_terminal_summary(self, terminalreporter: "TerminalReporter") -> None:
+        if self.writer is not None:
+            for line in needless_recipes(self.writer.run.results):
+                terminalreporter.write_line(line)
+            terminalreporter.write_sep("-", f"coverage table: {self.request.out / 'index.html'}")

@@ -1,0 +1,22 @@
+"""What one run was asked to do. The controller sends it to every worker."""
+
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from torch_conformance.matrix.filters import Filters
+
+
+class Request(BaseModel):
+    matrix: Path
+    out: Path
+    filters: Filters = Filters()
+    #: Which shard, counted from 1, and of how many.
+    shard: tuple[int, int] | None = None
+    require: bool = False
+    report_only: bool = False
+    cache: bool = True
+    keep_artifacts: bool = False
+    resume: bool = False
+    #: The ids of the cells that a resumed run has already.
+    done: list[str] = []

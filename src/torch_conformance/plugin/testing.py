@@ -1,0 +1,134 @@
+"""One pytest test for each cell."""
+
+import functools
+import tempfile
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from torch_conformance.execution.engine import Engine
+from torch_conformance.execution.workshop import Workshop
+from torch_conformance.expectations.judge import with_verdict
+from torch_conformance.matrix.cell import Cell
+from torch_conformance.plan import Plan
+from torch_conformance.plugin import transfer
+from torch_conformance.plugin.request import Request
+from torch_conformance.results.record import Result
+from torch_conformance.results.run import cell_folder
+from torch_conformance.results.wording import failure_text, rerun_command
+from torch_conformance.vocabulary import Status, Verdict
+
+FIXTURE = "conformance_cell"
+#: Attributes of a test's report, on which a cell's record and files travel to the controller.
+RECORD, FILES = "conformance_record", "conformance_files"
+_CARGO = pytest.StashKey[dict[str, Any]]()
+#: Marks that would do something to a test, were a model or tag called so.
+_ACTIVE_MARKS = {
+    "filterwarnings",
+    "parametrize",
+    "skip",
+    "skipif",
+    "timeout",
+    "usefixtures",
+    "xfail",
+}
+
+
+@dataclass(frozen=True)
+class CellTest:
+    cell: Cell
+    _tester: "Tester"
+    _item: pytest.Item
+
+    def check(self) -> None:
+        """Run the cell, judge it against its manifest, and pass, xfail, skip or fail."""
+        __tracebackhide__ = True
+        result = self._tester.run(self.cell, self._item)
+        if fails_the_run(result, self._tester.request):
+            pytest.fail(failure_text(result), pytrace=False)
+        if result.status is Status.UNAVAILABLE:
+            pytest.skip(result.message)
+        if result.status is Status.CONVERTED:
+            # pytest has no word between pass and skip, and this must never count as a pass.
+            pytest.skip(f"converted: {result.message}")
+        if result.status.is_failure:
+            pytest.xfail(result.expectation.reason if result.expectation else result.message)
+
+
+def fails_the_run(result: Result, request: Request) -> bool:
+    lacking = request.require and result.status is Status.UNAVAILABLE
+    return not request.report_only and (lacking or result.verdict is not Verdict.EXPECTED)
+
+
+class Tester:
+    def __init__(self, config: pytest.Config, request: Request, plan: Plan) -> None:
+        self.request = request
+        self._plan = plan
+        self._config = config
+        self._selected: list[Cell] = []
+        self._worker: dict[str, Any] = getattr(config, "workerinput", {})
+
+    def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
+        if FIXTURE not in metafunc.fixturenames:
+            return
+        done = set(self.request.done)
+        names = {name for cell in self._plan.cells for name in _mark_names(cell)}
+        for name in sorted(names):
+            self._config.addinivalue_line("markers", f"{name}: conformance cells")
+        parameters = [
+            pytest.param(
+                cell, id=cell.id, marks=[getattr(pytest.mark, n) for n in _mark_names(cell)]
+            )
+            for cell in self._plan.cells
+            if cell.id not in done
+        ]
+        metafunc.parametrize(FIXTURE, parameters, indirect=True)
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        calls = (item.callspec.params for item in session.items if hasattr(item, "callspec"))
+        self._selected = [parameters[FIXTURE] for parameters in calls if FIXTURE in parameters]
+
+    @pytest.fixture
+    def conformance_cell(self, request: pytest.FixtureRequest) -> CellTest:
+        return CellTest(request.param, self, request.node)
+
+    @functools.cached_property
+    def _engine(self) -> Engine:
+        workshop = Workshop(self._worker.get(transfer.NEIGHBOURS, 1), self._selected)
+        engine = Engine(workshop, keep_artifacts=self.request.keep_artifacts)
+        self._config.add_cleanup(workshop.close)
+        return engine
+
+    def run(self, cell: Cell, item: pytest.Item) -> Result:
+        cargo = item.stash[_CARGO] = {}
+        relative = cell_folder(cell.id)
+        if self._worker.get(transfer.IS_REMOTE):
+            with tempfile.TemporaryDirectory() as temp:
+                result = self._engine.run(cell, Path(temp, "cell"))
+                cargo[FILES] = transfer.pack(Path(temp, "cell"), result)
+        else:
+            result = self._engine.run(cell, self.request.out / relative)
+        result.folder = None if result.stage is None else relative
+        result.rerun = rerun_command(cell.id, self.request.matrix)
+        result = with_verdict(result, self._plan.manifests[cell.backend])
+        cargo[RECORD] = result.to_json()
+        return result
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if report.when == "call":
+            vars(report).update(item.stash.get(_CARGO, {}))
+            item.stash[_CARGO] = {}
+        return report
+
+
+def _mark_names(cell: Cell) -> Iterator[str]:
+    for name in (cell.model, cell.exporter, cell.backend, cell.device, *cell.tags):
+        if name not in _ACTIVE_MARKS and not name.startswith("_"):
+            yield name

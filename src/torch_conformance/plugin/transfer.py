@@ -1,0 +1,32 @@
+"""Bringing a cell's files from a worker that shares no disk with the controller."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from torch_conformance.results.record import Result
+
+#: Keys of a worker's `workerinput`: whether it is on another machine, and how many share its own.
+IS_REMOTE, NEIGHBOURS = "conformance_is_remote", "conformance_neighbours"
+MAX_BYTES = 64 << 20
+
+
+def pack(folder: Path, result: Result) -> dict[str, bytes]:
+    """The smallest files first, so that logs and reproducers always fit."""
+    files = sorted((f for f in folder.rglob("*") if f.is_file()), key=lambda f: f.stat().st_size)
+    packed, total = {}, 0
+    for file in files:
+        total += file.stat().st_size
+        name = file.relative_to(folder).as_posix()
+        if total <= MAX_BYTES:
+            packed[name] = file.read_bytes()
+        else:
+            result.notes.append(f"{name} was too large to be sent from the remote worker.")
+    return packed
+
+
+def unpack(files: Mapping[str, bytes], folder: Path) -> None:
+    for name, content in files.items():
+        file = folder / name
+        if file.resolve().is_relative_to(folder.resolve()):
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(content)
