@@ -173,8 +173,8 @@ class StaticRCNN(nn.Module):
         logits, deltas = heads.box_predictor(heads.box_head(regions))
         count, classes = sizes(logits)
         # From here on a class is a group, and the background is left out.
-        scores = logits.softmax(1).permute(1, 0)[1:]
-        deltas = deltas.reshape(count, classes, 4).permute(1, 0, 2)[1:]
+        scores = logits.softmax(1).permute(1, 0)[1:].contiguous()
+        deltas = deltas.reshape(count, classes, 4).permute(1, 0, 2)[1:].contiguous()
         boxes = decode(deltas, proposals[None], heads.box_coder, size)
         eligible = (proposed[None] > 0) & (scores > heads.score_thresh)
         eligible = eligible & large_enough(boxes, _MIN_DETECTION_SIZE)
