@@ -111,11 +111,11 @@ def lay_out(
         lines[cell.suite, cell.key.model, variant].append(cell)
     rows: defaultdict[str, list[Row]] = defaultdict(list)
     for (suite, model, variant), line in sorted(lines.items(), key=lambda item: item[0]):
-        split = _routes_disagree(line)
+        passes = any(cell.status == Status.PASS and not cell.key.recipes for cell in line)
         tiles: defaultdict[Route, list[Tile]] = defaultdict(list)
         for cell in sorted(line, key=lambda cell: len(cell.key.recipes)):
             change = changes.get(cell.id)
-            flags = _flags(cell, change, disagree=split, flaky=cell.id in flaky)
+            flags = _flags(cell, change, passes_elsewhere=passes, flaky=cell.id in flaky)
             tile = Tile(cell, page_of(cell.id), change, flags)
             tiles[cell.key.backend, cell.key.exporter].append(tile)
         rows[suite].append(Row(model, variant, dict(tiles)))
@@ -129,13 +129,9 @@ def page_of(cell_id: str) -> str:
     return f"{PAGES}{cell_folder(cell_id).removeprefix(CELLS)}.html"
 
 
-def _routes_disagree(line: list[MergedCell]) -> bool:
-    """One route takes the model as it is, and another does not."""
-    plain = [cell for cell in line if not cell.key.recipes and cell.status != Status.INVALID]
-    return any(cell.failed for cell in plain) and any(c.status == Status.PASS for c in plain)
-
-
-def _flags(cell: MergedCell, change: Change | None, *, disagree: bool, flaky: bool) -> list[str]:
+def _flags(
+    cell: MergedCell, change: Change | None, *, passes_elsewhere: bool, flaky: bool
+) -> list[str]:
     result, surprise = cell.result, cell.surprise
     expectation = result.expectation if result else None
     upstream = cell.failed and cell.status != Status.INVALID
@@ -145,7 +141,7 @@ def _flags(cell: MergedCell, change: Change | None, *, disagree: bool, flaky: bo
         "unexpected": surprise,
         "changed": change,
         "failing": cell.failed,
-        "disagree": disagree and not cell.key.recipes and (upstream or cell.status == Status.PASS),
+        "disagree": upstream and passes_elsewhere and not cell.key.recipes,
         "unlinked": upstream and not (expectation and expectation.link),
         "runners": cell.dissent,
         "flaky": flaky,

@@ -40,12 +40,12 @@ class Night(Record):
 
     started: AwareDatetime
     runs: list[StoredRun] = Field(min_length=1)
-    commits: list[str] = []
-    scores: list[Score] = []
+    commits: list[str] = Field(default_factory=list)
+    scores: list[Score] = Field(default_factory=list)
     #: By backend, the versions of the packages that its cells used.
-    versions: dict[str, dict[str, list[str]]] = {}
+    versions: dict[str, dict[str, list[str]]] = Field(default_factory=dict)
     #: The cells of each outcome, such as `fail at convert`; only for the recent nights.
-    outcomes: dict[str, list[str]] = {}
+    outcomes: dict[str, list[str]] = Field(default_factory=dict)
 
     def read(self, site: Path) -> list[Run]:
         return [read_run(site / RUNS / run.name) for run in self.runs]
@@ -54,7 +54,7 @@ class Night(Record):
 class History(Record):
     schema_version: int = Field(default=SCHEMA, alias="schema")
     #: Oldest first.
-    nights: list[Night] = []
+    nights: list[Night] = Field(default_factory=list)
 
 
 class _Version(Record):

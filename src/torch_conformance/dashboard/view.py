@@ -12,6 +12,7 @@ from torch_conformance.results.diff import Change, Kind, cause_of, compare
 from torch_conformance.results.merge import Table
 from torch_conformance.results.ranking import blamed_tool, rank_blockers
 from torch_conformance.results.scores import score
+from torch_conformance.vocabulary import Status
 
 
 class View:
@@ -53,10 +54,11 @@ class View:
             return f"{plural(self.counts['regressed'], 'regression')}", "bad"
         if self.counts["unexpected"]:
             return f"{plural(self.counts['unexpected'], 'cell')} not as expected", "warn"
-        if not any(result.seconds or result.stage for result in self.table.results):
+        if all(result.status is Status.UNAVAILABLE for result in self.table.results):
             return "No cell could be run", "warn"
-        if Kind.LOST in kinds:
-            return f"{plural(len(kinds[Kind.LOST]), 'cell')} no longer executed", "warn"
+        # A runner that never started leaves no plan behind, so its cells are simply gone.
+        if gone := len(kinds.get(Kind.LOST, ())) + len(kinds.get(Kind.REMOVED, ())):
+            return f"{plural(gone, 'cell')} no longer tested", "warn"
         return "Nothing broke" if self.diff else "Every cell is as expected", "good"
 
     @cached_property
@@ -67,7 +69,7 @@ class View:
 
     @cached_property
     def old_surprises(self) -> list[list[Tile]]:
-        """What the manifests do not expect, unless the news already gives it as urgent."""
+        """What the manifests do not expect, and the news does not already tell."""
         told = (Kind.BROKE, Kind.CHANGED, Kind.FIXED)
         tiles = self.flagged("unexpected")
         return _group_tiles(t for t in tiles if not (t.change and t.change.kind in told))

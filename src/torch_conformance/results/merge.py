@@ -98,15 +98,11 @@ class Table:
     @property
     def absent_shards(self) -> list[str]:
         """The shards that others were split from and that are not here, as `2/4`."""
-        present: defaultdict[tuple[int, frozenset[str]], set[int]] = defaultdict(set)
-        for run in self.runs:
-            if shard := run.header.shard:
-                present[shard.count, frozenset(key.cell for key in shard.whole)].add(shard.index)
         return [
             f"{index}/{count}"
-            for (count, _), indices in present.items()
+            for (count, _), present in _splits(self.runs).items()
             for index in range(1, count + 1)
-            if index not in indices
+            if index not in present
         ]
 
 
@@ -127,6 +123,11 @@ def merge(runs: Iterable[Run]) -> Table:
             known.setdefault(key.cell, (key, suite))
         for result in run.results:
             reports[result.cell].append(Report(run, result))
+    for (_, split), present in _splits(ordered).items():
+        # That some other host lacks the backend must not cover for a shard that is absent.
+        for cell in split.difference(*present.values()):
+            if not any(_evidence(report.result) for report in reports[cell]):
+                reports[cell].clear()
     cells = {
         cell: MergedCell(*known[cell], tuple(sorted(reports[cell], key=_precedence)))
         for cell in sorted(known)
@@ -158,6 +159,16 @@ def collect_versions(sources: Iterable[dict[str, str]]) -> dict[str, list[str]]:
     for package, version in sorted({pair for source in sources for pair in source.items()}):
         versions[package].append(version)
     return dict(versions)
+
+
+def _splits(runs: Iterable[Run]) -> dict[tuple[int, frozenset[str]], dict[int, set[str]]]:
+    """For each count of shards and set of cells: the shards that are here, with their plans."""
+    splits: defaultdict[tuple[int, frozenset[str]], dict[int, set[str]]] = defaultdict(dict)
+    for run in runs:
+        if shard := run.header.shard:
+            whole = frozenset(key.cell for key in shard.whole)
+            splits[shard.count, whole][shard.index] = {key.cell for key in run.header.planned}
+    return splits
 
 
 def _evidence(result: Result) -> int:

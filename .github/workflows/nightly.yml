@@ -1,0 +1,221 @@
+# docs/nightly.md says what to set up once, and gives the same steps for any other machine.
+name: Nightly
+
+on:
+  schedule:
+    - cron: "17 2 * * *"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+# Two nights at once would each add to the same history, and one would be lost.
+concurrency:
+  group: nightly-${{ github.ref }}
+
+jobs:
+  cpu:
+    name: cpu ${{ matrix.shard }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 240
+    strategy:
+      fail-fast: false
+      matrix:
+        shard: [1, 2, 3, 4]
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/tox
+      - run: >-
+          tox -e cpu -- --tag default --tag nightly
+          --shard ${{ matrix.shard }}/${{ strategy.job-total }} --out runs/cpu-${{ matrix.shard }}
+      - uses: ./.github/actions/upload-run
+        if: always()
+        with:
+          name: run-cpu-${{ matrix.shard }}
+
+  ops:
+    runs-on: ubuntu-latest
+    timeout-minutes: 240
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/tox
+      - run: tox -e cpu -- --matrix matrix-ops.yaml --out runs/ops
+      - uses: ./.github/actions/upload-run
+        if: always()
+        with:
+          name: run-ops
+
+  macos:
+    name: macos ${{ matrix.backend }}
+    runs-on: macos-latest
+    timeout-minutes: 180
+    strategy:
+      fail-fast: false
+      matrix:
+        backend: [coreml, coreml-nn]
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/tox
+      - run: >-
+          tox -e ${{ matrix.backend }} -- --tag default --tag nightly
+          --out runs/macos-${{ matrix.backend }}
+      - uses: ./.github/actions/upload-run
+        if: always()
+        with:
+          name: run-macos-${{ matrix.backend }}
+
+  cuda:
+    # Without the variable the job is skipped; it would otherwise wait a day for a runner.
+    if: vars.CUDA_RUNNER != ''
+    runs-on: [self-hosted, "${{ vars.CUDA_RUNNER }}"]
+    timeout-minutes: 240
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/tox
+      - run: tox -e cuda -- --tag default --tag nightly --out runs/cuda
+      - uses: ./.github/actions/upload-run
+        if: always()
+        with:
+          name: run-cuda
+
+  newest:
+    name: newest releases (report only)
+    runs-on: ubuntu-latest
+    timeout-minutes: 300
+    continue-on-error: true
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/tox
+      - run: tox -e newest -- --out runs/newest
+      - uses: ./.github/actions/upload-run
+        if: always()
+        with:
+          # Not `run-*`: it must reach neither the history nor the manifests.
+          name: newest
+      - name: Summarize
+        if: ${{ !cancelled() }}
+        run: |
+          tox -e report -- runs --out site
+          cat site/summary.md >> "$GITHUB_STEP_SUMMARY"
+
+  report:
+    needs: [cpu, ops, macos, cuda]
+    # A night on which cells failed is the one that most needs its dashboard.
+    if: ${{ !cancelled() }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v6
+      - uses: ./.github/actions/tox
+      - uses: actions/download-artifact@v8
+        with:
+          pattern: run-*
+          path: runs
+          merge-multiple: true
+      - name: Fetch the history
+        # If the remote cannot be asked this fails, and does not start an empty history.
+        run: |
+          branch=$(git ls-remote origin refs/heads/dashboard-history)
+          if [ -n "$branch" ]; then
+            git fetch --depth 1 origin dashboard-history
+            git archive --prefix site/history/ FETCH_HEAD | tar -x
+          fi
+        shell: bash
+      - name: Merge and summarize
+        run: |
+          tox -e report -- runs --out site --keep 120
+          cat site/summary.md >> "$GITHUB_STEP_SUMMARY"
+      - uses: actions/upload-pages-artifact@v5
+        with:
+          path: site
+
+  manifests:
+    needs: [cpu, ops, macos, cuda]
+    if: ${{ !cancelled() }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/tox
+      - uses: actions/download-artifact@v8
+        with:
+          pattern: run-*
+          path: runs
+          merge-multiple: true
+      - name: Bring the manifests in line
+        run: |
+          shopt -s nullglob
+          tox -e update -- runs/cpu-* runs/macos-* runs/cuda* --matrix matrix.yaml
+          if [ -d runs/ops ]; then tox -e update -- runs/ops --matrix matrix-ops.yaml; fi
+          git add -- '*/xfail/*.yaml'
+          git diff --cached --output manifests.patch
+          if [ -s manifests.patch ]; then
+            echo "The manifests are out of date. Review the artifact manifests.patch, then:"
+            echo
+            echo "    git apply manifests.patch"
+          else
+            echo "The manifests are up to date."
+            rm manifests.patch
+          fi >> "$GITHUB_STEP_SUMMARY"
+      - uses: actions/upload-artifact@v7
+        with:
+          name: manifests.patch
+          path: manifests.patch
+          overwrite: true
+          if-no-files-found: ignore
+
+  # The two jobs that can write run none of the project's code and install nothing.
+  history:
+    needs: report
+    if: >-
+      !cancelled() && needs.report.result == 'success' &&
+      (github.event_name == 'schedule' || github.ref_name == github.event.repository.default_branch)
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/download-artifact@v8
+        with:
+          name: github-pages
+      - name: Replace the branch with one commit, so that old logs do not pile up in git
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          tar -xf artifact.tar
+          cd history
+          gh auth setup-git
+          git init --quiet --initial-branch dashboard-history
+          git add --all
+          git -c user.name=nightly -c user.email=nightly@users.noreply.github.com \
+            commit --quiet --message "Keep the dashboard's history"
+          git push --force "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" dashboard-history
+
+  pages:
+    needs: report
+    if: >-
+      !cancelled() && needs.report.result == 'success' &&
+      (github.event_name == 'schedule' || github.ref_name == github.event.repository.default_branch)
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    permissions:
+      pages: write
+      id-token: write
+    environment:
+      name: github-pages
+      url: ${{ steps.deployment.outputs.page_url }}
+    steps:
+      - uses: actions/deploy-pages@v5
+        id: deployment

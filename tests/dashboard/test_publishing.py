@@ -1,0 +1,255 @@
+import csv
+import json
+import re
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from html import unescape
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+from xml.etree import ElementTree
+
+import pytest
+from made_up_runs import result, run, store
+
+from torch_conformance.dashboard.grid import page_of
+from torch_conformance.dashboard.history import read_history
+from torch_conformance.dashboard.site import publish, write_run_page
+from torch_conformance.dashboard.trends import charts
+from torch_conformance.errors import InputError
+from torch_conformance.results.run import cell_folder, read_run
+
+A, B = "a/export/tosa", "b/export/tosa"
+
+
+@pytest.fixture
+def site(tmp_path):
+    return tmp_path / "site"
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def dead_links(folder):
+    links = [
+        (page, urlsplit(unescape(address)).path)
+        for page in folder.rglob("*.html")
+        for address in re.findall(r'(?:href|src)="([^"]*)"', page.read_text())
+    ]
+    assert links
+    return [
+        path
+        for page, path in links
+        if path.startswith("/") or not (page.parent / unquote(path)).exists()
+    ]
+
+
+def test_a_runs_page_shows_stage_and_message_and_leaves_the_run_alone(tmp_path):
+    stored = store(run(result(A, "fail", message="no lowering"), silent=[B]), tmp_path / "run")
+    before = contents(stored.folder)
+    table = write_run_page(stored).read_text().partition('class="matrix"')[2]
+    assert "✕ convert" in table and "no lowering" in table and "? missing" in table
+    assert before.items() <= contents(stored.folder).items()
+    assert dead_links(stored.folder) == []
+
+
+def test_a_run_without_cells_has_a_site(site):
+    assert publish([run()], site).headline == ("No cell could be run", "warn")
+
+
+def test_publishing_twice_changes_nothing_and_spares_other_files(tmp_path, site):
+    nights = [store(run(result(A), night=n), tmp_path / str(n)) for n in range(2)]
+    site.mkdir()
+    (site / "CNAME").write_text("example.org")
+    for night in nights:
+        publish([night], site)
+    before = contents(site)
+    for night in (*nights, *nights):
+        publish([night], site)
+        assert contents(site) == before
+    assert site / "CNAME" in before
+
+
+def test_old_nights_keep_their_results_and_shed_their_files(tmp_path, site):
+    publish([store(run(result(A), result(B)), tmp_path / "old"), run(host="mac")], site)
+    publish([store(run(result(A, "fail"), night=1), tmp_path / "new", log="newer")], site)
+    assert [log.read_text() for log in site.rglob("log.txt")] == ["newer"]
+    assert sum(len(stored.results) for stored in read_history(site).nights[0].read(site)) == 2
+    assert not (site / page_of(B)).exists()
+    assert dead_links(site) == []
+
+
+def test_the_history_alone_is_enough_to_go_on_from(tmp_path, site):
+    publish([run(result(A))], tmp_path / "first")
+    shutil.copytree(tmp_path / "first/history", site / "history")
+    assert publish([run(result(A, "fail"), night=1)], site).headline[0] == "1 cell broke"
+
+
+def test_an_older_night_goes_into_its_place(site):
+    publish([run(result(A, "fail"), night=1)], site)
+    assert publish([run(result(A))], site).headline[0] == "1 cell broke"
+
+
+def test_keep_forgets_the_oldest_nights(site):
+    for night in range(3):
+        publish([run(result(A), night=night)], site, keep=2)
+    assert [night.started.day for night in read_history(site).nights] == [2, 3]
+    assert len(list((site / "history/runs").iterdir())) == 2
+
+
+@pytest.mark.parametrize("with_first", [True, False])
+def test_a_late_shard_completes_its_night(tmp_path, site, with_first):
+    first = store(run(result(A), shard=(1, 2), whole=[A, B]), tmp_path / "1")
+    second = store(run(result(B), shard=(2, 2), whole=[A, B], night=0.1), tmp_path / "2")
+    assert publish([first], site).headline[0] == "1 cell never reported"
+    assert "Shard 2/2 is absent" in (site / "index.html").read_text()
+    assert "1 missing" in (site / "badges/tosa.svg").read_text()
+    view = publish([first, second] if with_first else [second], site)
+    assert (len(view.nights), view.counts["missing"], len(list(site.rglob("log.txt")))) == (1, 0, 2)
+
+
+def test_the_next_nights_shard_completes_nothing(site):
+    publish([run(result(A), shard=(1, 2), whole=[A, B])], site)
+    assert len(publish([run(result(B), shard=(2, 2), whole=[A, B], night=1)], site).nights) == 2
+
+
+def test_a_run_that_two_nights_share_does_not_join_them(site):
+    weekly = run(result(B), host="mac")
+    publish([run(result(A)), weekly], site)
+    assert len(publish([run(result(A), night=1), weekly], site).nights) == 2
+
+
+def test_a_torn_line_is_a_missing_cell_until_the_run_is_resumed(tmp_path, site):
+    whole = store(run(result(A), result(B)), tmp_path / "run")
+    lines = whole.folder / "results.jsonl"
+    lines.write_bytes(lines.read_bytes()[:-40])
+    assert publish([read_run(whole.folder)], site).table.cells[B].status == "missing"
+    view = publish([whole], site)
+    assert (len(view.nights), view.table.cells[B].status) == (1, "pass")
+
+
+def test_a_full_disk_leaves_the_site_as_it_was(site, monkeypatch):
+    def fill_disk(*_):
+        raise OSError(28, "No space left on device")
+
+    publish([run(result(A))], site)
+    before = contents(site)
+    monkeypatch.setattr("torch_conformance.dashboard.site.write_downloads", fill_disk)
+    with pytest.raises(OSError, match="No space"):
+        publish([run(result(A, "fail"), night=1)], site)
+    assert contents(site) == before
+
+
+@pytest.mark.parametrize("renames", range(14))
+def test_publishing_again_mends_an_interruption_at_any_rename(tmp_path, site, monkeypatch, renames):
+    def replace(path, target):
+        done.append(path)
+        if len(done) > renames:
+            raise KeyboardInterrupt
+        path.rename(target)
+
+    done = []
+    first, second = (store(run(result(A), night=n), tmp_path / str(n)) for n in range(2))
+    publish([first], site)
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", replace)
+        try:
+            publish([second], site)
+        except KeyboardInterrupt:
+            assert all(night.read(site) for night in read_history(site).nights)
+    assert len(publish([second], site).nights) == 2
+    assert dead_links(site) == []
+
+
+def test_publishers_at_once_lose_no_night(site):
+    publish([run(result(A))], site)
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda night: publish([run(result(A), night=night)], site), range(1, 4)))
+    assert len(read_history(site).nights) == 4
+
+
+def test_a_folder_with_other_pages_is_refused(site):
+    (site / "pages").mkdir(parents=True)
+    with pytest.raises(InputError, match="has its own pages"):
+        publish([run(result(A))], site)
+
+
+@pytest.mark.parametrize(
+    ("index", "problem"),
+    [
+        ("{", "damaged"),
+        ('{"schema": 2, "nights": "of another kind"}', "Upgrade torch-conformance"),
+        (
+            '{"schema": 1, "nights": [{"started": "2026-01-01T00:00:00Z",'
+            ' "runs": [{"name": "../../elsewhere", "reported": 1}]}]}',
+            "damaged",
+        ),
+    ],
+)
+def test_a_history_that_cannot_be_read_is_not_overwritten(site, index, problem):
+    (site / "history").mkdir(parents=True)
+    (site / "history/index.json").write_text(index)
+    with pytest.raises(InputError, match=problem):
+        publish([run(result(A))], site)
+    assert (site / "history/index.json").read_text() == index
+
+
+def test_a_history_of_schema_1_opens(site):
+    """The folder is what release 0.1 wrote. It is never regenerated."""
+    shutil.copytree(Path(__file__).with_name("history-1"), site / "history")
+    before = read_history(site).nights
+    (stored,) = before[0].read(site)
+    assert len(publish([stored], site).nights) == 2
+    view = publish([run(result(A), night=2)], site)
+    assert view.past.of(A) == ("pass", "fail at convert", "pass")
+    assert [change.kind for change in view.diff.changes if change.cell.id == A] == ["fixed"]
+    assert [night.scores for night in view.nights[:2]] == [night.scores for night in before]
+
+
+def test_only_small_inert_files_of_the_cell_itself_are_published(tmp_path, site):
+    stored = store(run(result(A, "fail"), result(B)), tmp_path / "run")
+    (tmp_path / "private.txt").write_text("private")
+    for cell in (A, B):
+        folder = stored.folder / cell_folder(cell)
+        (folder / "repro.py").write_text("import torch  # reproduces")
+        (folder / "page.html").write_text("<script></script>")
+        (folder / "large.mlir").write_bytes(bytes(2**20))
+        (folder / "link.txt").symlink_to(tmp_path / "private.txt")
+    publish([stored], site)
+    kept = sorted(path.name for path in site.glob("history/runs/*/cells/*/*"))
+    assert kept == ["log.txt", "log.txt", "repro.py"]
+    assert "# reproduces" in (site / page_of(A)).read_text()
+
+
+@pytest.mark.parametrize("folder", ["..", "cells/..", "cells/../..", "cells/link", "{outside}"])
+def test_a_stored_run_cannot_name_files_outside_itself(tmp_path, site, folder):
+    cell = result("../../a/export/..", "fail", folder=folder.format(outside=tmp_path))
+    stored = store(run(cell), tmp_path / "run")
+    (tmp_path / "log.txt").write_text("private")
+    (stored.folder / "cells/link").symlink_to(tmp_path)
+    publish([stored], site)
+    assert not any(b"private" in data for data in contents(site).values())
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["log.txt", "run", "site"]
+
+
+def test_text_from_tools_stays_text_in_the_downloads(site):
+    message = "=HYPERLINK(1)\n# `@all` <b>"
+    publish([run(result("a/export/x&y", "fail", message=message, verdict="regression"))], site)
+    (row,) = csv.DictReader((site / "results.csv").read_text().splitlines(keepends=True))
+    assert row["message"] == f"'{message}"
+    assert "`` =HYPERLINK(1) # `@all` <b> ``" in (site / "summary.md").read_text()
+    (cell,) = json.loads((site / "results.json").read_text())["cells"]
+    assert cell["reports"][0]["result"]["message"] == message
+    badge = ElementTree.parse(site / "badges/x_y.svg").getroot()
+    assert badge.get("aria-label") == "x&y: 0/1 pass"
+
+
+@pytest.mark.parametrize(("versions", "flaky"), [("111", 1), ("123", 0)])
+def test_a_cell_that_flips_is_flaky_unless_a_version_explains_it(site, versions, flaky):
+    for night, status in enumerate(["pass", "fail", "pass"]):
+        cell = result(A, status, versions={"torch": versions[night]})
+        view = publish([run(cell, night=night)], site)
+    assert view.counts["flaky"] == flaky
+    (chart,) = charts(view.nights)
+    assert [point.share for point in chart.points] == [1, 0, 1]
+    assert ("torch 2 → 3" in (site / "trends.html").read_text()) != flaky
