@@ -53,4 +53,12 @@ RECIPES = (
         removes=("aten.narrow",),
         backends=_CORE_ML,
     ),
+    Recipe(
+        "coreml-reciprocal",
+        Point.OPTIONS,
+        f"{__package__}.translations:translate_reciprocal",
+        "Computes 1 / x as a division, where coremltools computes 1 / (x + 0.0001).",
+        removes=("aten.reciprocal",),
+        backends=_CORE_ML,
+    ),
 )

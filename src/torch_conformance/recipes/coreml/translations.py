@@ -90,3 +90,11 @@ def translate_narrow(options: Options) -> None:
         begin[dim.val], size[dim.val] = start, length
         vectors = {"begin": mb.concat(values=begin, axis=0), "size": mb.concat(values=size, axis=0)}
         context.add(mb.slice_by_size(x=x, **vectors, name=node.name))
+
+
+def translate_reciprocal(options: Options) -> None:
+    @register_torch_op(override=True)  # type: ignore[untyped-decorator]
+    def reciprocal(context: Any, node: Any) -> None:
+        (x,) = ops._get_inputs(context, node, expected=1)
+        x = x if types.is_float(x.dtype) else mb.cast(x=x, dtype="fp32")
+        context.add(mb.real_div(x=types.nptype_from_builtin(x.dtype)(1), y=x, name=node.name))

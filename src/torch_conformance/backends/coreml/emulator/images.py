@@ -96,6 +96,12 @@ def resample(
 
 
 @kernel
+def crop(x: Array, crop_height: Array, crop_width: Array) -> Array:
+    (top, bottom), (left, right) = crop_height, crop_width
+    return x[..., top : x.shape[-2] - bottom, left : x.shape[-1] - right]
+
+
+@kernel
 def pixel_shuffle(x: Array, upscale_factor: Array) -> Array:
     return torch.pixel_shuffle(torch.tensor(x), int(upscale_factor)).numpy()
 
