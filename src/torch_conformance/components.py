@@ -31,9 +31,9 @@ class Component:
         """`requires`, for a component whose needs depend on its options."""
         return self.requires
 
-    def preloads(self) -> tuple[str, ...]:
-        """`preload`, less the modules that these options replace with another build."""
-        return self.preload
+    def environment(self) -> dict[str, str]:
+        """Variables that must be set before Python starts, such as a PYTHONPATH to another build."""
+        return {}
 
     def missing(self, device: str) -> str | None:
         """What else this host lacks, and how to get it. Must be quick, and import no torch."""

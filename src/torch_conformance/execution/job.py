@@ -14,8 +14,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from torch_conformance.errors import StageFailure, Unavailable
-from torch_conformance.execution.messages import diagnostic_line
+from torch_conformance.errors import Crash, StageFailure, Unavailable
+from torch_conformance.execution.messages import diagnostic_line, mentions_error
 
 
 def _discard(field_name: str, value: Any) -> None:
@@ -56,6 +56,10 @@ class Job:
         print(f"$ {shlex.join(map(str, command))}\n{done.stdout}", flush=True)
         if done.returncode != 0:
             said = diagnostic_line(done.stdout)
+            if done.returncode < 0:
+                death = describe_exit(done.returncode)
+                last_words = f": {said}" if mentions_error(done.stdout) else ""
+                raise ToolCrash(f"{Path(command[0]).name} was {death}{last_words}", done.stdout)
             raise ToolFailure(
                 f"{Path(command[0]).name}: {said or describe_exit(done.returncode)}", done.stdout
             )
@@ -68,6 +72,10 @@ class ToolFailure(StageFailure):
     def __init__(self, message: str, output: str = "") -> None:
         super().__init__(message)
         self.output = output
+
+
+class ToolCrash(ToolFailure, Crash):
+    """The tool died of a signal."""
 
 
 def find_tool(name: str) -> str:

@@ -7,7 +7,6 @@ import contextlib
 import gc
 import importlib
 import os
-import sys
 import tempfile
 import traceback
 from collections.abc import Callable, Sequence
@@ -49,11 +48,8 @@ class Workplace:
 def preload(cells: Sequence[Cell]) -> bool:
     """Import what these cells of one model need, and say whether a fork of this can serve them."""
     components = [one for cell in cells for one in (cell.new_exporter(), cell.new_backend())]
-    replaced = {name for one in components for name in one.preload if name not in one.preloads()}
-    if replaced & sys.modules.keys():
-        return False
-    modules = ["torch_conformance.execution.prepare"]
-    modules += [name for one in components for name in one.preload if name not in replaced]
+    modules = ["torch_conformance.execution.warm_tqdm", "torch_conformance.execution.prepare"]
+    modules += [name for one in components for name in one.preload]
     wanted = [(module, ()) for module in modules] + _library_imports(cells[0].source.spec)
     for module, names in wanted:
         try:

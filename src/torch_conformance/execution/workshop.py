@@ -73,6 +73,7 @@ class Workshop:
         self._workers = workers
         self._forks = forks
         self._server: Worker | None = None
+        self._environment: dict[str, str] = {}
         self._preparation: Preparation | None = None
         self._scratch = tempfile.TemporaryDirectory(prefix="conformance-")
 
@@ -80,7 +81,10 @@ class Workshop:
         """Build, run and export the cell's model, unless the cell before it did the same."""
         current = self._preparation
         reusable = current and (current.failure is not None or not current.worker.stopped)
-        if current and reusable and current.key == cell.preparation:
+        alike = (
+            current and current.key == cell.preparation and _environment(cell) == self._environment
+        )
+        if current and reusable and alike:
             return current
         self.discard_preparation()
         worker = self._start_worker(cell)
@@ -119,17 +123,6 @@ class Workshop:
     def new_trail(self, cell: Cell) -> Trail:
         return Trail(cell, self._workers)
 
-    def preload(self, cell: Cell) -> bool:
-        """Load the cell's imports into the fork server, and say whether that can still fork."""
-        if self._server is None or self._server.stopped:
-            self._server = Worker.start({**os.environ, **WORKER_ENVIRONMENT})
-        if not self._forks:
-            return False
-        # What a fork imports is lost with it, so load now what all cells of this export need.
-        cells = [one for one in self._siblings[cell.preparation] if not why_unavailable(one)]
-        load = functools.partial(tasks.preload, [cell, *cells])
-        return self._server.call(load, Watch(IMPORT_SECONDS))
-
     def discard_preparation(self) -> None:
         if self._preparation is not None:
             self._preparation.worker.stop()
@@ -144,14 +137,26 @@ class Workshop:
         self._scratch.cleanup()
 
     def _start_worker(self, cell: Cell) -> Worker:
-        try:
-            forked = self.preload(cell)
-        except WorkerDied:
-            # An import killed the server. In a fresh process it does so at the stage that needs it.
-            forked = False
-            self._server = Worker.start({**os.environ, **WORKER_ENVIRONMENT})
-        assert self._server is not None
-        return self._server.start_child(forked=forked)
+        server, forked = self._server_for(cell), False
+        if self._forks:
+            # What a fork imports is lost with it, so load now what all cells of this export need.
+            siblings = [one for one in self._siblings[cell.preparation] if not why_unavailable(one)]
+            load = functools.partial(tasks.preload, [cell, *siblings])
+            try:
+                forked = server.call(load, Watch(IMPORT_SECONDS))
+            except WorkerDied:
+                # An import killed it. In a fresh process, it does so at the stage that needs it.
+                server = self._server_for(cell)
+        return server.start_child(forked=forked)
+
+    def _server_for(self, cell: Cell) -> Worker:
+        wanted = _environment(cell)
+        if self._server is not None and wanted != self._environment:
+            self._server.stop()
+        if self._server is None or self._server.stopped:
+            self._environment = wanted
+            self._server = Worker.start({**os.environ, **WORKER_ENVIRONMENT, **wanted})
+        return self._server
 
     def _end_orphans(self) -> None:
         if self._server is not None and not self._server.stopped:
@@ -162,3 +167,7 @@ class Workshop:
     def _workplace(self, folder: Path, temp: Path) -> tasks.Workplace:
         cores = psutil.cpu_count(logical=False) or 1
         return tasks.Workplace(folder, temp, threads=max(1, cores // self._workers))
+
+
+def _environment(cell: Cell) -> dict[str, str]:
+    return cell.new_exporter().environment() | cell.new_backend().environment()
