@@ -9,6 +9,8 @@ from coremltools.converters.mil.mil import types
 
 from torch_conformance.backends.coreml.emulator.kernels import Array
 from torch_conformance.backends.coreml.emulator.operation import as_declared, evaluate
+from torch_conformance.errors import CannotExecute, StageFailure
+from torch_conformance.execution.messages import describe
 
 #: The value of each MIL variable. That of a state is its name; that of a list, a dict by index.
 Values: TypeAlias = dict[Any, Any]
@@ -55,7 +57,13 @@ class Emulator:
         return done
 
     def _run(self, op: Any, values: Values) -> None:
-        values.update(zip(op.outputs, self._results(op, values), strict=True))
+        try:
+            values.update(zip(op.outputs, self._results(op, values), strict=True))
+        except (CannotExecute, StageFailure):
+            raise
+        except Exception as gap:
+            # A gap or bug of the emulator says nothing about the model, so it fails no cell.
+            raise CannotExecute(f"op {op.op_type} cannot be evaluated: {describe(gap)}") from gap
 
     def _run_block(self, block: Any, values: Values, arguments: list[Any]) -> list[Any]:
         values.update(zip(block.inputs, arguments, strict=True))

@@ -16,8 +16,7 @@ from torch_conformance.backends.coreml.emulator import (  # noqa: F401  (they fi
     windows,
 )
 from torch_conformance.backends.coreml.emulator.kernels import KERNELS, Array, InvalidOperands
-from torch_conformance.errors import CannotExecute, StageFailure
-from torch_conformance.execution.messages import describe
+from torch_conformance.errors import StageFailure
 
 
 class _Known:
@@ -69,26 +68,21 @@ def as_declared(value: Any, var: Any) -> Array:
 
 
 def evaluate(op: Any, operands: Mapping[str, Any]) -> list[Array]:
+    """`StageFailure` means that the program is at fault; any other error, that the emulator is."""
     operands = _each(_widened, operands)
     try:
         results = _compute(op, operands)
         outputs = [as_declared(value, var) for value, var in zip(results, op.outputs, strict=True)]
-    except MemoryError:
-        raise
     except Exception as error:
-        # Our gap, unless the op's own definition refuses these operands.
         if reason := _refusal(op, operands, error):
             raise StageFailure(f"MIL op {op.op_type} cannot take its operands: {reason}") from error
-        raise CannotExecute(f"op {op.op_type} cannot be evaluated: {describe(error)}") from error
+        raise
     for array, var in zip(outputs, op.outputs, strict=True):
         if array.ndim != var.rank or any(
             not is_symbolic(declared) and declared != size
             for declared, size in zip(var.shape, array.shape, strict=True)
         ):
-            raise CannotExecute(
-                f"op {op.op_type} cannot be evaluated: the program declares shape "
-                f"{list(var.shape)}, and the emulator got {list(array.shape)}"
-            )
+            raise ValueError(f"its shape is declared {list(var.shape)}, not {list(array.shape)}")
     return outputs
 
 
