@@ -1,8 +1,13 @@
 """The recipes that act before conversion leave eager results as they were."""
 
+from pathlib import Path
+
 import torch
 from torch.nn.functional import scaled_dot_product_attention
 
+from torch_conformance import Job
+from torch_conformance.backends.mlir.reference_model import validate
+from torch_conformance.backends.tosa import TosaOptions
 from torch_conformance.recipes.buffers import persistent_buffers
 from torch_conformance.recipes.outputs import drop_none_outputs
 from torch_conformance.recipes.views import reshape_views
@@ -48,3 +53,11 @@ def test_dropping_none_keeps_the_other_outputs_and_the_original():
     original = torch.export.export(WithNone(), (x,))
     torch.testing.assert_close(drop_none_outputs(original).module()(x), (x + 1, x * 2))
     torch.testing.assert_close(original.module()(x), WithNone()(x))
+
+
+def test_the_export_script_in_the_docs_writes_valid_tosa(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs" / "recipes.md").read_text()
+    monkeypatch.chdir(tmp_path)
+    exec(page.split("```python")[1].split("```")[0], {})
+    validate(tmp_path / "model.mlirbc", TosaOptions().validation_flags(), Job(tmp_path))
+    assert (tmp_path / "valid.mlirbc").exists()

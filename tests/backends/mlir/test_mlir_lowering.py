@@ -59,6 +59,7 @@ def test_onnx_node_names_survive_in_the_lowered_ir(through):
 def test_a_crash_of_the_compiler_names_its_place(through):
     index = torch.tensor([[2, 0, 1], [0, 1, 2]])
     result = through("export/stablehlo", lambda x, index: x.scatter(1, index, x), X, index)
+    assert result.end == "crash at compile"
     assert result.message.startswith("iree-compile crashed in mlir::iree_compiler::")
 
 

@@ -35,6 +35,7 @@ class MlirOptions(Options):
 
 class MlirBackend(Backend):
     takes = frozenset({"export", "onnx"})
+    preload = ("torch_mlir.fx",)
     options_type: ClassVar[type[Options]] = MlirOptions
     #: A key of `lowering.TO_BACKEND`.
     dialect: ClassVar[str]
@@ -50,6 +51,9 @@ class MlirBackend(Backend):
         return tuple(
             build if build and package.name == TORCH_MLIR else package for package in self.requires
         )
+
+    def preloads(self) -> tuple[str, ...]:
+        return () if self.own_build() else self.preload
 
     def convert(self, artifact: Artifact, job: Job) -> ir.Module:
         if build := self.own_build():

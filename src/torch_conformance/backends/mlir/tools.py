@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from torch_conformance.errors import Crash
 from torch_conformance.execution.job import Job, ToolFailure
 
 _BACKTRACE_FRAME = re.compile(r"^ *#\d+ 0x\w+ .*?\b(mlir::[\w:]+)", re.MULTILINE)
@@ -16,7 +17,7 @@ def run_llvm_tool(command: Sequence[str], job: Job) -> None:
     except ToolFailure as failure:
         if "Stack dump:" not in failure.output:
             raise
-        raise ToolFailure(describe_crash(command[0], failure.output), failure.output) from None
+        raise Crash(describe_crash(command[0], failure.output)) from None
 
 
 def describe_crash(tool: str, output: str) -> str:
