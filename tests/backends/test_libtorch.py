@@ -112,6 +112,30 @@ def test_a_runner_that_dies_names_the_signal(load, demo_ops):
         run([X])
 
 
+@pytest.mark.parametrize(
+    ("op", "status", "message"),
+    [
+        ("cuda_only", "fail", "demo::cuda_only has no kernel for cpu"),
+        ("segfault", "crash", "SIGSEGV"),
+    ],
+)
+def test_a_cell_reports_what_an_op_does_only_in_cpp(run_cell, demo_ops, op, status, message):
+    source = f"""
+        torch.library.define("demo::{op}", "(Tensor x) -> Tensor")
+        torch.library.impl("demo::{op}", "cpu", torch.clone)
+
+        class Model(nn.Module):
+            def forward(self, x):
+                return torch.ops.demo.{op}(x)
+
+        def build():
+            return Model(), (torch.randn(4),)
+    """
+    result = run_cell(source, "script", "libtorch", options={"libraries": [str(demo_ops)]})
+    assert (result.status, result.stage) == (status, "run")
+    assert message in result.message
+
+
 def test_a_library_that_is_not_there_is_named(load, demo_ops, tmp_path):
     with pytest.raises(StageFailure, match=r"cannot load a library: .*libtypo\.so"):
         load(CpuOnly(), libraries=[tmp_path / "libtypo.so"])

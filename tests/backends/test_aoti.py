@@ -1,0 +1,29 @@
+from torch_conformance.backends.aoti import AotInductor
+
+
+def test_a_model_with_state_and_nested_outputs_is_compiled_and_run(run_cell):
+    source = """
+        class Model(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.linear = nn.Linear(4, 4)
+                self.register_buffer("total", torch.zeros(4))
+
+            def forward(self, x, *, mask):
+                self.total.add_(x.sum(0))
+                return {"y": self.linear(x).relu() * mask + self.total, "best": x.argmax(1)}, None
+
+        def build():
+            return Model(), (torch.randn(3, 4),), {"mask": torch.rand(3, 4) > 0.5}
+    """
+    result = run_cell(source, "export", "aoti")
+    assert result.status == "pass", result.message
+    assert result.comparison.calls > 1
+
+
+def test_aoti_without_a_compiler_is_unavailable(run_cell, monkeypatch):
+    assert AotInductor().missing("cpu") is None
+    monkeypatch.setenv("CXX", "no-such-compiler")
+    result = run_cell("models/vit.py:build", "export", "aoti")
+    assert result.status == "unavailable"
+    assert "needs a C++ compiler" in result.message
