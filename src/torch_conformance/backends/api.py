@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 from torch_conformance.comparison.tolerance import Numerics
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 
     from torch_conformance.execution.job import Job
     from torch_conformance.exporters.api import Artifact
+    from torch_conformance.results.record import Blocker
     from torch_conformance.vocabulary import Stage
 
 #: One call: the flat input tensors in, on the cell's device; the flat output tensors out.
@@ -48,3 +50,25 @@ class Backend(Component, ABC):
     def out_of_reach(self) -> tuple[Stage, ...]:
         """The stages that this host can only emulate. Such a cell is at best `converted`."""
         return ()
+
+    def blockers(self, artifact: Artifact, stage: Stage, job: Job) -> list[Blocker]:
+        """Every op that makes this cell fail at `stage`, if the backend can tell without probes.
+
+        It is called in a process of its own, after the `options` and `program` recipes, with the
+        failed cell's files in `job.folder`. Where it returns nothing or raises, ops are probed.
+        For a node of an ONNX file, give `onnx.<type>` as `op` and the node's name as `module`.
+        """
+        return []
+
+    def reproducer(self, kind: str) -> str | None:
+        """Python source that repeats this backend's stages without this project.
+
+        It defines `load(exported, inputs)`, which returns a `Runner`. `exported` is the value of
+        an artifact of this `kind`, and `inputs` are the tensors that it was exported with. It runs
+        in a scratch folder, with `torch` imported, and raises where a stage would fail.
+        """
+        return None
+
+    def evidence(self, folder: Path) -> dict[str, str]:
+        """Text files for a bug report, by name, from the folder of a small cell that failed."""
+        return {}
