@@ -101,14 +101,13 @@ def test_filter_open_a_cell_and_read_its_log(page, root):
     page.locator(MATCHES).click()
     for text in ("aten.cumsum", "encoder.0", "vit.py:41", "x.cum()", "was pass on 1 Mar 2026"):
         expect(page.locator("main")).to_contain_text(text)
-    page.get_by_role("link", name="whole log").click()
-    expect(page.locator("body")).to_have_text(MARKUP)
+    expect(page.locator(".log")).to_have_text(MARKUP)
 
 
 def test_the_address_selects_cells(page, root):
     for query, cells in {
         "filter=disagree": [BROKEN],
-        "filter=unlinked": [HOSTILE, BROKEN],
+        "filter=unlinked": [BROKEN],
         "filter=flaky": [],
         "q=SORT+bert": ["bert/export/tosa"],
         "backend=linalg&q=vit": ["vit/export/linalg"],

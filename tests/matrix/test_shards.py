@@ -1,7 +1,7 @@
 from collections import namedtuple
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from torch_conformance.errors import InputError
@@ -19,7 +19,6 @@ def models_of(shards):
     return ["".join(sorted({cell.model for cell in shard})) for shard in shards]
 
 
-@settings(derandomize=True, deadline=None, database=None)
 @given(st.lists(models), st.integers(1, 10), st.dictionaries(models, st.floats(0, 1e4)))
 def test_split_is_complete_disjoint_by_model_and_independent_of_order(names, count, durations):
     cells = cells_of(names)

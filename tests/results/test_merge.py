@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from made_up_runs import result, run
 
@@ -53,7 +53,6 @@ def essence(table):
     return {id: [(r.run.header.id, r.result) for r in c.reports] for id, c in table.cells.items()}
 
 
-@settings(derandomize=True, deadline=None, database=None)
 @given(st.lists(reports, min_size=1, max_size=4), st.randoms(use_true_random=False))
 def test_merging_ignores_order_and_repeats_and_neither_loses_nor_invents(hosts, random):
     runs = [
@@ -70,7 +69,6 @@ def test_merging_ignores_order_and_repeats_and_neither_loses_nor_invents(hosts, 
         assert (cell.status == "pass") == (Status.PASS in seen and not cell.failed)
 
 
-@settings(derandomize=True, deadline=None, database=None)
 @given(reports, st.integers(1, 3))
 def test_shards_merge_into_what_one_run_would_give(statuses, count):
     results = [result(*item) for item in sorted(statuses.items())]

@@ -1,5 +1,6 @@
 """`conformance report`: merge runs into the dashboard."""
 
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -36,6 +37,8 @@ def report(
     from torch_conformance.results.durations import seconds_by_model
     from torch_conformance.results.merge import merge
 
+    # Every record read stays in use to the end, so searching them for garbage only costs time.
+    gc.disable()
     found = [run for path in runs for run in find_runs(path)]
     try:
         view = publish(found, out, keep)

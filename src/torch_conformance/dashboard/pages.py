@@ -14,7 +14,7 @@ from torch_conformance.dashboard.artifacts import REPRODUCER, artifacts_of
 from torch_conformance.dashboard.grid import FILTERS, GLYPHS, PAGES, page_of
 from torch_conformance.dashboard.trends import FLAKY_NIGHTS, charts
 from torch_conformance.dashboard.view import View, plural
-from torch_conformance.results.merge import outcome_of, started
+from torch_conformance.results.merge import Report, outcome_of, started
 from torch_conformance.results.ranking import blamed_tool
 from torch_conformance.results.run import LOG, Run
 from torch_conformance.vocabulary import Stage
@@ -59,7 +59,7 @@ def write_pages(view: View, out: Path, address_of: Callable[[Run], str]) -> None
         copy_function=shutil.copyfile,
         dirs_exist_ok=True,
     )
-    common = {"view": view, "root": "", "FILTERS": FILTERS}
+    common = {"view": view, "FILTERS": FILTERS}
     _write(out / "index.html", "overview.html", common)
     _write(out / "ops.html", "ops.html", common)
     if view.nights:
@@ -70,24 +70,41 @@ def write_pages(view: View, out: Path, address_of: Callable[[Run], str]) -> None
 
 def _write_cell_pages(view: View, out: Path, address_of: Callable[[Run], str]) -> None:
     (out / PAGES).mkdir(exist_ok=True)
-    # Thousands of pages share these parts, so each is rendered once.
     parts: Any = templates().get_template("parts.html").module
+    report: Any = templates().get_template("report.html").module
+    addresses = {id(run): f"../{quote(address_of(run))}" for run in view.table.runs}
+    artifacts = {id(run): artifacts_of(run) for run in view.table.runs}
+
+    def details(of: Report, stages_done: int | None = None) -> Any:
+        files = artifacts[id(of.run)].get(of.result.cell, {})
+        return report.details(of.result, stages_done, files, addresses[id(of.run)])
+
+    # Thousands of pages share these parts, so each is rendered once.
+    host_facts = {id(run): report.host_facts(run.header.environment) for run in view.table.runs}
+    version_facts = functools.cache(report.version_facts)
+
+    def environment(of: Report) -> Any:
+        versions = version_facts(tuple(of.result.versions.items()))
+        return report.environment(of.result, host_facts[id(of.run)], versions)
+
     common = {
         "view": view,
-        "root": "../",
+        "head": parts.head("../"),
         "masthead": parts.masthead(view, "../", None),
+        "pill": functools.cache(parts.pill),
         "history": functools.cache(lambda past: parts.history(past, view.past.nights)),
-        "addresses": {run.folder: f"../{quote(address_of(run))}" for run in view.table.runs},
-        "artifacts_of": artifacts_of,
+        "details": details,
+        "environment": environment,
     }
+    cell: Any = templates().get_template("cell.html").make_module(common)
     for grid in view.grids:
         for row in grid.rows:
             routes = parts.routes(row)
             for place in row.tiles.values():
                 for tile in place:
-                    own = {"tile": tile, "place": place, "row": row, "routes": routes}
-                    _write(out / tile.page, "cell.html", common | own)
+                    page = cell.page(tile, place, row, routes)
+                    (out / tile.page).write_bytes(page.encode())
 
 
 def _write(file: Path, template: str, context: dict[str, Any]) -> None:
-    file.write_bytes(templates().get_template(template).render(context).encode(errors="replace"))
+    file.write_bytes(templates().get_template(template).render(context).encode())

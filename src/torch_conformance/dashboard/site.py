@@ -22,7 +22,7 @@ from torch_conformance.dashboard.history import (
 from torch_conformance.dashboard.pages import ASSETS, write_pages
 from torch_conformance.dashboard.view import View
 from torch_conformance.errors import InputError
-from torch_conformance.results.merge import Report, merge
+from torch_conformance.results.merge import merge
 from torch_conformance.results.run import CELLS, HEADER, RESULTS, Run
 
 FRONT_PAGE = "index.html"
@@ -95,8 +95,8 @@ def _store(run: Run, folder: Path, *, with_files: bool) -> None:
     folder.mkdir(parents=True)
     (folder / HEADER).write_bytes(run.header.model_dump_json(by_alias=True).encode())
     (folder / RESULTS).write_bytes("".join(f"{r.to_json()}\n" for r in run.results).encode())
-    for result in run.results if with_files else ():
-        for artifact in artifacts_of(Report(run, result)).values():
+    for artifacts in artifacts_of(run).values() if with_files else ():
+        for artifact in artifacts.values():
             copy = folder / artifact.relative
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(artifact.path, copy)
