@@ -3,6 +3,7 @@
 The names in `__all__` are the public API; docs/api.md describes them. None imports torch.
 """
 
+from torch_conformance.api import check
 from torch_conformance.backends.api import Backend, Runner
 from torch_conformance.comparison.tolerance import Numerics, Tolerance
 from torch_conformance.components import Options
@@ -39,4 +40,5 @@ __all__ = [
     "Tolerance",
     "Unavailable",
     "Verdict",
+    "check",
 ]

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from torch_conformance.cli import diff, doctor, init, listing, report, run, update
+from torch_conformance.cli import check, diff, doctor, init, listing, report, run, update
 from torch_conformance.errors import InputError
 
 app = typer.Typer(
@@ -17,6 +17,7 @@ app = typer.Typer(
 )
 app.command()(run.run)
 app.command("list")(listing.list_cells)
+app.command()(check.check)
 app.command()(update.update)
 app.command()(report.report)
 app.command()(diff.diff)

@@ -113,9 +113,12 @@ def _check_selectors(document: Document, matrix: MatrixFile, recipes: Collection
 def _sources(document: Document, matrix: MatrixFile) -> dict[str, Source]:
     sources = {}
     for name, model in matrix.models.items():
+        folder = document.file.parent / Path(model.folder).expanduser()
+        if not folder.is_dir():
+            raise document.error(("models", name, "folder"), f"{folder} is not a folder.")
         try:
             sources[name] = name_source(
-                model.source, document.file.parent, trust_remote_code=model.trust_remote_code
+                model.source, folder, trust_remote_code=model.trust_remote_code
             )
         except ValueError as error:
             raise document.error(("models", name, "source"), str(error)) from None

@@ -1,10 +1,22 @@
 """The ways to name a model."""
 
+import hashlib
+import importlib
 from dataclasses import dataclass
 from pathlib import Path
 
+from torch_conformance.errors import unknown_name
+from torch_conformance.sources import hub
 from torch_conformance.sources.case import Case, as_case
 from torch_conformance.sources.python import anchor_function, load_function
+
+#: Each prefix, and the module of its library that takes longest to import.
+LIBRARIES = {
+    "hf": "transformers.modeling_utils",
+    "timm": "timm",
+    "torchvision": "torchvision.models",
+}
+SAVED_SUFFIX = ".pt2"
 
 
 @dataclass(frozen=True)
@@ -17,9 +29,88 @@ class Source:
 
     def load(self) -> Case:
         """Build the model. Only a worker calls this."""
+        prefix, _, name = self.spec.partition(":")
+        if prefix in LIBRARIES:
+            importlib.import_module(LIBRARIES[prefix])
+        if prefix == "hf":
+            from torch_conformance.sources.huggingface import load_transformer
+
+            return load_transformer(name, trust_remote_code=self.trust_remote_code)
+        if prefix in LIBRARIES:
+            from torch_conformance.sources.vision import load_timm, load_torchvision
+
+            return load_timm(name) if prefix == "timm" else load_torchvision(name)
+        if self.spec.endswith(SAVED_SUFFIX):
+            from torch_conformance.sources.saved import load_program
+
+            return load_program(Path(self.spec))
         return as_case(load_function(self.spec)())
+
+    def preload(self) -> tuple[str, ...]:
+        """The modules that building it is known to import."""
+        prefix = self.spec.partition(":")[0]
+        return (LIBRARIES[prefix],) if prefix in LIBRARIES else ()
+
+    def revision(self) -> str | None:
+        """What changes when the model does, where Python opens no file that would show it."""
+        prefix, _, name = self.spec.partition(":")
+        if prefix == "hf":
+            return _stamp(Path(name)) if Path(name).is_absolute() else hub.commit_of(name)
+        if prefix == "timm":
+            # Without a tag, the installed timm decides which weights are meant.
+            return hub.commit_of(f"timm/{name}") if "." in name else None
+        return _stamp(Path(self.spec)) if self.spec.endswith(SAVED_SUFFIX) else None
+
+
+def _stamp(path: Path) -> str:
+    files = sorted(file for file in (path, *path.glob("*")) if file.is_file())
+    facts = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    return hashlib.sha256(repr(facts).encode()).hexdigest()
 
 
 def name_source(spec: str, folder: Path, *, trust_remote_code: bool = False) -> Source:
     """Check `spec` without importing anything. Raises ValueError, with the text for the user."""
-    return Source(anchor_function(spec, folder), folder.resolve(), trust_remote_code)
+    prefix, _, name = spec.partition(":")
+    if prefix in LIBRARIES:
+        anchored = f"{prefix}:{_library_name(prefix, name, folder)}"
+    elif spec.endswith(SAVED_SUFFIX):
+        anchored = _saved_file(spec, folder)
+    elif spec.endswith((".py", ".onnx", ".pt", ".pth", ".safetensors")) or not name:
+        raise ValueError(
+            f"'{spec}' names no model. Write file.py:function, package.module:function, "
+            "file.pt2, hf:NAME, torchvision:NAME or timm:NAME."
+        )
+    elif prefix.isidentifier() and len(prefix) > 1 and not name.isidentifier():
+        raise ValueError(f"'{spec}' names no function: {unknown_name('prefix', prefix, LIBRARIES)}")
+    else:
+        anchored = anchor_function(spec, folder)
+    return Source(anchored, folder.resolve(), trust_remote_code)
+
+
+def _anchored(path: str, folder: Path) -> Path:
+    return (folder / Path(path.replace("\\", "/")).expanduser()).resolve()
+
+
+def _library_name(prefix: str, name: str, folder: Path) -> str:
+    if not name.strip():
+        raise ValueError(f"'{prefix}:' names no model. Write {prefix}:NAME.")
+    if prefix != "hf":
+        return name
+    local = _anchored(name, folder)
+    if (local / hub.CONFIG).is_file():
+        return str(local)
+    if not hub.is_repository_name(name):
+        raise ValueError(
+            f"'{name}' is neither a folder with a {hub.CONFIG} in it nor a name on Hugging Face, "
+            "such as openai-community/gpt2."
+        )
+    return name
+
+
+def _saved_file(spec: str, folder: Path) -> str:
+    file = _anchored(spec, folder)
+    if not file.is_file():
+        neighbours = [path.name for path in file.parent.glob(f"*{SAVED_SUFFIX}")]
+        hint = unknown_name("file", file.name, neighbours) if neighbours else "check the path."
+        raise ValueError(f"{spec} does not exist in {folder.resolve()}: {hint}")
+    return str(file)

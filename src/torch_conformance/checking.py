@@ -1,0 +1,180 @@
+"""One model on every route, with no matrix file of the user's."""
+
+import io
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, get_args
+
+from ruamel.yaml import YAML
+
+from torch_conformance import registry
+from torch_conformance.dashboard.site import write_run_page
+from torch_conformance.errors import InputError, unknown_name
+from torch_conformance.execution.engine import Engine
+from torch_conformance.execution.workshop import Workshop
+from torch_conformance.expectations.judge import with_verdict
+from torch_conformance.matrix.cell import Cell, fits
+from torch_conformance.matrix.filters import Filters
+from torch_conformance.matrix.loading import MATRIX_NAME
+from torch_conformance.matrix.schema import Device
+from torch_conformance.plan import Plan, make_plan
+from torch_conformance.results.environment import new_header
+from torch_conformance.results.record import Result
+from torch_conformance.results.run import HEADER, Run, cell_folder
+from torch_conformance.results.wording import rerun_command
+from torch_conformance.results.writer import RunWriter, write_atomically
+from torch_conformance.sources.source import LIBRARIES, SAVED_SUFFIX, name_source
+from torch_conformance.vocabulary import Stage, Status
+
+#: Tells a matrix file that may be replaced from one that somebody wrote.
+STAMP = "# Written by `conformance check`.\n"
+#: The results that have got to the end of what this host can do.
+THROUGH = (Status.PASS, Status.CONVERTED)
+
+
+@dataclass(frozen=True)
+class Question:
+    source: str
+    #: Every one that is registered, where empty.
+    exporters: Sequence[str] = ()
+    backends: Sequence[str] = ()
+    device: str = "cpu"
+    find_recipes: bool = False
+    trust_remote_code: bool = False
+
+
+def model_name(spec: str) -> str:
+    """What the model is called in cell ids: its file, module or name in its library."""
+    prefix, _, name = spec.partition(":")
+    if prefix in LIBRARIES:
+        name = Path(name).name
+    elif spec.endswith(SAVED_SUFFIX):
+        name = Path(spec).stem
+    else:
+        name = Path(spec.rpartition(":")[0]).name.removesuffix(".py")
+    return re.sub(r"[^\w.-]|^[.-]", "_", name, flags=re.ASCII) or "model"
+
+
+def matrix_for(question: Question) -> dict[str, Any]:
+    """Raises InputError, before anything is written."""
+    try:
+        source = name_source(question.source, Path.cwd())
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    if question.device not in get_args(Device):
+        raise InputError(unknown_name("device", question.device, get_args(Device)))
+    exporters = question.exporters or list(registry.entries("exporter"))
+    backends = question.backends or list(registry.entries("backend"))
+    routes = [(e, b) for e in exporters for b in backends if fits(e, b, question.device)]
+    for position, named in enumerate((question.exporters, question.backends)):
+        for name in set(named) - {route[position] for route in routes}:
+            raise InputError(f"{name} is on none of these routes: {_needs(backends)}.")
+    model: dict[str, Any] = {"source": source.spec, "folder": str(source.folder)}
+    if question.trust_remote_code:
+        model["trust_remote_code"] = True
+    return {
+        "models": {model_name(source.spec): model},
+        "exporters": list(dict.fromkeys(exporter for exporter, _ in routes)),
+        "backends": list(dict.fromkeys(backend for _, backend in routes)),
+        "devices": [question.device],
+    }
+
+
+def _needs(backends: Sequence[str]) -> str:
+    return "; ".join(
+        f"{name} takes {' or '.join(sorted(kind.takes))}, on {' or '.join(kind.devices)}"
+        for name, kind in zip(backends, map(registry.backend_class, backends), strict=True)
+    )
+
+
+class Check:
+    """Leaves an ordinary run in `out`, with the matrix file that repeats it."""
+
+    def __init__(self, question: Question, out: Path) -> None:
+        self._question = question
+        self._matrix = matrix_for(question)
+        self._file = out.resolve() / MATRIX_NAME
+        try:
+            if self._file.exists() and not self._file.read_bytes().startswith(STAMP.encode()):
+                problem = f"holds a {MATRIX_NAME}, which is left alone. Choose another --out."
+                raise InputError(problem, out)
+            out.mkdir(parents=True, exist_ok=True)
+            self._plan = self._write_matrix()
+        except OSError as error:
+            problem = f"cannot be written: {error.strerror}. Choose another --out."
+            raise InputError(problem, out) from None
+        self.cells = self._plan.cells
+        #: By cell id, the code that applies its recipes in the user's own export script.
+        self.code: dict[str, str] = {}
+
+    def run(
+        self,
+        on_result: Callable[[Result], None] = lambda result: None,
+        say: Callable[[str], None] = lambda text: None,
+    ) -> Run:
+        header = new_header(self._file, [cell.key for cell in self.cells])
+        writer = RunWriter(self._file.parent, header)
+        run = writer.run
+        try:
+            with Engine(Workshop(1, self.cells)) as engine:
+                for result in self._results(engine, run, say):
+                    writer.append(result)
+                    on_result(result)
+            # Recipes added cells, and a model that is invalid cut the plan short.
+            ran = {result.cell for result in run.results}
+            header.planned = [cell.key for cell in self._plan.cells if cell.id in ran]
+            write_atomically(run.folder / HEADER, header.model_dump_json(by_alias=True).encode())
+            write_run_page(run)
+        finally:
+            writer.close()
+        return run
+
+    def _results(self, engine: Engine, run: Run, say: Callable[[str], None]) -> Iterator[Result]:
+        for cell in self.cells:
+            yield (result := self._run_cell(engine, cell))
+            if stops_every_route(result):
+                return
+        if not self._question.find_recipes:
+            return
+        from torch_conformance.diagnosis.way_through import find_way
+
+        plain = list(zip(self.cells, run.results, strict=True))
+        for backend in self._matrix["backends"]:
+            own = [(cell, result) for cell, result in plain if cell.backend == backend]
+            if any(result.status in THROUGH for _, result in own):
+                continue
+            failed = [(cell, result) for cell, result in own if result.status.is_failure]
+            # The exporter that got furthest has least to mend.
+            failed.sort(key=lambda pair: -(pair[1].stage or Stage.BUILD).position)
+            for cell, result in failed:
+                if (way := find_way(engine, cell, result, say=say)).found:
+                    self.code[way.cell.id] = way.code()
+                    yield self._run_cell(engine, self._include(way.cell))
+                    break
+
+    def _include(self, cell: Cell) -> Cell:
+        recipes = [recipe.name for recipe in cell.recipes]
+        entry = {"exporter": cell.exporter, "backend": cell.backend, "recipes": recipes}
+        self._matrix.setdefault("include", []).append(entry)
+        self._plan = self._write_matrix()
+        return cell
+
+    def _write_matrix(self) -> Plan:
+        text = io.StringIO()
+        YAML().dump(self._matrix, text)
+        write_atomically(self._file, (STAMP + text.getvalue()).encode())
+        return make_plan(self._file, Filters(device=[self._question.device]))
+
+    def _run_cell(self, engine: Engine, cell: Cell) -> Result:
+        relative = cell_folder(cell.id)
+        result = engine.run(cell, self._file.parent / relative)
+        result.folder = None if result.stage is None else relative
+        result.rerun = rerun_command(cell.id, self._file)
+        return with_verdict(result, self._plan.manifests[cell.backend])
+
+
+def stops_every_route(result: Result) -> bool:
+    """Whether the model itself, and not this route, is what does not work."""
+    return result.stage in (Stage.BUILD, Stage.REFERENCE)

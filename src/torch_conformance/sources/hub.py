@@ -1,0 +1,85 @@
+"""Files from Hugging Face. Downloading comes apart from loading, so that each has its own fault."""
+
+import difflib
+import functools
+import json
+import re
+from pathlib import Path
+
+from torch_conformance.errors import InvalidModel, Unavailable
+from torch_conformance.execution.messages import describe
+from torch_conformance.host import installed_version
+
+CONFIG = "config.json"
+#: In the order in which transformers prefers them.
+WEIGHTS = (
+    "model.safetensors",
+    "model.safetensors.index.json",
+    "pytorch_model.bin",
+    "pytorch_model.bin.index.json",
+)
+
+
+class NoSuchFile(InvalidModel):
+    """The repository is there, and the file is not."""
+
+
+def is_repository_name(name: str) -> bool:
+    return re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name, re.ASCII) is not None
+
+
+def download(name: str, file: str, commit: str | None = None) -> Path:
+    """Without a network, the copy from an earlier download."""
+    from huggingface_hub import errors, hf_hub_download
+
+    try:
+        return Path(hf_hub_download(name, file, revision=commit))
+    except errors.GatedRepoError as error:
+        raise Unavailable(
+            f"{name} is gated: accept its terms on Hugging Face, then run `hf auth login`"
+        ) from error
+    except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
+        raise InvalidModel(
+            f"Hugging Face has no model '{name}'.{_nearest_downloaded(name)} "
+            "For a private one, run `hf auth login`."
+        ) from error
+    except errors.RemoteEntryNotFoundError as error:
+        raise NoSuchFile(
+            f"Hugging Face has no {file} for '{name}'.{_nearest_downloaded(name)}"
+        ) from error
+    except Exception as error:  # The errors of the hub and of its HTTP client share no base.
+        raise Unavailable(f"{name} could not be downloaded: {describe(error)}") from error
+
+
+def download_weights(name: str, commit: str | None = None) -> Path:
+    """The file that holds the weights, or that lists their shards."""
+    for file in WEIGHTS:
+        try:
+            path = download(name, file, commit)
+        except NoSuchFile:
+            continue
+        if path.suffix == ".json":
+            for shard in sorted(set(json.loads(path.read_bytes())["weight_map"].values())):
+                download(name, shard, commit)
+        return path
+    raise InvalidModel(f"'{name}' has no PyTorch weights: none of {', '.join(WEIGHTS)}")
+
+
+@functools.cache
+def commit_of(name: str) -> str | None:
+    """None where the model cannot be had, which its cells then say themselves."""
+    if installed_version("huggingface_hub") is None:
+        return None
+    try:
+        return download(name, CONFIG).parent.name
+    except (InvalidModel, Unavailable):
+        return None
+
+
+def _nearest_downloaded(name: str) -> str:
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    configs = Path(HF_HUB_CACHE).glob(f"models--*/snapshots/*/{CONFIG}")
+    known = {"/".join(file.parents[2].name.split("--")[1:]) for file in configs} - {name}
+    nearest = difflib.get_close_matches(name, sorted(known), n=1)
+    return f" Did you mean '{nearest[0]}'?" if nearest else ""
