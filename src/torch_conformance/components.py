@@ -32,7 +32,7 @@ class Component:
         return self.requires
 
     def environment(self) -> dict[str, str]:
-        """Variables that must be set before Python starts, such as a PYTHONPATH to another build."""
+        """Variables to set before Python starts, such as a PYTHONPATH to another build."""
         return {}
 
     def missing(self, device: str) -> str | None:

@@ -1,6 +1,8 @@
 """From a cell to its result."""
 
 import contextlib
+import errno
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -18,6 +20,7 @@ from torch_conformance.execution.trail import Trail
 from torch_conformance.execution.workshop import Workshop
 from torch_conformance.isolation.worker import WorkerDied
 from torch_conformance.matrix.cell import Cell
+from torch_conformance.results.files import empty_folder
 from torch_conformance.results.record import Result
 from torch_conformance.results.run import LOG
 from torch_conformance.vocabulary import Stage, Status
@@ -39,6 +42,9 @@ class Engine:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self.workshop.close()
 
     def run(self, cell: Cell, folder: Path) -> Result:
@@ -81,9 +87,7 @@ class Engine:
         return second
 
     def _attempt(self, cell: Cell, folder: Path) -> Result:
-        if folder.exists():
-            shutil.rmtree(folder)
-        folder.mkdir(parents=True)
+        empty_folder(folder)
         preparation = self.workshop.prepare(cell)
         trails, outcome = [preparation.trail], preparation.failure
         if outcome is None:
@@ -95,6 +99,9 @@ class Engine:
         if outcome.status.is_failure or self._keep_artifacts:
             shutil.copytree(preparation.folder, folder, dirs_exist_ok=True)
         output = "".join(trail.watch.log.text() for trail in trails)
+        if outcome.status.is_failure and os.strerror(errno.ENOSPC) in output + outcome.message:
+            # The runner's trouble, which must never be recorded as a backend's.
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         closing = f"{outcome.status} at {outcome.stage}: {outcome.message}".removesuffix(": ")
         (folder / LOG).write_text(f"{without_colour(output)}{closing}\n", encoding="utf-8")
         return result_of(cell, outcome, *trails)

@@ -1,6 +1,5 @@
 """How a job ended, and the bookkeeping of stages that leads there."""
 
-import errno
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -37,9 +36,6 @@ class Stages:
         self._announce(stage)
 
     def outcome_of(self, error: Exception) -> Outcome:
-        if isinstance(error, OSError) and error.errno == errno.ENOSPC:
-            # The runner's trouble, which must never be recorded as a backend's.
-            raise error
         traceback.print_exception(error)
         message = describe(error)
         if isinstance(error, Unavailable):

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy
 import torch
@@ -86,7 +87,9 @@ def _build(cell: Cell, job: Job) -> Case:
     random.seed(0)
     numpy.random.seed(0)
     torch.manual_seed(0)
-    case = cell.source.load()
+    # Python would take its bytecode for a file that is edited again within the same second.
+    with mock.patch.object(sys, "dont_write_bytecode", True):
+        case = cell.source.load()
     # Eager on one thread gives the same bits at any worker count, and leaves this process forkable.
     torch.set_num_threads(1)
     for note in case.notes:

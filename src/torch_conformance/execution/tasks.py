@@ -14,6 +14,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
+import psutil
+
+from torch_conformance.cache.tracking import Tracker
 from torch_conformance.execution.job import Job
 from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.host import MODEL_LIBRARIES
@@ -30,6 +33,7 @@ Task: TypeAlias = Callable[[Cell, "Prepared", Job], Value]
 
 #: What `prepare_here` left in this process, for itself and its forks.
 _prepared: Prepared | None = None
+_tracker: Tracker | None = None
 
 
 @dataclass(frozen=True)
@@ -37,11 +41,15 @@ class Workplace:
     folder: Path
     temp: Path
     threads: int
+    #: Whether to report what the job reads, for the cache.
+    tracked: bool
 
     def enter(self, cell: Cell) -> Job:
         # Some tools write temporary files of one fixed name, or into the working folder.
         os.environ["TMPDIR"] = tempfile.tempdir = str(self.temp)
         os.chdir(self.folder)
+        if _tracker is not None:
+            _tracker.ignore(self.folder, self.temp)
         return Job(self.folder, cell.device, self.threads, report=emit)
 
 
@@ -85,15 +93,29 @@ def prepare_here(cell: Cell, workplace: Workplace) -> Outcome | None:
     """Prepare `cell` in this process, and return the failure if there is one."""
     from torch_conformance.execution.prepare import prepare
 
-    global _prepared
-    _prepared = prepare(cell, workplace.enter(cell), _announced_stages())
+    global _prepared, _tracker
+    _tracker = Tracker() if workplace.tracked else None
+    job = workplace.enter(cell)
+    if _tracker is not None:
+        _tracker.start()
+    _prepared = prepare(cell, job, _announced_stages())
+    _finish()
     gc.freeze()
     return _prepared.failure
 
 
 def perform(task: Task[Value], cell: Cell, workplace: Workplace) -> Value:
     assert _prepared is not None
-    return task(cell, _prepared, workplace.enter(cell))
+    value = task(cell, _prepared, workplace.enter(cell))
+    _finish()
+    return value
+
+
+def _finish() -> None:
+    if _tracker is not None:
+        _tracker.note_libraries()
+    # A job that is over within one of the supervisor's ticks would show no memory at all.
+    emit("memory", psutil.Process().memory_info().rss)
 
 
 def route_task(cell: Cell, prepared: Prepared, job: Job) -> Outcome:

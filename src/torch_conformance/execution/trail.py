@@ -32,6 +32,8 @@ class Trail:
         if field == "stage":
             self.close()
             self.stage, self._entered = value, time.monotonic()
+        elif field == "memory":
+            self.watch.peak_memory = max(self.watch.peak_memory, value)
         else:
             self.reported[field].append(value)
 

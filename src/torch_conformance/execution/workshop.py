@@ -13,6 +13,7 @@ import os
 import shutil
 import sys
 import tempfile
+import time
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ from typing import TypeVar
 
 import psutil
 
+from torch_conformance.cache.dependencies import INHERITED, READ, Dependency
 from torch_conformance.execution import tasks
 from torch_conformance.execution.availability import why_unavailable
 from torch_conformance.execution.outcome import Outcome
@@ -42,6 +44,7 @@ WORKER_ENVIRONMENT = {
     # Asks NVML whether there is a GPU: asking CUDA would leave forks unable to use it.
     "PYTORCH_NVML_BASED_CUDA_CHECK": "1",
     "NVIDIA_TF32_OVERRIDE": "0",
+    "ORT_DISABLE_TELEMETRY": "1",
     "PYTHONHASHSEED": "0",
     "PYTHONUNBUFFERED": "1",
     "NO_COLOR": "1",
@@ -70,6 +73,10 @@ class Workshop:
         self._siblings: dict[object, list[Cell]] = defaultdict(list)
         for cell in upcoming:
             self._siblings[cell.preparation].append(cell)
+        self.tracks_reads = False
+        #: When the latest preparation began.
+        self.prepared_ns = 0
+        self._trails: list[Trail] = []
         self._workers = workers
         self._forks = forks
         self._server: Worker | None = None
@@ -90,6 +97,7 @@ class Workshop:
         worker = self._start_worker(cell)
         folder = Path(tempfile.mkdtemp(dir=self._scratch.name))
         trail = Trail(cell, self._workers)
+        self.prepared_ns, self._trails = time.time_ns(), [trail]
         self._preparation = current = Preparation(cell.preparation, worker, folder / "files", trail)
         current.folder.mkdir()
         workplace = self._workplace(current.folder, folder)
@@ -117,8 +125,15 @@ class Workshop:
                 )
             finally:
                 trail.close()
+                self._trails += [trail] if self.tracks_reads else []
                 worker.stop()
                 self._end_orphans()
+
+    def take_reads(self) -> tuple[set[Dependency], set[Dependency]]:
+        """What the latest preparation and its jobs since the last call read, and inherited."""
+        trails, self._trails = self._trails, self._trails[:1]
+        read = {one for trail in trails for one in trail.reported[READ]}
+        return read, set().union(*(one for trail in trails for one in trail.reported[INHERITED]))
 
     def new_trail(self, cell: Cell) -> Trail:
         return Trail(cell, self._workers)
@@ -166,7 +181,7 @@ class Workshop:
 
     def _workplace(self, folder: Path, temp: Path) -> tasks.Workplace:
         cores = psutil.cpu_count(logical=False) or 1
-        return tasks.Workplace(folder, temp, threads=max(1, cores // self._workers))
+        return tasks.Workplace(folder, temp, max(1, cores // self._workers), self.tracks_reads)
 
 
 def _environment(cell: Cell) -> dict[str, str]:

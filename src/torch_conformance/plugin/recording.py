@@ -16,6 +16,7 @@ from torch_conformance.plugin.request import Request
 from torch_conformance.plugin.scheduling import ByPreparation, cell_id_in
 from torch_conformance.plugin.testing import FILES, RECORD, fails_the_run
 from torch_conformance.results.environment import new_header
+from torch_conformance.results.files import replace_files
 from torch_conformance.results.record import Result
 from torch_conformance.results.run import Shard, cell_folder
 from torch_conformance.results.wording import needless_recipes, rerun_command
@@ -124,9 +125,8 @@ class Recorder:
             result.flaky = not result.status.is_failure
             result.notes.append("Its first pytest worker died, and it was tried again.")
         try:
-            transfer.unpack(
-                vars(report).pop(FILES, {}), self.request.out / cell_folder(result.cell)
-            )
+            if (files := vars(report).pop(FILES, None)) and result.folder:
+                replace_files(self.request.out / cell_folder(result.cell), files)
             self.writer.append(result)
         except OSError as error:
             self.troubles.append(f"{self.request.out} cannot be written: {error.strerror}.")

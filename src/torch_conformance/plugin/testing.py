@@ -9,6 +9,8 @@ from typing import Any
 
 import pytest
 
+from torch_conformance.cache.engine import CachingEngine
+from torch_conformance.errors import InputError
 from torch_conformance.execution.engine import Engine
 from torch_conformance.execution.workshop import Workshop
 from torch_conformance.expectations.judge import with_verdict
@@ -46,7 +48,12 @@ class CellTest:
     def check(self) -> None:
         """Run the cell, judge it against its manifest, and pass, xfail, skip or fail."""
         __tracebackhide__ = True
-        result = self._tester.run(self.cell, self._item)
+        try:
+            result = self._tester.run(self.cell, self._item)
+        except (OSError, InputError) as trouble:
+            # Such as a full disk. The cell stays missing, and the next would fare no better.
+            self._item.session.shouldfail = str(trouble)
+            raise pytest.fail.Exception(str(trouble), pytrace=False) from None
         if fails_the_run(result, self._tester.request):
             pytest.fail(failure_text(result), pytrace=False)
         if result.status is Status.UNAVAILABLE:
@@ -98,8 +105,11 @@ class Tester:
     @functools.cached_property
     def _engine(self) -> Engine:
         workshop = Workshop(self._worker.get(transfer.NEIGHBOURS, 1), self._selected)
-        engine = Engine(workshop, keep_artifacts=self.request.keep_artifacts)
-        self._config.add_cleanup(workshop.close)
+        # The cache keeps no large files, so it cannot serve a run that wants them.
+        keep = self.request.keep_artifacts
+        cached = self.request.cache and not keep
+        engine = CachingEngine(workshop) if cached else Engine(workshop, keep_artifacts=keep)
+        self._config.add_cleanup(engine.close)
         return engine
 
     def run(self, cell: Cell, item: pytest.Item) -> Result:

@@ -1,6 +1,5 @@
 """Bringing a cell's files from a worker that shares no disk with the controller."""
 
-from collections.abc import Mapping
 from pathlib import Path
 
 from torch_conformance.results.record import Result
@@ -22,11 +21,3 @@ def pack(folder: Path, result: Result) -> dict[str, bytes]:
         else:
             result.notes.append(f"{name} was too large to be sent from the remote worker.")
     return packed
-
-
-def unpack(files: Mapping[str, bytes], folder: Path) -> None:
-    for name, content in files.items():
-        file = folder / name
-        if file.resolve().is_relative_to(folder.resolve()):
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(content)
