@@ -1,16 +1,22 @@
 """Whole cells: a Mask R-CNN that loads in Python and not in C++, and what tracing bakes in."""
 
+import shlex
+import subprocess
+
 import torch
 
 MASK_RCNN = "models/mask_rcnn.py:build"
 
 
-def test_mask_rcnn_does_not_load_without_torchvisions_ops(run_cell):
+def test_mask_rcnn_does_not_load_without_torchvisions_ops(run_cell, suite):
     result = run_cell(MASK_RCNN, "script", "libtorch")
     assert (result.status, result.stage) == ("fail", "load")
     assert "torchvision::nms" in result.message
     assert "recipe torchvision-ops" in result.message
     assert {"torchvision.nms", "torchvision.roi_align"} <= result.confirmed_ops
+    command = shlex.split(result.commands[-1])
+    again = subprocess.run(command, cwd=suite.folder / "cell", input=b"", capture_output=True)
+    assert b"Unknown builtin op: torchvision::nms" in again.stdout
 
 
 def test_mask_rcnn_passes_with_them_on_real_detections(run_cell, suite):

@@ -54,8 +54,8 @@ class Script(Exporter):
 
         try:
             scripted = torch.jit.script(subject.module)
-        except (RuntimeError, OSError, torch.jit.frontend.FrontendError) as error:
-            # The OSError is for a function without source, such as a generated __init__.
+        except (RuntimeError, OSError, AssertionError, torch.jit.frontend.FrontendError) as error:
+            # OSError is for a function without source, AssertionError for an unknown annotation.
             raise StageFailure(read_error(str(error)).summary) from error
         file = job.folder / "scripted.pt"
         _save(scripted, str(file))

@@ -8,7 +8,7 @@ from pathlib import Path
 from torch_conformance.execution.messages import one_line
 
 _SCRIPTED_FRAME = re.compile(r'File "([^"\n]+)", line (\d+)')
-_TRACED_FRAME = re.compile(r"^(\S.*\.py)\((\d+)\): \S+$", re.MULTILINE)
+_TRACED_FRAME = re.compile(r"^\s*(\S.*\.py)\((\d+)\): \S+$", re.MULTILINE)
 # The saved file's own code is under code/__torch__.
 _NOT_THE_MODEL = re.compile(r"__torch__|-packages/torch/|/torch_conformance/exporters/")
 _INTERPRETER = "The following operation failed in the TorchScript interpreter"
@@ -37,8 +37,12 @@ def read_error(text: str) -> ScriptError:
         frames.reverse()
     else:
         cause = one_line(re.split(r'^\s*File "', text, maxsplit=1, flags=re.MULTILINE)[0] or text)
-    cause = _FUNCTION_REPR.sub(r"\1", cause).rstrip(":. ")
-    for file, line in (*frames, *_TRACED_FRAME.findall(text)):
+    cause = _FUNCTION_REPR.sub(r"\1", cause).removesuffix(" At").rstrip(":. ")
+    return _located(cause, [*frames, *_TRACED_FRAME.findall(text)])
+
+
+def _located(cause: str, frames: list[tuple[str, str]]) -> ScriptError:
+    for file, line in frames:
         if not _NOT_THE_MODEL.search(file):
             code = linecache.getline(file, int(line)).strip()
             return ScriptError(cause, f"{file}:{line}", code or None)
@@ -55,4 +59,4 @@ def trace_check_cause(text: str) -> str:
     )
     if differing := [op for op in added if op not in removed][:3]:
         return f"{cause} (only the second has {', '.join(differing)})"
-    return cause
+    return _located(cause, _TRACED_FRAME.findall(text)).summary

@@ -34,7 +34,7 @@ _NO_KERNEL = re.compile(r"Could not run '([\w:]+)[\w.]*' with arguments from the
 
 class LibTorchOptions(Options):
     #: Shared libraries that register ops, loaded in this order before the model.
-    libraries: list[Path] = []  # noqa: RUF012
+    libraries: list[Path] = []
 
 
 class LibTorch(Backend):
@@ -56,7 +56,7 @@ class LibTorch(Backend):
 
     def load(self, compiled: tuple[Artifact, Path], job: Job) -> Runner:
         artifact, runner = compiled
-        process = RunnerProcess(runner, self._arguments(artifact, job), job)
+        process = RunnerProcess(runner, Path(artifact.value), self._arguments(artifact, job), job)
         _await_load(process, job)
 
         def run(tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
@@ -71,7 +71,7 @@ class LibTorch(Backend):
         return run
 
     def _arguments(self, artifact: Artifact, job: Job) -> list[str]:
-        words = [str(Path(artifact.value).resolve()), job.device, str(job.threads)]
+        words = [job.device, str(job.threads)]
         for library in self.options.libraries:
             words += ["--library", str(Path(library).expanduser().resolve())]
         for op in artifact.ops:

@@ -24,15 +24,16 @@ class LibTorchError(Exception):
 class RunnerProcess:
     """One process serves all of a cell's calls, so that the model's buffers carry over."""
 
-    def __init__(self, runner: Path, arguments: Sequence[str], job: Job) -> None:
+    def __init__(self, runner: Path, model: Path, arguments: Sequence[str], job: Job) -> None:
         self._folder = job.folder
         self._log = job.folder / "runner.log"
         self._calls = 0
         search = library_path(runner)
-        job.record_command(["env", *map("=".join, search.items()), runner, *arguments])
+        # The engine copies the model into the folder of a cell that fails.
+        job.record_command(["env", *map("=".join, search.items()), runner, model.name, *arguments])
         with self._log.open("w") as log:
             self._process = subprocess.Popen(
-                [runner, *arguments],
+                [runner, model.resolve(), *arguments],
                 cwd=job.folder,
                 env=os.environ | search,
                 stdin=subprocess.PIPE,
