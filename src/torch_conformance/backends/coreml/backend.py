@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from torch_conformance import host
 from torch_conformance.backends.api import Backend, Runner
 from torch_conformance.backends.coreml.options import MlProgramOptions, NeuralNetworkOptions
+from torch_conformance.backends.coreml.reproducer import script
 from torch_conformance.comparison.tolerance import Numerics
 from torch_conformance.errors import StageFailure
 from torch_conformance.host import TORCH, Package
@@ -30,11 +31,16 @@ class CoreMl(Backend):
     requires = (TORCH, Package("coremltools", "coreml"), Package("scipy", "coreml"))
     preload = ("coremltools",)
 
+    options: NeuralNetworkOptions
     _has_state = False
 
     @abstractmethod
     def format_arguments(self, source: Source) -> dict[str, Any]:
         """The arguments of `coremltools.convert` that choose the format."""
+
+    @abstractmethod
+    def format_arguments_as_source(self) -> dict[str, str]:
+        """The same, for a reproducer."""
 
     @abstractmethod
     def precision(self) -> str:
@@ -74,6 +80,10 @@ class CoreMl(Backend):
         source = read_source(artifact)
         return survey(source, self.format_arguments(source))
 
+    def reproducer(self, kind: str) -> str:
+        units = f"ct.ComputeUnit.{self.options.compute_units.upper()}"
+        return script(kind, {**self.format_arguments_as_source(), "compute_units": units})
+
     def numerics(self) -> Numerics:
         # A model's inputs and outputs are int32, float32 or float16, whatever it has inside.
         narrows = dict.fromkeys(("int64", "int16", "int8", "uint8", "bool"), "int32")
@@ -87,6 +97,7 @@ class CoreMl(Backend):
 class MlProgram(CoreMl):
     summary = "coremltools to an ML Program; run by Core ML on macOS, emulated elsewhere"
     options_type = MlProgramOptions
+    options: MlProgramOptions
 
     def precision(self) -> str:
         return self.options.compute_precision or ("float16" if _has_framework() else "float32")
@@ -101,6 +112,14 @@ class MlProgram(CoreMl):
             "minimum_deployment_target": ct.target[target],
         }
 
+    def format_arguments_as_source(self) -> dict[str, str]:
+        target = self.options.minimum_deployment_target
+        return {
+            "convert_to": '"mlprogram"',
+            "compute_precision": f"ct.precision.{self.precision().upper()}",
+            "minimum_deployment_target": f"ct.target.{target}" if target else "ct.target[oldest]",
+        }
+
 
 class NeuralNetwork(CoreMl):
     summary = "coremltools to a NeuralNetwork; run by Core ML on macOS, emulated elsewhere"
@@ -113,3 +132,6 @@ class NeuralNetwork(CoreMl):
 
     def format_arguments(self, source: Source) -> dict[str, Any]:
         return {"convert_to": "neuralnetwork"}
+
+    def format_arguments_as_source(self) -> dict[str, str]:
+        return {"convert_to": '"neuralnetwork"'}

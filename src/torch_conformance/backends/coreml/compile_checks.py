@@ -30,8 +30,6 @@ def operations(block: Any) -> Iterator[Any]:
 
 def rejections(model: Any) -> Iterator[Rejection]:
     function, spec = main_function(model), model._spec
-    if not spec.description.input:
-        yield Rejection("no input", "a model must have one or more inputs")
     yield from program_rejections(function)
     if spec.WhichOneof("Type") == "neuralNetwork":
         yield from _network_rejections(spec, function)

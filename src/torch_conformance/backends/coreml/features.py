@@ -35,7 +35,7 @@ def _dtype(feature: Any) -> np.dtype[Any]:
 
 
 def _to_input(feature: Any, tensor: torch.Tensor) -> NDArray[Any]:
-    values = np.atleast_1d(tensor.detach().numpy())
+    values: NDArray[Any] = np.atleast_1d(tensor.detach().numpy())
     array = feature.type.multiArrayType
     bounds = [(size.lowerBound, size.upperBound) for size in array.shapeRange.sizeRanges]
     bounds = bounds or [(size, size) for size in array.shape]

@@ -15,9 +15,6 @@ from unittest import mock
 
 import torch
 from coremltools.converters.mil import Builder as mb
-from coremltools.converters.mil.backend.nn.mil_to_nn_mapping_registry import (
-    MIL_TO_NN_MAPPING_REGISTRY,
-)
 from coremltools.converters.mil.frontend.torch import ops
 from coremltools.converters.mil.frontend.torch.torch_op_registry import TorchOpsRegistry
 from coremltools.converters.mil.mil import Operation, Var, types
@@ -69,7 +66,7 @@ class _Survey:
                 model = convert(source, format_arguments, Path(folder)).model
             except Exception as error:
                 # The cell has reported a failure of conversion. This looks for the op in it.
-                self._read(error, format_arguments["convert_to"])
+                self._read(error)
                 return
         for rejection in compile_checks.rejections(model):
             self._blame(rejection.op, rejection.kind, rejection.reason)
@@ -108,7 +105,7 @@ class _Survey:
         if op is not None and (name := self.graph.node_behind(op)):
             self.faults.setdefault(name, (kind, detail))
 
-    def _read(self, error: Exception, target: str) -> None:
+    def _read(self, error: Exception) -> None:
         frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
         steps = {frame.f_code.co_name for frame in frames}
         if "_perform_torch_convert" in steps or self._function is None:
@@ -117,9 +114,6 @@ class _Survey:
         if "apply_pipeline" not in steps:
             for rejection in compile_checks.program_rejections(self._function):
                 self._blame(rejection.op, rejection.kind, rejection.reason)
-            for op in compile_checks.operations(self._function):
-                if target == "neuralnetwork" and op.op_type not in MIL_TO_NN_MAPPING_REGISTRY:
-                    self._blame(op, "no layer", f"NeuralNetwork has no layer for {op.op_type}")
         if "_check_invalid_tensor_rank" not in steps:
             # Passes and backends all call the op that they are working on `op`.
             held = [frame.f_locals.get("op") for frame in reversed(frames)]

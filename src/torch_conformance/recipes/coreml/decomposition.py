@@ -10,4 +10,6 @@ def decompose_untranslated(program: torch.export.ExportedProgram) -> torch.expor
     table = torch.export.default_decompositions().materialize()
     # An alias is a core op, so PyTorch has no decomposition for it.
     table[torch.ops.aten.alias.default] = torch.clone
-    return program.run_decompositions({op: how for op, how in table.items() if not translates(op)})
+    needed = {op: how for op, how in table.items() if not translates(op)}
+    decomposed: torch.export.ExportedProgram = program.run_decompositions(needed)
+    return decomposed

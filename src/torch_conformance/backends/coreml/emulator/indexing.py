@@ -57,7 +57,7 @@ def gather(
     if batch_dims == 0:
         return np.take(x, _checked(indices, x.shape[along], validate_indices), along)
     rest = (np.array(along - 1), batch_dims - 1, validate_indices)
-    return np.stack([gather(*pair, *rest) for pair in zip(x, indices, strict=True)])
+    return np.stack([gather(rows, picks, *rest) for rows, picks in zip(x, indices, strict=True)])
 
 
 @kernel
@@ -140,8 +140,8 @@ def slice_by_size(x: Array, begin: Array, size: Array) -> Array:
 
 @kernel
 def sliding_windows(x: Array, axis: Array, size: Array, stride: Array) -> Array:
-    starts = np.arange(0, x.shape[axis] - size + 1, stride)
-    return np.take(x, starts[:, None] + np.arange(size), int(axis))
+    starts = np.arange(0, x.shape[axis] - int(size) + 1, int(stride))
+    return np.take(x, starts[:, None] + np.arange(int(size)), int(axis))
 
 
 @kernel
@@ -155,7 +155,7 @@ def concat(values: Sequence[Array], axis: Array, interleave: Array) -> Array:
     joined: Array = np.concatenate(parts, int(axis))
     if not interleave:
         return joined
-    return np.stack(parts, int(axis) % joined.ndim + 1).reshape(joined.shape)
+    return np.reshape(np.stack(parts, int(axis) % joined.ndim + 1), joined.shape)
 
 
 @kernel
