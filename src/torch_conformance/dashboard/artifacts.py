@@ -52,10 +52,10 @@ def _choose(result: Result, folder: str) -> dict[str, Artifact]:
         files = {
             entry.name: Artifact(entry.path, f"{result.folder}/{entry.name}", entry.stat().st_size)
             for entry in entries
-            if entry.is_file(follow_symlinks=False)
+            if entry.is_file(follow_symlinks=False) and entry.stat().st_size
         }
     log = files.pop(LOG, None)
-    chosen = {LOG: log} if log and 0 < log.size <= _LARGEST_LOG else {}
+    chosen = {LOG: log} if log and log.size <= _LARGEST_LOG else {}
     if result.status is Status.PASS:
         return chosen
     budget = _BUDGET_PER_CELL

@@ -86,11 +86,9 @@ class View:
     def coverage(self) -> dict[str, dict[str, OpEvidence]]:
         return op_coverage(self.table.results)
 
-    def op_states(self, backend: str) -> Counter[str]:
-        return Counter(row.get(backend, OpEvidence()).state for row in self.coverage.values())
-
-    def count_ops(self, state: str) -> int:
-        return sum(self.op_states(backend)[state] for backend in self.backends)
+    def op_states(self, *backends: str) -> Counter[str]:
+        rows = self.coverage.values()
+        return Counter(row.get(name, OpEvidence()).state for row in rows for name in backends)
 
 
 def plural(count: int, noun: str) -> str:

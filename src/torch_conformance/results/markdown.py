@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from torch_conformance.results.diff import Diff
-from torch_conformance.results.merge import MergedCell, Table
+from torch_conformance.results.merge import MergedCell, Table, outcome_of
 from torch_conformance.results.ranking import RankedOp
 from torch_conformance.results.scores import Score
 
@@ -32,7 +32,7 @@ def summary_markdown(
     if diff:
         parts.append(diff_markdown(diff).rstrip())
     surprises = [
-        _cell_line(cell, str(result.verdict), result.verdict_detail or result.message)
+        _cell_line(cell, f"{result.verdict}, {outcome_of(result)}", result.message)
         for cell in table.cells.values()
         if (result := cell.surprise)
     ]
