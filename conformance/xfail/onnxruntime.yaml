@@ -1,0 +1,10 @@
+version: 1
+xfail:
+  - model: [mask_rcnn, faster_rcnn]
+    exporter: onnx
+    status: fail
+    stage: export
+    match: Could not guard on data-dependent expression
+    reason: >-
+      torch.export cannot follow torchvision's batched_nms, which branches on the number of boxes.
+      The recipe static-rcnn gives the model fixed shapes.
