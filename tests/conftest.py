@@ -75,6 +75,12 @@ def suite(tmp_path):
 
 
 @pytest.fixture(scope="session")
+def make_suite():
+    """For a fixture that outlives one test."""
+    return Suite
+
+
+@pytest.fixture(scope="session")
 def repository():
     return ROOT
 

@@ -49,7 +49,8 @@ def run_session(
     terminal.summary(run, unexpected, recorder.troubles)
     if run.missing:
         again = f"--resume --out {shlex.quote(str(request.out))}"
-        terminal.say(f"{len(run.missing)} cells never reported. To finish, add: {again}")
+        count = f"{len(run.missing)} cell{'s' * (len(run.missing) != 1)}"
+        terminal.say(f"{count} never reported. To finish, add: {again}")
     if status == pytest.ExitCode.INTERRUPTED and not recorder.troubles:
         return INTERRUPTED
     return int(bool(unexpected or run.missing or recorder.troubles))

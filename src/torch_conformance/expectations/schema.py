@@ -16,9 +16,8 @@ def _check_range(text: str) -> str:
     try:
         SpecifierSet(text)
     except InvalidSpecifier:
-        raise ValueError(
-            f'\'{text}\' is not a version range. Write it as pip does: ">=2.11,<2.15" or "==2.14.1".'
-        ) from None
+        example = "'>=2.11,<2.15'"
+        raise ValueError(f"'{text}' is not a version range. Write it like {example}.") from None
     return text
 
 

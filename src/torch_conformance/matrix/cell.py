@@ -39,6 +39,8 @@ class Cell:
     tolerances: tuple[Tolerance, ...] = ()
     timeout: float = DEFAULT_TIMEOUT
     memory: int = DEFAULT_MEMORY
+    #: Whether a failure is searched for its blockers.
+    diagnose: bool = True
 
     @functools.cached_property
     def id(self) -> str:

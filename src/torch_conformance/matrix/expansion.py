@@ -75,8 +75,12 @@ class Expansion:
                 continue
             layers: list[Settings] = [self.matrix, self.matrix.backends[backend], model, entry]
             tags = list(dict.fromkeys(tag for layer in layers for tag in layer.tags))
-            timeouts = [layer.timeout for layer in layers if layer.timeout]
-            memories = [int(layer.memory) for layer in layers if layer.memory]
+            settings = {
+                key: value
+                for layer in layers
+                for key in ("timeout", "memory", "diagnose")
+                if (value := getattr(layer, key)) is not None
+            }
             yield Cell(
                 name,
                 self.sources[name],
@@ -90,8 +94,7 @@ class Expansion:
                 exporter_options=self.matrix.exporters[exporter].options,
                 backend_options=self.matrix.backends[backend].options,
                 tolerances=tuple(layer.tolerance.value() for layer in layers if layer.tolerance),
-                timeout=timeouts[-1] if timeouts else cells.DEFAULT_TIMEOUT,
-                memory=memories[-1] if memories else cells.DEFAULT_MEMORY,
+                **settings,
             )
 
     def _without_excluded(self, found: Sequence[Cell]) -> Iterator[Cell]:

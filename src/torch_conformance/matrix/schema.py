@@ -72,6 +72,7 @@ class Settings(Section):
     timeout: Annotated[float, Field(gt=0)] | None = None
     memory: Annotated[ByteSize, AfterValidator(_check_memory)] | None = None
     tolerance: ToleranceSection | None = None
+    diagnose: bool | None = None
 
 
 class ModelSection(Settings):
