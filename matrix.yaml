@@ -1,4 +1,6 @@
+# What is crossed with what. docs/matrix.md describes the keys.
 version: 1
+
 models:
   mask_rcnn: models/mask_rcnn.py:build
   mask_rcnn_backbone: models/mask_rcnn.py:backbone
@@ -11,10 +13,20 @@ models:
   resnet18: models/resnet18.py:build
   mobilenet_v3: models/mobilenet_v3.py:build
   attention_scores: models/attention_scores.py:build
+
 exporters:
   export:
   onnx:
   onnx-legacy: {options: {opset: 17}}
   script:
   trace:
-backends: [tosa, linalg, stablehlo, onnxruntime, coreml, coreml-nn, libtorch, aoti]
+
+backends:
+  tosa:
+  linalg:
+  stablehlo:
+  onnxruntime:
+  coreml:
+  coreml-nn:
+  libtorch:
+  aoti: {tags: nightly}  # It compiles for half a minute a cell.

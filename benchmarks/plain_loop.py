@@ -1,0 +1,38 @@
+"""The baseline: each cell's export, convert, compile and run calls, with the bare tools.
+
+python benchmarks/plain_loop.py MODEL/BACKEND...
+"""
+
+import importlib
+import io
+import sys
+from pathlib import Path
+
+from iree import compiler, runtime
+from torch_mlir import fx
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "models"))
+OUTPUT_TYPES = {"linalg": "linalg-on-tensors", "stablehlo": "stablehlo"}
+
+
+def run(model, backend):
+    case = importlib.import_module(model).build()
+    module = fx.export_and_import(
+        case.module.eval(), *case.inputs[0].args, output_type=OUTPUT_TYPES[backend]
+    )
+    module.operation.write_bytecode(bytecode := io.BytesIO())
+    compiled = compiler.compile_str(
+        bytecode.getvalue(),
+        target_backends=["llvm-cpu"],
+        extra_args=["--iree-llvmcpu-target-cpu=host"],
+    )
+    config = runtime.Config("local-task")
+    loaded = runtime.VmModule.copy_buffer(config.vm_instance, compiled)
+    function = runtime.load_vm_module(loaded, config)["main"]
+    for inputs in case.inputs:
+        function(*(tensor.numpy() for tensor in inputs.args)).to_host()
+
+
+if __name__ == "__main__":
+    for cell in sys.argv[1:]:
+        run(*cell.split("/"))
