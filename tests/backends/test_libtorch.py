@@ -206,6 +206,20 @@ def test_buffers_carry_over_between_calls(load, exporter):
     assert [run([X])[0][0].item() for _ in range(3)] == [1, 2, 3]
 
 
+def test_the_reproducer_needs_only_torch_and_a_compiler(demo_ops, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    torch.jit.script(torch.nn.Sequential(CpuOnly(), Accumulates())).save("model.pt")
+    source = LibTorch(LibTorchOptions(libraries=[demo_ops])).reproducer("script")
+    assert "torch_conformance" not in source
+    script = {"torch": torch}
+    exec(source, script)
+    run = script["load"]("model.pt", [X])
+    assert [run([X])[0][0].item() for _ in range(2)] == [2, 4]
+    script["LIBRARIES"] = []
+    with pytest.raises(RuntimeError, match="Unknown builtin op: demo::cpu_only"):
+        run([X])
+
+
 class Refuses(torch.nn.Module):
     def forward(self, x):
         if x.numel() > 3:

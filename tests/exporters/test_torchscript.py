@@ -26,9 +26,10 @@ class Accumulates(torch.nn.Module):
     def __init__(self):
         super().__init__()
         self.register_buffer("total", torch.zeros(3))
+        self.weight = torch.nn.Parameter(torch.ones(3))
 
     def forward(self, x):
-        return self.total.add_(x.mul_(2)).clone()
+        return self.total.add_(x.mul_(2) * self.weight).clone()
 
 
 @pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
@@ -60,8 +61,9 @@ def test_script_lists_the_ops_of_every_branch(export):
     assert {"aten.cumsum", "aten.mul", "aten.add"} <= set(export(Script, Branches()).ops)
 
 
-def test_script_binds_keywords_to_positions_in_another_process_too(export):
-    artifact = export(Script, Branches(), Inputs(shift=X, x=X))
+@pytest.mark.parametrize("prepare", [lambda module: module, torch.jit.script])
+def test_script_binds_keywords_to_positions_in_another_process_too(export, prepare):
+    artifact = export(Script, prepare(Branches()), Inputs(shift=X, x=X))
     assert pickle.loads(pickle.dumps(artifact.arguments))(["shift", "x"]) == ["x", 2.0, "shift"]
 
 

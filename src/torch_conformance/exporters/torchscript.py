@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
-import inspect
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -29,15 +27,19 @@ class Trace(Exporter):
     def export(self, subject: Subject, job: Job) -> Artifact:
         import torch
 
+        from torch_conformance.reference.state import Snapshot
+
         # Tracing and its check each call the model, which may write to its inputs and buffers.
         examples = tuple(tensor.clone() for tensor in subject.inputs)
+        before = Snapshot(subject.module)
         try:
-            with _state_restored(subject.module):
-                traced = torch.jit.trace(subject.flattened(), examples)
+            traced = torch.jit.trace(subject.flattened(), examples)
         except torch.jit.TracingCheckError as error:
             raise StageFailure(trace_check_cause(str(error))) from error
         except RuntimeError as error:
             raise StageFailure(read_error(str(error)).summary) from error
+        # The trace shares the model's tensors, so this resets the ones that it saves too.
+        before.restore()
         file = job.folder / "traced.pt"
         _save(traced, str(file))
         return Artifact(self.makes, file, subject.inputs, subject.dynamic, ops=_ops_of(traced))
@@ -60,8 +62,8 @@ class Script(Exporter):
         file = job.folder / "scripted.pt"
         _save(scripted, str(file))
         example = subject.signature.inputs
-        call = inspect.signature(subject.module.forward).bind(*example.args, **example.kwargs)
-        call.apply_defaults()
+        _, *parameters = scripted.forward.schema.arguments
+        defaults = {parameter.name: parameter.default_value for parameter in parameters}
         # Partials of plain data, since an artifact travels between processes.
         return Artifact(
             self.makes,
@@ -69,27 +71,11 @@ class Script(Exporter):
             subject.inputs,
             subject.dynamic,
             ops=_ops_of(scripted),
-            arguments=functools.partial(
-                _positional, example.args, example.kwargs, dict(call.arguments)
-            ),
+            arguments=functools.partial(_positional, example.args, example.kwargs, defaults),
             flatten_outputs=functools.partial(
                 _eager_tensors, list(_tensors_by_path(subject.signature.outputs))
             ),
         )
-
-
-@contextlib.contextmanager
-def _state_restored(module: torch.nn.Module) -> Iterator[None]:
-    """Undo writes to buffers and tensor attributes in place, since a trace shares them."""
-    import torch
-
-    attributes = (value for child in module.modules() for value in vars(child).values())
-    state = [*module.buffers(), *(value for value in attributes if torch.is_tensor(value))]
-    before = [tensor.detach().clone() for tensor in state]
-    yield
-    for tensor, original in zip(state, before, strict=True):
-        if tensor.layout == torch.strided and not torch.equal(tensor, original):
-            tensor.detach_().resize_as_(original).copy_(original)
 
 
 def _save(module: torch.jit.ScriptModule, file: str) -> None:
@@ -117,14 +103,14 @@ def _node_kinds(block: Any) -> Iterator[str]:
 def _positional(
     args: tuple[Any, ...],
     kwargs: dict[str, Any],
-    parameters: dict[str, Any],
+    defaults: dict[str, Any],
     tensors: Sequence[torch.Tensor],
 ) -> list[Any]:
-    """C++ passes arguments by position. `parameters` has them in order, with their defaults."""
+    """C++ passes arguments by position. `defaults` has every parameter, in order."""
     from torch_conformance.exporters.flattening import with_tensors
 
     args, kwargs = with_tensors((args, kwargs), tensors)
-    return list((parameters | dict(zip(parameters, args, strict=False)) | kwargs).values())
+    return list((defaults | dict(zip(defaults, args, strict=False)) | kwargs).values())
 
 
 def _tensors_by_path(outputs: Any) -> dict[Path, torch.Tensor]:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from torch_conformance.backends.api import Backend, Runner
 from torch_conformance.backends.libtorch.build import built_runner
 from torch_conformance.backends.libtorch.process import LibTorchError, RunnerProcess
+from torch_conformance.backends.libtorch.reproducer import script
 from torch_conformance.backends.native import missing_compiler, require_device
 from torch_conformance.components import Options
 from torch_conformance.errors import StageFailure
@@ -70,10 +71,16 @@ class LibTorch(Backend):
 
         return run
 
+    def reproducer(self, kind: str) -> str:
+        return script(self._libraries())
+
+    def _libraries(self) -> list[Path]:
+        return [Path(library).expanduser().resolve() for library in self.options.libraries]
+
     def _arguments(self, artifact: Artifact, job: Job) -> list[str]:
         words = [job.device, str(job.threads)]
-        for library in self.options.libraries:
-            words += ["--library", str(Path(library).expanduser().resolve())]
+        for library in self._libraries():
+            words += ["--library", str(library)]
         for op in artifact.ops:
             if not op.startswith("aten."):
                 words += ["--op", op.replace(".", "::", 1)]
