@@ -31,10 +31,11 @@ class Snapshot:
         for table, saved in self._bindings:
             table.clear()
             table.update(saved)
-        with torch.no_grad():
-            for tensor, copy in self._contents:
-                if not same(tensor, copy):
-                    tensor.resize_as_(copy).copy_(copy)
+        for tensor, copy in self._contents:
+            if tensor.shape != copy.shape:
+                tensor.data = copy.clone()
+            elif not same(tensor, copy):
+                tensor.detach().copy_(copy)
 
 
 def same(first: torch.Tensor, second: torch.Tensor) -> bool:
