@@ -77,7 +77,9 @@ def test_a_derived_set_that_eager_rejects_is_dropped_and_said(run_cell):
 
 def test_a_lost_buffer_update_shows_in_a_later_call(run_cell):
     init = "self.register_buffer('total', torch.zeros(4))"
-    result = run_cell(model("self.total += x[0]; return x + self.total", init=init), *ROUTE)
+    result = run_cell(
+        model("self.total += x[0]; return x + self.total", init=init), "onnx", "onnxruntime"
+    )
     assert (result.status, result.stage) == ("fail", "compare")
     assert "call 2" in (result.tool_message or result.message)
 

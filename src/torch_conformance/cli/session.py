@@ -62,5 +62,9 @@ def _arguments(workers: int, remotes: Sequence[str]) -> list[str]:
     arguments += ["--disable-plugin-autoload", "--assert=plain", "--capture=no"]
     arguments += ["-p", "no:cacheprovider", "-p", "no:terminal", "-p", "no:warnings"]
     if remotes:
-        return [*arguments, "-p", "xdist.plugin", "--dist=load", *(f"--tx={r}" for r in remotes)]
+        # Connecting again to a machine that has died may block for ever.
+        arguments += ["-p", "xdist.plugin", "--dist=load", "--max-worker-restart=0"]
+        # Without a chdir, xdist would leave the worker's checkout for an empty folder.
+        specs = (spec if "chdir=" in spec else f"{spec}//chdir=." for spec in remotes)
+        return [*arguments, *(f"--tx={spec}" for spec in specs)]
     return [*arguments, "-p", "xdist.plugin", f"-n{workers}"] if workers > 1 else arguments

@@ -97,6 +97,12 @@ class Recorder:
         node.workerinput[transfer.NEIGHBOURS] = [*map(machine, node.nodemanager.specs)].count(own)
 
     @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any, error: object) -> None:
+        if error and not node.gateway.spec.popen:
+            cause = str(error).strip().splitlines()[-1]
+            self.troubles.append(f"the worker at {node.gateway.spec} is down: {cause}")
+
+    @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_make_scheduler(self, config: pytest.Config, log: Any) -> ByPreparation | None:
         if config.getvalue("dist") == "load":
             seconds = read_durations(self.request.matrix)

@@ -1,0 +1,136 @@
+"""Whatever happens to a run, finished cells stay and no process is left."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+import uuid
+
+import psutil
+import pytest
+
+MODELS = """
+import os, pathlib, subprocess, time, psutil
+def quick(): return nn.Linear(4, 2), (torch.randn(3, 4),)
+def slow():
+    if not os.path.exists("started"):
+        subprocess.Popen(["sleep", "600"], start_new_session=True)
+        pathlib.Path("started").touch()
+        time.sleep(600)
+    return quick()
+def kills_its_pytest_worker():
+    psutil.Process().parent().parent().kill()
+    time.sleep(600)
+"""
+
+
+@pytest.fixture
+def project(suite, monkeypatch):
+    monkeypatch.setenv("RUN_UNDER_TEST", uuid.uuid4().hex)
+    suite.model(MODELS)
+
+    def write(*functions):
+        models = {f"m{number}": f"model.py:{name}" for number, name in enumerate(functions)}
+        matrix = {"models": models, "exporters": "onnx-legacy", "backends": "onnxruntime"}
+        suite.write("matrix.yaml", json.dumps(matrix))
+        return suite
+
+    return write
+
+
+def wait_until(condition, seconds=300):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+
+def processes_of_the_run():
+    return [
+        process
+        for process in psutil.process_iter(["environ"])
+        if (process.info["environ"] or {}).get("RUN_UNDER_TEST") == os.environ["RUN_UNDER_TEST"]
+    ]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill-9"])
+def test_a_stopped_run_keeps_its_cells_and_resumes(project, stop):
+    suite = project("quick", "slow")
+    run = subprocess.Popen(
+        [sys.executable, "-m", "torch_conformance", "run", "--no-cache", "--out", "out"],
+        cwd=suite.folder,
+        start_new_session=True,
+        # A shell's background job ignores Ctrl-C, and its children would inherit that.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+    )
+    wait_until((suite.folder / "started").exists)
+    os.killpg(run.pid, stop)
+    assert run.wait() == (130 if stop is signal.SIGINT else -9)
+    wait_until(lambda: not processes_of_the_run(), 60)
+    assert list(suite.results()) == ["m0/onnx-legacy/onnxruntime"]
+
+    with (suite.folder / "out/results.jsonl").open("a") as file:
+        file.write('{"schema": 1, "cell": "m1/on')
+    assert suite.conformance("report", "out", "--out", "site").code in (0, 1)
+    assert (suite.folder / "site/index.html").is_file()
+    resumed = suite.conformance("run", "--no-cache", "--out", "out", "--resume", "--json")
+    assert (resumed.code, [record["model"] for record in resumed.records]) == (0, ["m1"])
+    assert [result["status"] for result in suite.results().values()] == ["pass", "pass"]
+
+
+def test_a_dead_xdist_worker_is_a_crash_and_the_run_goes_on(project):
+    suite = project("kills_its_pytest_worker", "quick")
+    assert suite.conformance("run", "-n", "2", "--out", "out").code == 1
+    statuses = {result["model"]: result["status"] for result in suite.results().values()}
+    assert statuses == {"m0": "crash", "m1": "pass"}
+    wait_until(lambda: not processes_of_the_run(), 60)
+
+
+def test_a_full_disk_ends_the_run_with_its_name(project, suite):
+    project("quick", "fills")
+    fills = """
+def fills():
+    results = pathlib.Path("out/results.jsonl")
+    results.rename("kept.jsonl")
+    results.symlink_to("/dev/full")
+    return quick()
+"""
+    suite.model(MODELS + fills)
+    ran = suite.conformance("run", "--out", "out", "--report-only")
+    assert (ran.code, "Traceback" in ran.text) == (1, False)
+    assert "No space left on device" in ran.out
+    assert "1 cell never reported" in ran.out
+    assert json.loads((suite.folder / "kept.jsonl").read_text())["model"] == "m0"
+
+
+def test_remote_workers_send_results_and_logs_over_their_sockets(project, tmp_path_factory):
+    suite = project("quick", "quick")
+    servers, arguments, checkouts = [], [], []
+    for _ in range(2):
+        checkouts.append(checkout := tmp_path_factory.mktemp("remote"))
+        for name in ("matrix.yaml", "model.py"):
+            (checkout / name).write_text((suite.folder / name).read_text())
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            address = f"127.0.0.1:{probe.getsockname()[1]}"
+        command = [sys.executable, "-u", "-m", "execnet.script.socketserver", address]
+        servers.append(subprocess.Popen(command, cwd=checkout, stdout=subprocess.PIPE, text=True))
+        arguments += ["--tx", f"socket={address}"]
+        servers[-1].stdout.readline()
+    # The controller's own copy cannot be built, so a pass comes from a remote checkout.
+    suite.model("")
+    try:
+        ran = suite.conformance("run", "--no-cache", "--out", "out", *arguments)
+    finally:
+        for server in servers:
+            server.kill()
+            server.communicate()
+    assert ran.code == 0, ran.text
+    for result in suite.results().values():
+        assert (
+            "pass at compare" in (suite.folder / "out" / result["folder"] / "log.txt").read_text()
+        )
+    assert len(suite.results()) == 2
+    assert not any((checkout / "out").exists() for checkout in checkouts)
