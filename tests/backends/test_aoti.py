@@ -27,3 +27,24 @@ def test_aoti_without_a_compiler_is_unavailable(run_cell, monkeypatch):
     result = run_cell("models/vit.py:build", "export", "aoti")
     assert result.status == "unavailable"
     assert "needs a C++ compiler" in result.message
+
+
+def test_an_op_that_inductor_cannot_lower_is_named(run_cell):
+    source = """
+        from torch._inductor.lowering import lowerings
+
+        class Model(nn.Module):
+            def forward(self, x):
+                return x.erfc()
+
+        def refuse(*args):
+            raise NotImplementedError("not today")
+
+        def build():
+            lowerings[torch.ops.aten.erfc.default] = refuse
+            return Model(), (torch.randn(4),)
+    """
+    result = run_cell(source, "export", "aoti")
+    assert (result.status, result.stage) == ("fail", "compile")
+    said = result.tool_message or result.message
+    assert said == "Inductor cannot lower aten.erfc.default: NotImplementedError: not today"

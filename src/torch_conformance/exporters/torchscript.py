@@ -26,6 +26,7 @@ class Trace(Exporter):
 
     def export(self, subject: Subject, job: Job) -> Artifact:
         import torch
+        from torch.jit._trace import TracingCheckError
 
         from torch_conformance.reference.state import Snapshot
 
@@ -34,7 +35,7 @@ class Trace(Exporter):
         before = Snapshot(subject.module)
         try:
             traced = torch.jit.trace(subject.flattened(), examples)
-        except torch.jit.TracingCheckError as error:
+        except TracingCheckError as error:
             raise StageFailure(trace_check_cause(str(error))) from error
         except RuntimeError as error:
             raise StageFailure(read_error(str(error)).summary) from error
@@ -55,7 +56,7 @@ class Script(Exporter):
         import torch
 
         try:
-            scripted = torch.jit.script(subject.module)
+            scripted: Any = torch.jit.script(subject.module)
         except (RuntimeError, OSError, AssertionError, torch.jit.frontend.FrontendError) as error:
             # OSError is for a function without source, AssertionError for an unknown annotation.
             raise StageFailure(read_error(str(error)).summary) from error
