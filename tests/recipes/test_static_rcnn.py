@@ -142,6 +142,6 @@ def test_mask_rcnn_does_not_export_without_it(run_cell):
 
 
 def test_mask_rcnn_runs_on_the_tosa_reference_model_with_it(run_cell):
-    recipes = ["static-rcnn", "decompose-upsampling", "tosa-float32", "tosa-int32"]
+    recipes = ["static-rcnn", "decompose-upsampling", "tosa-int32"]
     result = run_cell("models/mask_rcnn.py:build", "export", "tosa", recipes)
     assert result.status == Status.PASS, result.message

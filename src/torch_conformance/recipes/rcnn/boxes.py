@@ -37,4 +37,4 @@ def decode(deltas: Tensor, boxes: Tensor, coder: Any, image_size: Sequence[int])
 
 def large_enough(boxes: Tensor, min_size: float) -> Tensor:
     size = boxes[..., 2:] - boxes[..., :2]
-    return torch.minimum(size[..., 0], size[..., 1]) >= min_size
+    return torch.minimum(size[..., 0], size[..., 1]) >= constant([min_size], size)

@@ -13,7 +13,11 @@ def sizes(tensor: Tensor) -> list[int]:
 
 
 def constant(values: Any, like: Tensor, dtype: torch.dtype | None = None) -> Tensor:
-    """A list or NumPy array as one constant of the graph, where torch's factories would be ops."""
+    """A list or NumPy array as one constant of the graph, where torch's factories would be ops.
+
+    Thresholds go through here too: compared with a Python float, a tensor is widened to float64
+    on the way to TOSA.
+    """
     dtype = dtype or like.dtype
     # Narrowed here: a float64 array would stay in the program, behind a cast.
     kind = np.float32 if dtype.is_floating_point else np.int64

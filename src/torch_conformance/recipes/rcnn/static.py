@@ -159,7 +159,8 @@ class StaticRCNN(nn.Module):
         boxes = decode(rows[..., 4:8], rows[..., :4], self.rpn.box_coder, size)
         scores = rows[..., 8].sigmoid()
         real = constant(np.arange(most) < np.array(counts)[:, None], scores) > 0
-        eligible = real & large_enough(boxes, self.rpn.min_size) & (scores >= self.rpn.score_thresh)
+        confident = scores >= constant([self.rpn.score_thresh], scores)
+        eligible = real & confident & large_enough(boxes, self.rpn.min_size)
         kept, unsettled = suppress(
             boxes, scores, eligible, self.rpn.nms_thresh, self.suppression_rounds
         )
@@ -176,7 +177,7 @@ class StaticRCNN(nn.Module):
         scores = logits.softmax(1).permute(1, 0)[1:].contiguous()
         deltas = deltas.reshape(count, classes, 4).permute(1, 0, 2)[1:].contiguous()
         boxes = decode(deltas, proposals[None], heads.box_coder, size)
-        eligible = (proposed[None] > 0) & (scores > heads.score_thresh)
+        eligible = (proposed[None] > 0) & (scores > constant([heads.score_thresh], scores))
         eligible = eligible & large_enough(boxes, _MIN_DETECTION_SIZE)
         kept, unsettled = suppress(
             boxes, scores, eligible, heads.nms_thresh, self.suppression_rounds
