@@ -1,0 +1,56 @@
+"""Write matrix.yaml from samples.jsonl, and by_sample/matrix.yaml from the manifests.
+
+python ops/write_matrices.py
+"""
+
+import json
+from collections import Counter
+from pathlib import Path
+
+from torch_conformance.expectations.manifest import load_manifests
+from torch_conformance.matrix.loading import load_matrix
+
+OPS = Path(__file__).parent
+BACKENDS = ["tosa", "linalg", "stablehlo"]
+HEAD = f"""\
+# Written by ops/write_matrices.py. docs/ops.md describes the suite.
+version: 1
+exporters: [export]
+backends: [{", ".join(BACKENDS)}]
+devices: [cpu]
+timeout: 120
+# A cell has one op, so there is nothing to search for.
+diagnose: false
+models:
+"""
+
+
+def sample_counts():
+    lines = (OPS / "samples.jsonl").read_text(encoding="utf-8").splitlines()
+    return Counter(json.loads(line)["op"] for line in lines)
+
+
+def by_op():
+    return HEAD + "".join(f"  aten.{op}: cases.py:aten_{op}\n" for op in sample_counts())
+
+
+def by_sample():
+    """An op's cell stops at its first fault, so each sample of a failing op gets its own."""
+    matrix = load_matrix(OPS / "matrix.yaml")
+    manifests = load_manifests(matrix)
+    listed = [cell for cell in matrix.cells if list(manifests[cell.backend].selecting(cell.key))]
+    lines = []
+    for op, count in sample_counts().items():
+        backends = ", ".join(cell.backend for cell in listed if cell.model == f"aten.{op}")
+        if backends and count > 1:
+            lines += [
+                f"  aten.{op}.{n}: {{source: ../cases.py:aten_{op}__{n}, backends: [{backends}]}}\n"
+                for n in range(1, count + 1)
+            ]
+    return HEAD + "".join(lines)
+
+
+if __name__ == "__main__":
+    (OPS / "matrix.yaml").write_text(by_op(), encoding="utf-8")
+    (OPS / "by_sample").mkdir(exist_ok=True)
+    (OPS / "by_sample" / "matrix.yaml").write_text(by_sample(), encoding="utf-8")
