@@ -17,9 +17,13 @@ from torch_conformance.backends.mlir.backend import (
 )
 from torch_conformance.execution.job import Job
 from torch_conformance.host import Package
+from torch_conformance.vocabulary import Stage
 
 if TYPE_CHECKING:
     from torch_mlir import ir
+
+    from torch_conformance.exporters.api import Artifact
+    from torch_conformance.results.record import Blocker
 
 # The list grows with each draft of the specification, so tosa-opt is the judge of a name.
 _Extension = Annotated[str, Field(pattern=r"^\w+$")]
@@ -67,6 +71,16 @@ class Tosa(MlirBackend):
         if self.options.executor == "iree":
             return iree_execution.compile_file(source, self.options.iree_flags, job)
         return reference_model.serialize(valid, job)
+
+    def blockers(self, artifact: Artifact, stage: Stage, job: Job) -> list[Blocker]:
+        found = super().blockers(artifact, stage, job)
+        if stage is Stage.COMPILE:
+            from torch_conformance.backends.mlir.blockers import as_blockers
+            from torch_conformance.backends.mlir.invalid_tosa import invalid_ops
+
+            faults = invalid_ops(job.folder / "tosa.mlirbc", self.options.validation_flags())
+            found += as_blockers(faults, artifact, job.folder)
+        return found
 
     def load(self, compiled: Path, job: Job) -> Runner:
         entry = self.boundary.final

@@ -12,6 +12,7 @@ from typing import Any, Self
 from filelock import FileLock
 
 from torch_conformance import host
+from torch_conformance.diagnosis.diagnoser import Diagnoser
 from torch_conformance.execution import tasks
 from torch_conformance.execution.availability import versions_for, why_unavailable
 from torch_conformance.execution.messages import without_colour
@@ -35,6 +36,7 @@ class Engine:
     def __init__(self, workshop: Workshop | None = None, *, keep_artifacts: bool = False) -> None:
         self.workshop = workshop or Workshop()
         self._keep_artifacts = keep_artifacts
+        self._diagnoser = Diagnoser(self.workshop)
         #: The preparation that has died twice, which its other cells need not try again.
         self._hopeless: object = None
 
@@ -53,9 +55,13 @@ class Engine:
             return result_of(cell, Outcome(Status.UNAVAILABLE, None, reason))
         folder = folder.resolve()
         with self.turn_on(cell.device):
-            result = self._attempt(cell, folder)
+            outcome, result = self._attempt(cell, folder)
             if result.status in (Status.CRASH, Status.TIMEOUT):
-                result = self._retry(cell, folder, result)
+                outcome, result = self._retry(cell, folder, outcome, result)
+            if result.status.is_failure and not cell.diagnose:
+                result.diagnosis_note = "The matrix switches diagnosis off for this cell."
+            elif result.status.is_failure:
+                self._diagnoser.diagnose(cell, outcome, result, folder)
         if not result.status.is_failure and not self._keep_artifacts:
             _delete_large_files(folder)
         return result
@@ -72,21 +78,23 @@ class Engine:
             finally:
                 self.workshop.discard_preparation()
 
-    def _retry(self, cell: Cell, folder: Path, first: Result) -> Result:
+    def _retry(
+        self, cell: Cell, folder: Path, outcome: Outcome, first: Result
+    ) -> tuple[Outcome, Result]:
         in_preparation = first.stage in (Stage.BUILD, Stage.REFERENCE, Stage.EXPORT)
         if in_preparation:
             if self._hopeless == cell.preparation:
-                return first
+                return outcome, first
             self.workshop.discard_preparation()
-        second = self._attempt(cell, folder)
+        outcome, second = self._attempt(cell, folder)
         if second.status is first.status and second.stage is first.stage:
             self._hopeless = cell.preparation if in_preparation else None
-            return second
+            return outcome, second
         second.notes.append(f"A first attempt ended at {first.stage}: {first.message}.")
         second.flaky = not second.status.is_failure
-        return second
+        return outcome, second
 
-    def _attempt(self, cell: Cell, folder: Path) -> Result:
+    def _attempt(self, cell: Cell, folder: Path) -> tuple[Outcome, Result]:
         empty_folder(folder)
         preparation = self.workshop.prepare(cell)
         trails, outcome = [preparation.trail], preparation.failure
@@ -104,7 +112,7 @@ class Engine:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         closing = f"{outcome.status} at {outcome.stage}: {outcome.message}".removesuffix(": ")
         (folder / LOG).write_text(f"{without_colour(output)}{closing}\n", encoding="utf-8")
-        return result_of(cell, outcome, *trails)
+        return outcome, result_of(cell, outcome, *trails)
 
 
 def result_of(cell: Cell, outcome: Outcome, *trails: Trail) -> Result:

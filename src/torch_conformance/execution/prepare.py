@@ -14,6 +14,7 @@ import numpy
 import torch
 
 from torch_conformance.comparison.outputs import Call
+from torch_conformance.diagnosis.sites import whole_stacks
 from torch_conformance.errors import Mismatch, StageFailure
 from torch_conformance.execution.job import Job
 from torch_conformance.execution.messages import describe, one_line
@@ -161,7 +162,7 @@ def _subject(eager: Eager, first: Call, outputs: Any, dimensions: Dimensions) ->
 
 
 def _export(cell: Cell, subject: Subject, job: Job) -> Artifact:
-    with warnings.catch_warnings(record=True) as caught:
+    with warnings.catch_warnings(record=True) as caught, whole_stacks():
         warnings.simplefilter("default")
         try:
             return cell.new_exporter().export(subject, job)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, ClassVar
 
@@ -14,6 +15,7 @@ from torch_conformance.backends.mlir.own_build import OwnBuild
 from torch_conformance.components import Options
 from torch_conformance.exporters.onnx import input_name
 from torch_conformance.host import Package
+from torch_conformance.vocabulary import Stage
 
 if TYPE_CHECKING:
     from torch_mlir import ir
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
     from torch_conformance.backends.mlir.boundary import Boundary
     from torch_conformance.execution.job import Job
     from torch_conformance.exporters.api import Artifact
+    from torch_conformance.results.record import Blocker
 
 TORCH_MLIR = "torch-mlir"
 ONE_OR_MORE = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
@@ -52,12 +55,15 @@ class MlirBackend(Backend):
             build if build and package.name == TORCH_MLIR else package for package in self.requires
         )
 
-    def preloads(self) -> tuple[str, ...]:
-        return () if self.own_build() else self.preload
+    def environment(self) -> dict[str, str]:
+        if build := self.own_build():
+            folders = (str(build.folder), os.environ.get("PYTHONPATH"))
+            return {"PYTHONPATH": os.pathsep.join(filter(None, folders))}
+        return {}
 
     def convert(self, artifact: Artifact, job: Job) -> ir.Module:
         if build := self.own_build():
-            build.activate()
+            build.check_in_use()
             job.note(f"torch-mlir is the build in {build.folder}")
         from torch_conformance.backends.mlir import importing
         from torch_conformance.backends.mlir.boundary import Boundary, entry_of
@@ -83,6 +89,15 @@ class MlirBackend(Backend):
         lowered = entry_of(module)
         self.boundary = Boundary(source, lowered, lowered, taken, mutations)
         return module
+
+    def blockers(self, artifact: Artifact, stage: Stage, job: Job) -> list[Blocker]:
+        if build := self.own_build():
+            build.activate()
+        from torch_conformance.backends.mlir.blockers import lowering_blockers
+
+        return (
+            lowering_blockers(artifact, self.dialect, job.folder) if stage is Stage.CONVERT else []
+        )
 
     def hand_over(self, module: ir.Module, job: Job) -> Path:
         """Write the module, as the recipes left it, for the next tool to read."""

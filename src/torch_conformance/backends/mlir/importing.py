@@ -9,10 +9,13 @@ from torch_mlir import fx, ir
 from torch_mlir.dialects import torch as torch_dialect
 from torch_mlir.extras.fx_decomp_util import get_decomposition_table
 
+from torch_conformance.backends.mlir.origins import marked
+
 
 def decompose(program: torch.export.ExportedProgram) -> torch.export.ExportedProgram:
     """A copy after the decompositions that `fx.export_and_import` starts with."""
-    return program.run_decompositions(get_decomposition_table())
+    with marked(program):
+        return program.run_decompositions(get_decomposition_table())
 
 
 def count_mutations(decomposed: torch.export.ExportedProgram) -> int:

@@ -1,0 +1,98 @@
+"""What the IR says about a failed cell, in terms of the PyTorch model."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import torch
+from torch_mlir import ir
+
+from torch_conformance.backends.mlir import importing, lowering, origins
+from torch_conformance.backends.mlir.unlowered import Fault, name_of, operations, unlowered
+from torch_conformance.diagnosis import sites
+from torch_conformance.diagnosis.errors import node_in_hand
+from torch_conformance.execution.messages import describe
+from torch_conformance.exporters.api import Artifact
+from torch_conformance.recipes.views import reshape_views
+from torch_conformance.results.record import Blocker
+
+#: Lets TOSA's conversion go on past an op that it cannot lower, as the other two do.
+_TO_BACKEND = lowering.TO_BACKEND | {
+    "tosa": "builtin.module(torch-backend-to-tosa-backend-pipeline"
+    "{require-full-tosa-conversion=false})"
+}
+
+
+def lowering_blockers(artifact: Artifact, dialect: str, folder: Path) -> list[Blocker]:
+    found: list[Blocker] = []
+    module: ir.Module | None = None
+    if (folder / lowering.IMPORTED_FILE).exists():
+        module = lowering.load(folder / lowering.IMPORTED_FILE)
+    elif artifact.kind == "export":
+        found += _non_persistent_buffers(artifact.value)
+        module = _import_anyway(artifact.value, found)
+    if module is not None:
+        pipelines = (lowering.TO_TORCH[artifact.kind], _TO_BACKEND[dialect])
+        found += as_blockers(unlowered(module, pipelines), artifact, folder)
+    return found
+
+
+def as_blockers(faults: Iterable[Fault], artifact: Artifact, folder: Path) -> list[Blocker]:
+    faults = list(faults)
+    found = [
+        Blocker(op=fault.name, module="", kind=fault.kind, detail=fault.detail)
+        for fault in faults
+        if fault.origin is None
+    ]
+    if artifact.kind == "export":
+        ops = origins.ops_of(artifact.value)
+        marked = {fault.origin: fault for fault in faults if isinstance(fault.origin, int)}
+        return found + [
+            sites.blame(ops[at], marked[at].kind, marked[at].detail) for at in sorted(marked)
+        ]
+    by_name = {fault.origin: fault for fault in faults}
+    imported = lowering.load(folder / lowering.IMPORTED_FILE)
+    for op in operations(imported.operation):
+        name = origins.origin_of(op.location)
+        if op.name == "torch.operator" and isinstance(name, str) and name in by_name:
+            fault = by_name.pop(name)
+            found.append(Blocker(op=name_of(op), module=name, kind=fault.kind, detail=fault.detail))
+    return found
+
+
+def _non_persistent_buffers(program: torch.export.ExportedProgram) -> Iterator[Blocker]:
+    placeholders = {node.name: node for node in program.graph.find_nodes(op="placeholder")}
+    for placeholder, name in program.graph_signature.inputs_to_buffers.items():
+        if name not in program.state_dict:
+            buffer = program.constants[name]
+            path = sites.module_path(name)
+            blocker = Blocker(
+                op="non-persistent buffer",
+                module=path.rpartition(".")[0],
+                kind="not imported",
+                detail=f"Could not find state mapping for buffer {path}",
+                arguments=[sites.type_text(buffer)],
+            )
+            users = list(placeholders[placeholder].users)
+            yield sites.place(blocker, sites.frames_of(users[0]) if users else [])
+
+
+def _import_anyway(program: torch.export.ExportedProgram, found: list[Blocker]) -> ir.Module | None:
+    """Import the program, noting the op at which decomposition or the importer raises."""
+    ops = origins.ops_of(program)
+    while True:
+        try:
+            decomposed = importing.decompose(program)
+            # The importer looks for every buffer in the state dict.
+            for name, buffer in decomposed.named_buffers():
+                decomposed.state_dict.setdefault(name, buffer)
+            return importing.import_program(decomposed)
+        except Exception as error:
+            node = node_in_hand(error)
+            at = origins.origin_of(node.meta.get("stack_trace")) if node else None
+            if not isinstance(at, int):
+                raise
+            found.append(sites.blame(ops[at], "import fails", describe(error)))
+            if ops[at].target is not torch.ops.aten.view.default:
+                return None
+            # Only its operand's strides are wrong, so a reshape can stand in.
+            reshape_views(program)

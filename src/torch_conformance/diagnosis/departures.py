@@ -1,0 +1,160 @@
+"""The ops whose results depart from eager's when each is given the reference's own inputs."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import fx
+
+from torch_conformance.comparison.outputs import Call, Rule, compare
+from torch_conformance.comparison.tensors import LOSS_FACTOR
+from torch_conformance.diagnosis.cutting import cut
+from torch_conformance.diagnosis.errors import BATCH_BYTES
+from torch_conformance.diagnosis.graph import tensors_of
+from torch_conformance.diagnosis.inquiry import Inquiry
+from torch_conformance.execution.job import Job
+from torch_conformance.execution.outcome import Outcome, Stages
+from torch_conformance.execution.route import configured_backend
+from torch_conformance.reference.eager import Eager
+from torch_conformance.sources.case import Inputs
+
+#: Small enough that a fault in the first layers is found without compiling the rest.
+BATCH_OPS = 200
+#: How many departures of one batch are followed through to the model's outputs.
+MAX_FOLLOWED = 12
+
+
+@dataclass(frozen=True)
+class Errors:
+    """Relative L2 errors against the same computation in float64."""
+
+    backend: float
+    eager: float
+
+    @property
+    def is_rounding(self) -> bool:
+        return 0 < self.backend <= LOSS_FACTOR * self.eager
+
+    def __str__(self) -> str:
+        return (
+            f"against float64 the backend is off by {self.backend:.1e}, eager by {self.eager:.1e}"
+        )
+
+
+@dataclass(frozen=True)
+class Departure:
+    #: The op's position in `Graph.ops`.
+    position: int
+    problem: str
+    errors: Errors | None
+    #: Eager's outputs go wrong too when this one result is replaced with the backend's.
+    decisive: bool
+
+
+def rule_for(inquiry: Inquiry) -> Rule:
+    """Applies the cell's `options` recipes to this process."""
+    cell = inquiry.cell
+    tolerances = (inquiry.reference.tolerance, *cell.tolerances)
+    return Rule(configured_backend(cell).numerics(), tolerances, None, cell.precision)
+
+
+def in_float64(module: torch.nn.Module, inputs: Sequence[torch.Tensor]) -> Any:
+    """None where the code insists on float32."""
+    wide = [tensor.double() if tensor.is_floating_point() else tensor for tensor in inputs]
+    try:
+        return Eager(copy.deepcopy(module).double(), Inputs(*wide)).once(wide)
+    except (RuntimeError, NotImplementedError):
+        return None
+
+
+def errors_of(actual: torch.Tensor, eager: torch.Tensor, exact: torch.Tensor) -> Errors | None:
+    if not (eager.is_floating_point() and actual.shape == eager.shape == exact.shape):
+        return None
+    exact = exact.cpu().double()
+    finite = exact.isfinite()
+    size = float(exact[finite].norm()) or 1.0
+    sides = (side.cpu().double() for side in (actual, eager))
+    return Errors(*(float((side - exact)[finite].norm()) / size for side in sides))
+
+
+def departures(inquiry: Inquiry) -> Iterator[Departure]:
+    """Layers repeat, so each line's first run comes first, in order, and then its other runs."""
+    first: dict[tuple[str, Any], fx.Node] = {}
+    repeats = []
+    for op, facts in inquiry.facts.items():
+        # What `empty` returns is whatever was in memory.
+        if facts.idle or "empty" in str(op.target):
+            continue
+        if first.setdefault((facts.signature, op.meta.get("stack_trace")), op) is not op:
+            repeats.append(op)
+    for ops in (first.values(), repeats):
+        batch: list[fx.Node] = []
+        size = 0
+        for op in ops:
+            if batch and (len(batch) == BATCH_OPS or size + inquiry.facts[op].size > BATCH_BYTES):
+                yield from _of_batch(batch, inquiry)
+                batch, size = [], 0
+            batch.append(op)
+            size += inquiry.facts[op].size
+        yield from _of_batch(batch, inquiry) if batch else ()
+
+
+def _of_batch(ops: Sequence[fx.Node], inquiry: Inquiry) -> Iterator[Departure]:
+    found = inquiry.prober.isolated(lambda job, stages: _measure(ops, inquiry, job, stages))
+    if not isinstance(found, Outcome):
+        yield from found
+    elif len(ops) > 1:
+        # Some op does not get through on its own. The others can still be measured.
+        yield from _of_batch(ops[: len(ops) // 2], inquiry)
+        yield from _of_batch(ops[len(ops) // 2 :], inquiry)
+
+
+def _measure(
+    ops: Sequence[fx.Node], inquiry: Inquiry, job: Job, stages: Stages
+) -> list[Departure] | Outcome:
+    part = cut(inquiry.graph, ops, inquiry.replayable_calls, connected=False)
+    seen: list[tuple[Call, list[torch.Tensor]]] = []
+    outcome = inquiry.prober.send_cut(part, job, stages, seen)
+    if not seen or len(seen[-1][1]) != len(seen[-1][0].expected):
+        return outcome
+    (call, actuals), rule = seen[-1], rule_for(inquiry)
+    exact = in_float64(part.module, call.inputs)
+    found: dict[fx.Node, Departure] = {}
+    for at, (maker, value) in enumerate(part.makers):
+        expected = call.expected[at]
+        actual = _as_inside(actuals[at], expected, inquiry.failure.message)
+        one = Call("alone", (), expected, call.precise and call.precise[at])
+        problem = compare([one], [actual], rule).problem
+        if problem and maker not in found:
+            follow = len(found) < MAX_FOLLOWED
+            found[maker] = Departure(
+                inquiry.graph.ops.index(maker),
+                problem.rpartition(" (alone")[0],
+                exact and errors_of(actual, expected, exact[at]),
+                follow and _reaches_the_outputs(value, actual, inquiry, rule),
+            )
+    return list(found.values())
+
+
+def _as_inside(actual: torch.Tensor, expected: torch.Tensor, message: str) -> torch.Tensor:
+    """Undo what a backend does only to a model's outputs, unless that is the cell's fault."""
+    if not message.startswith("dtype"):
+        actual = actual.to(expected.dtype)
+    if not message.startswith("shape") and actual.numel() == expected.numel() == 1:
+        actual = actual.reshape(expected.shape)
+    return actual.to(expected.device)
+
+
+def _reaches_the_outputs(
+    value: fx.Node, actual: torch.Tensor, inquiry: Inquiry, rule: Rule
+) -> bool:
+    inputs = inquiry.replayable_calls[-1]
+    expected = tensors_of(inquiry.graph.run(inputs))
+    try:
+        outputs = tensors_of(inquiry.graph.run(inputs, instead={value: actual.clone()}))
+    except (RuntimeError, IndexError):
+        # It has another shape or type, or is an index out of range.
+        return True
+    return compare([Call("", (), expected)], [outputs], rule).problem is not None

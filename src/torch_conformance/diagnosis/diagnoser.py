@@ -1,0 +1,138 @@
+"""What the engine calls for a failed cell. It imports no torch."""
+
+from __future__ import annotations
+
+import functools
+import re
+import time
+from collections import defaultdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from torch_conformance.diagnosis.causes import blames_the_innocent
+from torch_conformance.diagnosis.findings import Findings, Remembered
+from torch_conformance.execution.job import Job
+from torch_conformance.execution.messages import one_line, without_colour
+from torch_conformance.execution.outcome import Outcome
+from torch_conformance.execution.workshop import Workshop
+from torch_conformance.isolation.worker import WorkerDied
+from torch_conformance.matrix.cell import DEFAULT_TIMEOUT, Cell
+from torch_conformance.results.record import Blocker, Result
+from torch_conformance.vocabulary import Stage, Status
+
+if TYPE_CHECKING:
+    from torch_conformance.execution.prepare import Prepared
+
+#: What the probes printed, in the cell's folder.
+LOG = "diagnosis.txt"
+#: How many ops the message names.
+NAMED = 4
+
+
+class Diagnoser:
+    def __init__(self, workshop: Workshop) -> None:
+        self._workshop = workshop
+        self._remembered: dict[str, Remembered] = defaultdict(dict)
+        #: The last export that failed, which the cells that share it need not look into again.
+        self._failed_export: tuple[object, Findings] | None = None
+
+    def diagnose(self, cell: Cell, failure: Outcome, result: Result, folder: Path) -> None:
+        """Fill in `result`'s blockers and better its message. Its status and stage stay."""
+        if result.status is Status.INVALID or result.stage in (None, Stage.BUILD, Stage.REFERENCE):
+            result.diagnosis_note = "No backend is to blame: the model fails in eager PyTorch."
+        elif result.blockers:
+            # The backend has reported its own, and worded the message to suit.
+            result.blockers = [_shortened(blocker, cell) for blocker in result.blockers]
+        elif result.killed:
+            result.diagnosis_note = "No op was looked for: time or memory ended the cell."
+        else:
+            started = time.monotonic()
+            findings = self._findings(cell, failure, result, folder)
+            result.blockers = [_shortened(blocker, cell) for blocker in findings.blockers]
+            result.diagnosis_note = findings.note
+            result.diagnosis_seconds = round(time.monotonic() - started, 3)
+            if (message := _message(result)) != result.message:
+                result.tool_message, result.message = result.message, message
+
+    def _findings(self, cell: Cell, failure: Outcome, result: Result, folder: Path) -> Findings:
+        if result.stage is not Stage.EXPORT:
+            return self._investigate(cell, failure, result, folder)
+        # By identity: a new preparation of the same cell may be of an edited model.
+        if self._failed_export is None or self._failed_export[0] is not failure:
+            self._failed_export = (failure, self._investigate(cell, failure, result, folder))
+        return self._failed_export[1]
+
+    def _investigate(self, cell: Cell, failure: Outcome, result: Result, folder: Path) -> Findings:
+        if self._workshop.prepare(cell).worker.stopped and result.stage is Stage.EXPORT:
+            return Findings(note="No op was looked for: the exporter took the process down.")
+        remembered = self._remembered[_route_of(cell, result)]
+        trail = self._workshop.new_trail(cell)
+        trail.watch.seconds = max(cell.timeout, DEFAULT_TIMEOUT)
+        task = functools.partial(_investigate, failure, remembered)
+        fault = ""
+        try:
+            findings = self._workshop.perform(task, cell, folder, trail)
+        except (WorkerDied, RuntimeError) as error:
+            fault = str(error)
+            # On another day it may get further, so this result must not be cached.
+            result.killed = isinstance(error, WorkerDied) and error.killed
+            why = one_line(fault.strip().splitlines()[-1])
+            findings = Findings(note=f"The diagnosis itself failed ({why}). See {LOG}.")
+        log = f"{without_colour(trail.watch.log.text())}{fault}"
+        if log:
+            (folder / LOG).write_text(log, encoding="utf-8")
+        remembered |= findings.learned
+        return findings
+
+
+def _investigate(
+    failure: Outcome, remembered: Remembered, cell: Cell, prepared: Prepared, job: Job
+) -> Findings:
+    from torch_conformance.diagnosis.inquiry import Inquiry
+    from torch_conformance.diagnosis.investigation import investigate
+
+    return investigate(Inquiry(cell, prepared, job, failure, remembered))
+
+
+def _route_of(cell: Cell, result: Result) -> str:
+    """All that a probe's outcome depends on, apart from the op."""
+    files = [Path(recipe.function.rpartition(":")[0]) for recipe in cell.recipes]
+    recipes = (cell.recipes, [file.read_bytes() for file in files if file.is_file()])
+    tools = (cell.exporter, cell.exporter_options, cell.backend, cell.backend_options)
+    axes = (cell.device, cell.precision, cell.shapes)
+    return repr((tools, axes, recipes, result.versions, result.stage))
+
+
+def _shortened(blocker: Blocker, cell: Cell) -> Blocker:
+    """With a source that means the same on another machine."""
+    if blocker.source is None:
+        return blocker
+    file, _, line = blocker.source.rpartition(":")
+    path = Path(file)
+    installed = re.search(r".*(?:-packages/|/(?=torch_conformance/))(.*)", path.as_posix())
+    if path.is_relative_to(cell.source.folder) and "-packages/" not in file:
+        file = path.relative_to(cell.source.folder).as_posix()
+    elif installed:
+        file = installed[1]
+    elif path.is_absolute():
+        file = "/".join(path.parts[1:][-2:])
+    return blocker.model_copy(update={"source": f"{file}:{line}"})
+
+
+def _message(result: Result) -> str:
+    confirmed = [blocker for blocker in result.blockers if blocker.confirmed]
+    if not confirmed:
+        if blames_the_innocent(result.message):
+            return "an op was not lowered, and the tool names only a constant or list that it uses"
+        return result.message
+    first = confirmed[0]
+    place = "".join(
+        [f" in {first.module}" * bool(first.module), f" at {first.source}" * bool(first.source)]
+    )
+    others = [op for op in dict.fromkeys(blocker.op for blocker in confirmed) if op != first.op]
+    more = f" and {len(others) - NAMED} more" if len(others) > NAMED else ""
+    also = f"; also {', '.join(others[:NAMED])}{more}" if others else ""
+    if result.stage is Stage.COMPARE:
+        return one_line(f"{result.message}; {first.kind}: {first.op}{place}{also}")
+    detail = f": {first.detail}" if first.detail else ""
+    return one_line(f"{first.op}{place} ({first.kind}){also}{detail}")

@@ -1,0 +1,172 @@
+"""The ops behind an error or a crash: first what the backend can tell, then what probes show."""
+
+import re
+import traceback
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from torch import fx
+
+from torch_conformance.diagnosis import onnx_origins
+from torch_conformance.diagnosis.causes import same_cause
+from torch_conformance.diagnosis.findings import Findings
+from torch_conformance.diagnosis.inquiry import MAX_PROBES, Inquiry
+from torch_conformance.diagnosis.probing import OutOfProbes
+from torch_conformance.diagnosis.search import culprits, shrink
+from torch_conformance.diagnosis.sites import blame, original_name
+from torch_conformance.execution.job import Job
+from torch_conformance.execution.outcome import Outcome, Stages
+from torch_conformance.execution.route import configured_backend, with_program_recipes
+from torch_conformance.results.record import Blocker
+from torch_conformance.vocabulary import Stage, Status
+
+_RECIPE = re.compile(r"recipe [\w.-]+: ")
+
+
+def explain_error(inquiry: Inquiry) -> Findings:
+    if _RECIPE.match(inquiry.failure.message):
+        return Findings(note="No op is to blame: a recipe raised the error.")
+    told = _ask_backend(inquiry) or onnx_origins.named_in(inquiry)
+    told = onnx_origins.trace_back(told, inquiry)
+    return Findings(told) if told else probe_ops(inquiry)
+
+
+def _ask_backend(inquiry: Inquiry) -> list[Blocker]:
+    cell, artifact = inquiry.cell, inquiry.prepared.artifact
+    assert artifact is not None
+
+    def ask(job: Job, stages: Stages) -> list[Blocker]:
+        backend = configured_backend(cell)
+        return backend.blockers(with_program_recipes(cell, artifact), inquiry.stage, job)
+
+    told = inquiry.prober.isolated(ask, inquiry.job.folder)
+    return told if isinstance(told, list) else []
+
+
+def node_in_hand(error: BaseException) -> fx.Node | None:
+    """The op that a tool was working on when it raised: any that walks a graph holds it."""
+    for cause in chain_of(error):
+        for frame, _ in traceback.walk_tb(cause.__traceback__):
+            for name in ("n", "node"):
+                held = frame.f_locals.get(name)
+                if isinstance(held, fx.Node) and held.op == "call_function":
+                    return held
+    return None
+
+
+def chain_of(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__cause__
+
+
+def probe_ops(inquiry: Inquiry) -> Findings:
+    """Probe each distinct op alone. If none gives the cell's error, look for ops that do so."""
+    findings, seen = Findings(), []
+    try:
+        for alike, outcome in _failing_alone(inquiry):
+            seen.append(outcome)
+            findings.blockers += [blame(op, _kind(outcome), outcome.message) for op in alike]
+        if not any(same_cause(outcome, inquiry.failure) for outcome in seen):
+            in_context(inquiry, findings, _kind(inquiry.failure))
+    except _RouteIsBroken:
+        findings.note = "No op is to blame: a model of one addition fails on this route too."
+    except OutOfProbes:
+        findings.note = f"There may be more: the search ended after {MAX_PROBES} probes."
+    return findings
+
+
+def _kind(outcome: Outcome) -> str:
+    return f"{'crashes' if outcome.status is Status.CRASH else 'fails'} at {outcome.stage}"
+
+
+class _RouteIsBroken(Exception):
+    pass
+
+
+def _failing_alone(inquiry: Inquiry) -> Iterator[tuple[list[fx.Node], Outcome]]:
+    # Up to `load`, only types, shapes and constants decide. After that each op has its own data.
+    by_signature = inquiry.stage.position < Stage.RUN.position
+    alike: dict[str, list[fx.Node]] = defaultdict(list)
+    for op, facts in inquiry.facts.items():
+        if not facts.idle:
+            site = f"{facts.signature} {op.meta.get('stack_trace')}"
+            alike[facts.signature if by_signature else site].append(op)
+    known = inquiry.remembered if by_signature else {}
+
+    def blocks(outcome: Outcome) -> bool:
+        return outcome.status.is_failure and outcome.stage is inquiry.stage
+
+    def went_through(outcome: Outcome) -> bool:
+        stage = outcome.stage or Stage.BUILD
+        return not outcome.status.is_failure or stage.position > inquiry.stage.position
+
+    def fails(keys: Sequence[str]) -> bool:
+        # A remembered answer costs a probe too, so the search ends where it would without.
+        if any(key in known and not went_through(known[key]) for key in keys):
+            inquiry.spend()
+            return True
+        unknown = [key for key in keys if key not in known]
+        if not unknown:
+            inquiry.spend()
+            return False
+        ops = [op for key in unknown for op in (alike[key][:1] if by_signature else alike[key])]
+        outcome = inquiry.probe(ops, connected=False)
+        if outcome.killed:
+            return True
+        if went_through(outcome) or len(unknown) == 1:
+            known.update(dict.fromkeys(unknown, outcome))
+        return not went_through(outcome)
+
+    for batch in _batches(alike, inquiry, whole=not by_signature):
+        for key in culprits(batch, fails):
+            if key in known and blocks(known[key]):
+                if "" not in known:
+                    known[""] = inquiry.prober.ops(inquiry.graph, [], [[]], connected=False)
+                else:
+                    inquiry.spend()
+                if blocks(known[""]):
+                    raise _RouteIsBroken
+                yield alike[key], known[key]
+
+
+#: What the operands and results of the ops in one probe may take up.
+BATCH_BYTES = 256 << 20
+
+
+def _batches(alike: dict[str, list[fx.Node]], inquiry: Inquiry, *, whole: bool) -> list[list[str]]:
+    batches: list[list[str]] = [[]]
+    room = BATCH_BYTES
+    for key, ops in alike.items():
+        size = inquiry.facts[ops[0]].size * (len(ops) if whole else 1)
+        if size > room and batches[-1]:
+            batches.append([])
+            room = BATCH_BYTES
+        batches[-1].append(key)
+        room -= size
+    return batches
+
+
+def in_context(inquiry: Inquiry, findings: Findings, kind: str) -> None:
+    """Blame the last op of the smallest connected graph that fails as the cell does."""
+
+    def fails(ops: Sequence[fx.Node]) -> bool:
+        return same_cause(inquiry.probe(ops, connected=True), inquiry.failure)
+
+    ops = inquiry.graph.ops
+    if not fails(ops):
+        if not findings.blockers:
+            findings.note = (
+                "No op is to blame: each passes alone, and so does the graph of all of them. "
+                "The fault is in how the model is captured, called or returns its outputs."
+            )
+        return
+    try:
+        for shorter in shrink(ops, fails):
+            ops = shorter
+    finally:
+        # Cutting the end comes first, so the last op is settled long before the others are.
+        before = ", ".join(dict.fromkeys(original_name(op) for op in ops[:-1][-3:]))
+        detail = f"{f'only after {before}: ' if before else ''}{inquiry.failure.message}"
+        confirmed = inquiry.probes_left > 0
+        findings.blockers.append(blame(ops[-1], kind, detail, confirmed=confirmed))

@@ -1,0 +1,104 @@
+"""Why a model does not export: the line, and whether data or Python itself is in the way."""
+
+import re
+import traceback
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import fx
+from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode, free_symbols
+
+from torch_conformance.diagnosis import sites
+from torch_conformance.diagnosis.errors import chain_of, probe_ops
+from torch_conformance.diagnosis.findings import Findings
+from torch_conformance.diagnosis.inquiry import Inquiry
+from torch_conformance.exporters.ops import op_name
+from torch_conformance.exporters.torchscript_errors import read_error
+from torch_conformance.results.record import Blocker
+
+BRANCH = "data-dependent branch"
+SIZE = "data-dependent size"
+PYTHON = "unsupported Python"
+#: What stands for the op where no op is at fault.
+NO_OP = "python"
+_TESTS = ("aten.is_nonzero", "aten.equal", "aten.allclose")
+
+
+def explain_export(inquiry: Inquiry) -> Findings:
+    error, message = inquiry.prepared.error, inquiry.failure.message
+    if inquiry.prepared.subject is None:
+        return Findings(note="No op is to blame: a recipe failed before the export began.")
+    causes = list(chain_of(error))
+    if inquiry.cell.new_exporter().makes == "script":
+        return _unscriptable(causes)
+    if any(isinstance(cause, torch.jit.TracingCheckError) for cause in causes):
+        return Findings(
+            note="No op is to blame: the model traces, but torch traces it again to check, "
+            "and gets another graph."
+        )
+    for cause in reversed(causes):
+        if blocker := _in_the_model(cause, inquiry):
+            blocker.detail = message
+            return Findings([blocker, *_later_branches(blocker, inquiry)])
+    if re.search("Constraints violated|specialized it to be a constant", message):
+        return Findings(note="No op fails: the model's code fixes a size that is declared dynamic.")
+    return probe_ops(inquiry)
+
+
+def _unscriptable(causes: list[BaseException]) -> Findings:
+    for cause in reversed(causes):
+        if (found := read_error(str(cause))).source:
+            place = {"source": found.source, "code": found.code}
+            return Findings([Blocker(op=NO_OP, kind=PYTHON, detail=found.cause, **place)])
+    return Findings(note="No op is to blame, and TorchScript's compiler names no line.")
+
+
+def _in_the_model(error: BaseException, inquiry: Inquiry) -> Blocker | None:
+    """The blocker, if the error was raised while the model's forward ran."""
+    stack = list(traceback.walk_tb(error.__traceback__))
+    paths = {id(module): path for path, module in inquiry.subject.module.named_modules()}
+    callers = [id(frame.f_locals.get("self")) for frame, _ in stack]
+    if not (modules := [paths[caller] for caller in callers if caller in paths]):
+        return None
+    held = [value for frame, _ in stack for value in frame.f_locals.values()]
+    blocker = Blocker(op=NO_OP, kind=PYTHON, module=modules[-1])
+    called = next((one for one in held if isinstance(one, torch._ops.OpOverload)), None)
+    if isinstance(error, GuardOnDataDependentSymNode):
+        blocker.kind = SIZE if "specialized integer" in str(error) else BRANCH
+        blocker.op = "aten.item"
+        if maker := _maker_of(error.cond, held):
+            made = sites.blame(maker, "")
+            blocker.op, blocker.arguments = made.op, made.arguments
+            # A branch on how many there are, as after `nonzero`.
+            blocker.kind = SIZE if torch.is_tensor(maker.meta.get("val")) else blocker.kind
+    elif called is not None:
+        blocker.op = op_name(called) or NO_OP
+        data_dependent = "DataDependent" in type(error).__name__
+        blocker.kind = BRANCH if data_dependent else "cannot be exported"
+    return sites.place(blocker, [(frame.f_code.co_filename, line) for frame, line in stack])
+
+
+def _maker_of(condition: Any, held: list[Any]) -> fx.Node | None:
+    """In the graph traced so far, the op whose result the condition asks about."""
+    tracers = [value for value in held if isinstance(value, fx.Tracer)]
+    wanted = getattr(condition, "free_symbols", set())
+    for node in tracers[-1].graph.nodes if tracers else ():
+        value = node.meta.get("val")
+        symbolic = isinstance(value, torch.Tensor | torch.SymInt | torch.SymBool | torch.SymFloat)
+        if symbolic and op_name(node.target) and wanted & set(free_symbols(value)):
+            found: fx.Node = node
+            return found
+    return None
+
+
+def _later_branches(first: Blocker, inquiry: Inquiry) -> Iterator[Blocker]:
+    """Export stops at the first. Eager shows the other tests of a tensor's value."""
+    if first.kind not in (BRANCH, SIZE):
+        return
+    graph = inquiry.graph
+    for op in graph.ops:
+        if op_name(op.target) in _TESTS and op in graph.varying:
+            later = sites.blame(op, BRANCH, "eager tests a tensor's value here", confirmed=False)
+            if later.source != first.source:
+                yield later

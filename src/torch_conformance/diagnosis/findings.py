@@ -1,0 +1,18 @@
+"""What goes to a worker that diagnoses a cell, and what comes back."""
+
+from dataclasses import dataclass, field
+
+from torch_conformance.execution.outcome import Outcome
+from torch_conformance.results.record import Blocker
+
+#: By an op's signature, how its probe ended on one route.
+Remembered = dict[str, Outcome]
+
+
+@dataclass
+class Findings:
+    blockers: list[Blocker] = field(default_factory=list)
+    #: Why `blockers` is empty or incomplete.
+    note: str | None = None
+    #: What the probes showed that holds for other models too.
+    learned: Remembered = field(default_factory=dict)
