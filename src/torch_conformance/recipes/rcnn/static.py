@@ -107,7 +107,7 @@ class StaticRCNN(nn.Module):
             regions = roi_align(self.roi_heads.box_roi_pool, maps, proposals, largest)
             rows, found, unsettled = self._detect(regions, proposals, proposed, size)
             boxes, labels = rows[:, :4], rows[:, 4].long()
-            ratios = np.float32(original) / np.float32(size)
+            ratios = np.divide(original, size, dtype=np.float32)
             result = {
                 "boxes": boxes * constant(ratios[[1, 0, 1, 0]], boxes),
                 "labels": labels,

@@ -8,7 +8,9 @@ from torch import Tensor
 
 def decompose_upsampling(program: torch.export.ExportedProgram) -> torch.export.ExportedProgram:
     """Replace `interpolate(mode="nearest")` of images by repeating or gathering their pixels."""
-    return program.run_decompositions({torch.ops.aten.upsample_nearest2d.vec: _upsample})
+    table = {torch.ops.aten.upsample_nearest2d.vec: _upsample}
+    decomposed: torch.export.ExportedProgram = program.run_decompositions(table)
+    return decomposed
 
 
 def _upsample(
