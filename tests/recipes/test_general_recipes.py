@@ -10,7 +10,7 @@ from torch_conformance.backends.mlir.reference_model import validate
 from torch_conformance.backends.tosa import TosaOptions
 from torch_conformance.recipes.buffers import persistent_buffers
 from torch_conformance.recipes.outputs import drop_none_outputs
-from torch_conformance.recipes.views import reshape_views
+from torch_conformance.recipes.views import flatten_dynamic_views, reshape_views
 
 
 class MergedHeads(torch.nn.Module):
@@ -31,6 +31,13 @@ def test_reshaped_views_compute_the_same_once_decomposed():
     reshape_views(program)
     program.validate()
     torch.testing.assert_close(program.run_decompositions().module()(x), MergedHeads()(x))
+
+
+def test_flattened_views_compute_the_same_at_other_sizes():
+    model, other = torch.nn.Linear(3, 4), torch.linspace(-1, 1, 105).view(5, 7, 3)
+    shapes = (dict.fromkeys((0, 1), torch.export.Dim.DYNAMIC),)
+    program = torch.export.export(model, (torch.ones(2, 4, 3),), dynamic_shapes=shapes)
+    torch.testing.assert_close(flatten_dynamic_views(program).module()(other), model(other))
 
 
 def test_persistent_buffers_reach_the_state_dict():

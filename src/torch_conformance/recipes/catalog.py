@@ -22,12 +22,23 @@ RECIPES = (
         removes=("aten.view", "*Cannot view a tensor with shape*"),
     ),
     Recipe(
+        "flatten-dynamic-views",
+        Point.PROGRAM,
+        f"{__package__}.views:flatten_dynamic_views",
+        "Merges dynamic dimensions by way of a flat tensor, since torch-mlir takes one to be 1.",
+        removes=(
+            "*shape dimension * mismatch; expected 1 *",
+            "*outside of the valid buffer range*",
+        ),
+        backends=("linalg",),
+    ),
+    Recipe(
         "drop-none-outputs",
         Point.PROGRAM,
         f"{__package__}.outputs:drop_none_outputs",
-        "Removes the outputs that are None, for which MLIR's backends have no type.",
-        removes=("*failed to legalize operation 'func.func'*",),
-        backends=_TORCH_MLIR,
+        "Removes the outputs that are None, for which converters have no type.",
+        removes=("*failed to legalize operation 'func.func'*", "*Torch var None not found*"),
+        backends=(*_TORCH_MLIR, "coreml", "coreml-nn"),
     ),
     Recipe(
         "tosa-float32",

@@ -32,6 +32,7 @@ def powers(x):
 CASES = {
     "persistent-buffers": ("tosa", Offset(), X),
     "reshape-views": ("linalg", merged_heads, torch.linspace(-1, 1, 48).view(2, 4, 6)),
+    "flatten-dynamic-views": ("linalg", torch.nn.Linear(3, 4), X.repeat(4, 1, 1)),
     "drop-none-outputs": ("tosa", lambda x: (None, x + 1, None, x * 2), X),
     "tosa-float32": ("tosa", torch.nn.LayerNorm(3), X),
     "tosa-int32": ("tosa", lambda ids: (ids * 2, ids.float()), torch.tensor([[4, -1]])),
@@ -46,10 +47,11 @@ GENERAL = [recipe for recipe in catalog.RECIPES if recipe not in rcnn.RECIPES]
 @pytest.mark.parametrize("recipe", GENERAL, ids=lambda recipe: recipe.name)
 def test_a_cell_needs_the_recipe(through, recipe):
     backend, model, tensor = CASES[recipe.name]
-    plain = through(f"export/{backend}", model, tensor)
+    dynamic = [{0: "batch", 1: "length"}] if "dynamic" in recipe.name else ()
+    plain = through(f"export/{backend}", model, tensor, dynamic=dynamic)
     assert plain.end.startswith("fail")
     assert any(fnmatchcase(plain.message, pattern) for pattern in recipe.removes), plain.message
-    mended = through(f"export/{backend}+{recipe.name}", model, tensor)
+    mended = through(f"export/{backend}+{recipe.name}", model, tensor, dynamic=dynamic)
     assert mended.end == "pass", mended.message
 
 

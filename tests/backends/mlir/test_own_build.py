@@ -1,5 +1,4 @@
 import importlib.util
-import sys
 from pathlib import Path
 
 import pytest
@@ -44,11 +43,9 @@ def test_a_folder_without_a_build_says_what_to_name(tmp_path):
     assert f"{tmp_path} has no torch_mlir/fx.py" in problem
 
 
-def test_the_wheel_is_never_tested_in_its_place(build, monkeypatch):
-    importlib.import_module("torch_mlir.ir")
-    monkeypatch.setattr(sys, "path", list(sys.path))
+def test_the_wheel_is_never_tested_in_its_place(build):
     with pytest.raises(Unavailable, match="already imported"):
-        backend_with(build).own_build().activate()
+        backend_with(build).own_build().check_in_use()
 
 
 def test_a_cell_uses_the_build_even_after_one_that_used_the_wheel(build, run_cell):

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from torch_conformance.backends.mlir.tools import run_llvm_tool
 from torch_conformance.comparison.tolerance import Numerics
+from torch_conformance.errors import StageFailure
 from torch_conformance.execution.job import Job
 from torch_conformance.host import Package
 
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
 PACKAGES = (Package("iree-base-compiler", "linalg"), Package("iree-base-runtime", "linalg"))
 #: iree-compile demotes float64 by default, in arguments and results too.
 NUMERICS = Numerics(narrows={"float64": "float32"})
+#: A runtime error, without the place in IREE's source before it and the call stack after it.
+_STATUS = re.compile(r"\b([A-Z_]{7,}; .*?)(?:; while |$)", re.MULTILINE)
 
 
 def target_flags(device: str) -> list[str]:
@@ -65,7 +69,12 @@ def load(compiled: Path, entry: str, job: Job) -> Executor:
         return np.asarray(result.to_host() if isinstance(result, runtime.DeviceArray) else result)
 
     def execute(arrays: Sequence[Array]) -> list[Array]:
-        results = function(*map(to_device, arrays))
+        try:
+            results = function(*map(to_device, arrays))
+        except (ValueError, IndexError, RuntimeError) as error:
+            if status := _STATUS.search(str(error)):
+                raise StageFailure(f"IREE: {status[1]}") from error
+            raise
         return [to_host(each) for each in (results if isinstance(results, tuple) else [results])]
 
     return execute

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from torch_conformance.backends.mlir.tools import without_op_dump
 from torch_conformance.errors import StageFailure
 from torch_conformance.execution.job import Job
 
@@ -31,7 +32,6 @@ TO_BACKEND = {
     "stablehlo": "builtin.module(torch-backend-to-stablehlo-backend-pipeline)",
 }
 
-_OP_DUMP = re.compile(r': (?:%\S+ = )?"[\w.]+"\(.*', re.DOTALL)
 _OPERATOR_NAME = re.compile(r'"torch\.operator"\(.*?name = "([^"]+)"')
 
 
@@ -45,7 +45,7 @@ class Diagnostic:
 
     def summary(self) -> str:
         """`text` without the printed op, but with the name that a `torch.operator` stands for."""
-        summary = _OP_DUMP.sub("", self.text)
+        summary = without_op_dump(self.text)
         named = _OPERATOR_NAME.search(" ".join((self.text, *self.notes)))
         return f"{summary}: {named[1]}" if named and "torch.operator" in summary else summary
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import importlib
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,10 +32,9 @@ class OwnBuild(Package):
             "python_packages/torch_mlir folder"
         )
 
-    def activate(self) -> None:
-        sys.path.insert(0, str(self.folder))
+    def check_in_use(self) -> None:
+        """A result must never pass for this build's when it is the wheel's."""
         found = Path(str(importlib.import_module("torch_mlir.ir").__file__))
-        # Its native library cannot be unloaded, and testing the wrong build would be a lie.
         if not found.is_relative_to(self.folder):
             raise Unavailable(
                 f"the torch-mlir in {self.folder} cannot be used, because this process has "

@@ -3,11 +3,15 @@
 import re
 from collections.abc import Sequence
 
-from torch_conformance.errors import Crash
-from torch_conformance.execution.job import Job, ToolFailure
+from torch_conformance.execution.job import Job, ToolCrash, ToolFailure
 
 _BACKTRACE_FRAME = re.compile(r"^ *#\d+ 0x\w+ .*?\b(mlir::[\w:]+)", re.MULTILINE)
 _ASSERTION = re.compile(r"Assertion .* failed|LLVM ERROR: .*")
+_OP_DUMP = re.compile(r': (?:%\S+ = )?"[\w.]+"\(.*', re.DOTALL)
+
+
+def without_op_dump(diagnostic: str) -> str:
+    return _OP_DUMP.sub("", diagnostic)
 
 
 def run_llvm_tool(command: Sequence[str], job: Job) -> None:
@@ -15,9 +19,10 @@ def run_llvm_tool(command: Sequence[str], job: Job) -> None:
     try:
         job.run_tool(command)
     except ToolFailure as failure:
-        if "Stack dump:" not in failure.output:
-            raise
-        raise Crash(describe_crash(command[0], failure.output)) from None
+        # The tools' Python launchers turn a signal into an exit status.
+        if "Stack dump:" in failure.output:
+            raise ToolCrash(describe_crash(command[0], failure.output), failure.output) from None
+        raise type(failure)(without_op_dump(str(failure)), failure.output) from None
 
 
 def describe_crash(tool: str, output: str) -> str:
