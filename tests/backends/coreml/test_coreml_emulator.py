@@ -62,7 +62,9 @@ def norms():
     batch = nn.BatchNorm2d(4)
     for tensor in (batch.weight, batch.bias, batch.running_mean, batch.running_var):
         nn.init.uniform_(tensor, 0.5, 2)
-    return Each([batch, nn.InstanceNorm2d(4), nn.SiLU(), nn.GELU(), nn.GELU("tanh")])
+    return Each(
+        [batch, nn.InstanceNorm2d(4), nn.SiLU(), nn.GELU(), nn.GELU("tanh"), nn.Hardswish()]
+    )
 
 
 def resizings(x):
@@ -72,7 +74,9 @@ def resizings(x):
         F.interpolate(x, size=(10, 13), mode="bilinear"),
         F.interpolate(x, size=(4, 13), mode="bilinear", align_corners=True),
         F.grid_sample(x, grid, padding_mode="reflection", align_corners=False),
+        F.grid_sample(x, F.affine_grid(x[:, 0, :2, :3], [2, 4, 3, 5], True), align_corners=True),
         F.pixel_shuffle(x, 2),
+        F.pixel_unshuffle(x[..., 1:, 1:], 2),
     )
 
 
@@ -116,7 +120,7 @@ def emulated_on_any_host(monkeypatch):
         (convolutions, (2, 4, 7, 9), None),
         (poolings, (2, 4, 7, 9), None),
         (norms, (2, 4, 7, 9), None),
-        (lambda: resizings, (2, 4, 7, 9), None),
+        (lambda: resizings, (2, 4, 7, 9), "iOS16"),
         (lambda: pickings, (5, 6), None),
         (lambda: pickings, (5, 6), "iOS18"),
         (recurrences, (5, 2, 6), None),
@@ -152,8 +156,12 @@ def test_float16_compute_overflows_where_float32_does_not(artifact_of, job):
 
 def test_a_size_that_tracing_baked_in_is_the_programs_fault(artifact_of, job):
     artifact = artifact_of(lambda x: x.reshape(len(x), 2, 3), torch.ones(5, 6), dynamic=[{0: "n"}])
+    reported = {}
+    job.report = reported.__setitem__
     with pytest.raises(StageFailure, match="reshape cannot take its operands"):
         runner_for(artifact, job)([torch.ones(3, 6)])
+    assert reported["blockers"].op == "aten.reshape"
+    assert "x.reshape(len(x), 2, 3)" in reported["blockers"].code
 
 
 def test_an_input_of_another_shape_is_refused_as_core_ml_would(artifact_of, job):

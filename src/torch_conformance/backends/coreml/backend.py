@@ -32,6 +32,7 @@ class CoreMl(Backend):
     preload = ("coremltools",)
 
     options: NeuralNetworkOptions
+    _artifact: Artifact
     _has_state = False
 
     @abstractmethod
@@ -51,7 +52,7 @@ class CoreMl(Backend):
         from torch_conformance.backends.coreml.source import read_source
 
         source = read_source(artifact)
-        self._has_state = bool(source.state)
+        self._artifact, self._has_state = artifact, bool(source.state)
         if source.state:
             job.note(f"Core ML keeps {', '.join(source.state)} as state, which is always float16")
         return convert(source, self.format_arguments(source), job.folder)
@@ -66,17 +67,18 @@ class CoreMl(Backend):
         return converted
 
     def load(self, compiled: Converted, job: Job) -> Runner:
-        from torch_conformance.backends.coreml import features, framework
-        from torch_conformance.backends.coreml.emulator.interpreter import Emulator
+        from torch_conformance.backends.coreml import emulation, features, framework
 
         if _has_framework():
             return features.runner(compiled, framework.predictor(compiled))
-        return features.runner(compiled, Emulator(compiled.function, compiled.state).predict)
+        return features.runner(compiled, emulation.predictor(compiled, self._artifact, job))
 
     def blockers(self, artifact: Artifact, stage: Stage, job: Job) -> list[Blocker]:
         from torch_conformance.backends.coreml.source import read_source
         from torch_conformance.backends.coreml.survey import survey
 
+        if stage not in (Stage.CONVERT, Stage.COMPILE):
+            return []
         source = read_source(artifact)
         return survey(source, self.format_arguments(source))
 

@@ -4,9 +4,8 @@ Nodes go by the names that coremltools gives them.
 """
 
 import functools
-import linecache
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -16,29 +15,13 @@ from torch.utils import _pytree as pytree
 
 from torch_conformance.backends.coreml.registry import translates
 from torch_conformance.backends.coreml.source import Source
-from torch_conformance.exporters.ops import op_name
+from torch_conformance.diagnosis import sites
 from torch_conformance.results.record import Blocker
 
-_FRAME = re.compile(r'File "([^"\n]+)", line (\d+)|^(\S.*\.py)\((\d+)\): \S+$', re.MULTILINE)
-_NOT_THE_MODEL = re.compile(r"__torch__|-packages/torch/|/torch_conformance/exporters/")
 
-
-def _frames(stack: str) -> list[tuple[str, int]]:
-    return [(found[1] or found[3], int(found[2] or found[4])) for found in _FRAME.finditer(stack)]
-
-
-def _site(op: str, path: str, frames: Iterable[tuple[str, int]], arguments: Any) -> Blocker:
-    """`frames` has the innermost first. `path` starts at the wrapper that flattens the call."""
-    site = Blocker(op=op, module=re.sub(r"^model(\.|$)", "", path))
-    for tensor in pytree.tree_leaves(arguments):
-        if isinstance(tensor, torch.Tensor):
-            sizes = ",".join(map(str, tensor.shape))
-            site.arguments.append(f"{str(tensor.dtype).removeprefix('torch.')}[{sizes}]")
-    for file, line in frames:
-        if not _NOT_THE_MODEL.search(file):
-            site.source, site.code = f"{file}:{line}", linecache.getline(file, line).strip() or None
-            break
-    return site
+def graph_of(source: Source) -> "ExportedGraph | TracedGraph":
+    is_trace = isinstance(source.model, torch.jit.ScriptModule)
+    return TracedGraph(source) if is_trace else ExportedGraph(source)
 
 
 class ExportedGraph:
@@ -46,9 +29,6 @@ class ExportedGraph:
         self._source = source
         self._nodes = {node.name: node for node in source.model.graph.nodes}
         self._results_of = functools.cache(self._record)
-        for handle, node in enumerate(self._nodes.values()):
-            # coremltools hands this on to every MIL op that comes from the node.
-            node.meta["debug_handle"] = handle
 
     def untranslated(self) -> Iterator[str]:
         """coremltools refuses these before it translates anything, whether used or not."""
@@ -60,20 +40,8 @@ class ExportedGraph:
         (handle,) = op.scopes.get(ScopeSource.EXIR_DEBUG_HANDLE, [None])[-1:]
         return None if handle is None else list(self._nodes)[handle]
 
-    def site(self, name: str) -> Blocker | None:
-        node = self._nodes[name]
-        op, history = op_name(node.target), node.meta.get("from_node")
-        while op and history:
-            if history[0].target.startswith(op.partition(".")[0] + "."):
-                op = ".".join(history[0].target.split(".")[:2])
-            history = history[0].from_node
-        modules = list(node.meta.get("nn_module_stack", {}).values())
-        return _site(
-            op or node.target.__name__,
-            modules[-1][0] if modules else "",
-            reversed(_frames(node.meta.get("stack_trace") or "")),
-            torch.fx.node.map_arg((node.args, node.kwargs), lambda arg: arg.meta.get("val")),
-        )
+    def blame(self, name: str, kind: str, detail: str) -> Blocker | None:
+        return sites.blame(self._nodes[name], kind, detail)
 
     def results(self, name: str) -> Sequence[Any]:
         return [self._results_of(self._nodes[name].target)[name]]
@@ -113,18 +81,21 @@ class TracedGraph:
         (name,) = op.scopes.get(ScopeSource.TORCHSCRIPT_MODULE_NAME, [None])[-1:]
         return str(name) if name in self._nodes else None
 
-    def site(self, name: str) -> Blocker | None:
+    def blame(self, name: str, kind: str, detail: str) -> Blocker | None:
         if name not in self._nodes:
             return None
         node = self._nodes[name]
         path = re.findall(r"([^.()]+)\(", node.getModuleHierarchy())
         values = self._values_around(node.kind())
-        return _site(
-            node.kind().replace("::", "."),
-            ".".join(part for part in path if part != "UNKNOWN_INSTANCE"),
-            [frame for each in _enclosing(node) for frame in _frames(each.sourceRange())],
-            [values.get(argument.debugName()) for argument in node.inputs()],
+        operands = pytree.tree_leaves([values.get(value.debugName()) for value in node.inputs()])
+        blocker = Blocker(
+            op=node.kind().replace("::", "."),
+            module=sites.module_path(".".join(p for p in path if p != "UNKNOWN_INSTANCE")),
+            kind=kind,
+            detail=detail,
+            arguments=[sites.type_text(x) for x in operands if isinstance(x, torch.Tensor)],
         )
+        return sites.place(blocker, _frames(node))
 
     def results(self, name: str) -> Sequence[Any]:
         node = self._nodes[name]
@@ -155,8 +126,8 @@ def _nested(block: Any) -> Iterator[Any]:
             yield from _nested(inner)
 
 
-def _enclosing(node: Any) -> Iterator[Any]:
-    """`node`, then the branches and loops that it is in. Scripted code has no call stack."""
-    while node is not None:
-        yield node
-        node = node.owningBlock().owningNode()
+def _frames(node: Any) -> list[sites.Frame]:
+    """Scripted code has no call stack, so the branches and loops around it stand in for one."""
+    outer = node.owningBlock().owningNode()
+    original = node.sourceRange().partition("Serialized ")[0]
+    return [*(_frames(outer) if outer else ()), *sites.frames_in(original)]

@@ -45,6 +45,9 @@ def read_source(artifact: Artifact) -> Source:
 def _from_export(artifact: Artifact) -> Source:
     # coremltools refuses the training dialect, and its message asks for this call.
     program = artifact.value.run_decompositions({})
+    for handle, node in enumerate(program.graph.nodes):
+        # coremltools hands this on to every MIL op that comes from the node.
+        node.meta["debug_handle"] = handle
     signature = program.graph_signature
     examples = {node.name: node.meta.get("val") for node in program.graph.nodes}
     outputs = [examples.get(name) for name in signature.user_outputs]

@@ -23,9 +23,10 @@ from torch.utils import _pytree as pytree
 
 from torch_conformance.backends.coreml import compile_checks
 from torch_conformance.backends.coreml.conversion import convert
-from torch_conformance.backends.coreml.graphs import ExportedGraph, TracedGraph
+from torch_conformance.backends.coreml.graphs import ExportedGraph, TracedGraph, graph_of
 from torch_conformance.backends.coreml.registry import translation_of
 from torch_conformance.backends.coreml.source import Source
+from torch_conformance.diagnosis.sites import merged
 from torch_conformance.execution.messages import describe
 from torch_conformance.results.record import Blocker
 
@@ -38,15 +39,10 @@ class _AlreadyBlamed(Exception):
 
 
 def survey(source: Source, format_arguments: Mapping[str, Any]) -> list[Blocker]:
-    is_trace = isinstance(source.model, torch.jit.ScriptModule)
-    conversion = _Survey(TracedGraph(source) if is_trace else ExportedGraph(source))
+    conversion = _Survey(graph_of(source))
     conversion.run(source, format_arguments)
-    blockers: dict[tuple[str, str, str | None], Blocker] = {}
-    for name, (kind, detail) in conversion.faults.items():
-        if site := conversion.graph.site(name):
-            site.kind, site.detail, site.count = kind, detail, 0
-            blockers.setdefault((site.op, kind, site.source), site).count += 1
-    return list(blockers.values())
+    blamed = (conversion.graph.blame(name, *fault) for name, fault in conversion.faults.items())
+    return merged(filter(None, blamed))
 
 
 class _Survey:

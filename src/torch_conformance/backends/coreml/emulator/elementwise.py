@@ -61,10 +61,3 @@ def instance_norm(
     spatial = tuple(range(2, x.ndim))
     mean, variance = x.mean(spatial, keepdims=True), x.var(spatial, keepdims=True)
     return _normalized(x, mean, variance, epsilon, gamma, beta)
-
-
-@kernel
-def local_response_norm(x: Array, size: Array, alpha: Array, beta: Array, k: Array) -> Array:
-    return torch.nn.functional.local_response_norm(
-        torch.tensor(x), int(size), float(alpha), float(beta), float(k)
-    ).numpy()

@@ -1,6 +1,7 @@
 """Kernels for resizing, sampling and suppressing boxes."""
 
 import math
+from typing import Any
 
 import numpy as np
 import torch
@@ -22,47 +23,6 @@ def upsample_nearest_neighbor(
 
 
 @kernel
-def resize_nearest_neighbor(x: Array, target_size_height: Array, target_size_width: Array) -> Array:
-    for axis, size in enumerate((target_size_height, target_size_width), start=-2):
-        if size % x.shape[axis]:
-            raise NotImplementedError("where it samples for a fractional scale is not documented")
-        x = x.repeat(size // x.shape[axis], axis)
-    return x
-
-
-def _grid(old: int, new: int, mode: str) -> Array:
-    """Where each of `new` samples lies among `old` pixels."""
-    steps = np.arange(new)
-    if mode == "ALIGN_CORNERS" and new == 1:
-        return np.array([(old - 1) / 2])
-    points = {
-        "ALIGN_CORNERS": steps * (old - 1) / max(new - 1, 1),
-        "STRICT_ALIGN_CORNERS": steps * (old - 1) / max(new - 1, 1),
-        "DEFAULT": steps * old / new,
-        "OFFSET_CORNERS": (steps + 0.5) * max(1, old - 1) / new,
-        "UNALIGN_CORNERS": (steps + 0.5) * old / new - 0.5,
-    }[mode]
-    return np.clip(points, 0, old - 1)
-
-
-def _bilinear(x: Array, sizes: tuple[int, int], mode: str) -> Array:
-    for size in reversed(sizes):
-        points = _grid(x.shape[-1], size, mode)
-        low = points.astype(int)
-        high = np.minimum(low + 1, x.shape[-1] - 1)
-        share = (points - low).astype(x.dtype)
-        x = (x[..., low] * (1 - share) + x[..., high] * share).swapaxes(-1, -2)
-    return x
-
-
-@kernel
-def resize_bilinear(
-    x: Array, target_size_height: Array, target_size_width: Array, sampling_mode: str
-) -> Array:
-    return _bilinear(x, (int(target_size_height), int(target_size_width)), sampling_mode)
-
-
-@kernel
 def upsample_bilinear(
     x: Array,
     scale_factor_height: Array,
@@ -70,9 +30,14 @@ def upsample_bilinear(
     align_corners: Array,
     half_pixel_centers: Array | bool = True,
 ) -> Array:
-    unaligned = "UNALIGN_CORNERS" if half_pixel_centers else "DEFAULT"
-    mode = "STRICT_ALIGN_CORNERS" if align_corners else unaligned
-    return _bilinear(x, _scaled(x, scale_factor_height, scale_factor_width), mode)
+    if not align_corners and not half_pixel_centers:
+        raise NotImplementedError("neither corners nor pixel centres are aligned")
+    size = _scaled(x, scale_factor_height, scale_factor_width)
+    planes = torch.tensor(x).reshape(1, -1, *x.shape[-2:])
+    resized: torch.Tensor = torch.nn.functional.interpolate(
+        planes, size, mode="bilinear", align_corners=bool(align_corners)
+    )
+    return resized.reshape(*x.shape[:-2], *size).numpy()
 
 
 @kernel
@@ -93,6 +58,16 @@ def resample(
     return torch.nn.functional.grid_sample(
         torch.tensor(x), torch.tensor(coordinates), sampling_mode, padding, bool(align_corners)
     ).numpy()
+
+
+@kernel
+def affine(
+    x: Array, transform_matrix: Array, output_height: Array, output_width: Array, **sampling: Any
+) -> Array:
+    matrices = torch.tensor(transform_matrix).reshape(-1, 2, 3).expand(len(x), 2, 3)
+    size = [*x.shape[:2], int(output_height), int(output_width)]
+    grid = torch.nn.functional.affine_grid(matrices, size, bool(sampling["align_corners"]))
+    return resample(x, grid.numpy(), **sampling)
 
 
 @kernel

@@ -139,12 +139,6 @@ def slice_by_size(x: Array, begin: Array, size: Array) -> Array:
 
 
 @kernel
-def sliding_windows(x: Array, axis: Array, size: Array, stride: Array) -> Array:
-    starts = np.arange(0, x.shape[axis] - int(size) + 1, int(stride))
-    return np.take(x, starts[:, None] + np.arange(int(size)), int(axis))
-
-
-@kernel
 def squeeze(x: Array, axes: Array | None = None) -> Array:
     return x.squeeze(None if axes is None else tuple(a for a in axes if x.shape[a] == 1))
 

@@ -19,6 +19,14 @@ from torch_conformance.backends.coreml.emulator.kernels import KERNELS, Array, I
 from torch_conformance.errors import StageFailure
 
 
+class OperandsRefused(StageFailure):
+    """The program is at fault: by its own definition, `op` cannot take what it was given."""
+
+    def __init__(self, op: Any, reason: str) -> None:
+        super().__init__(f"MIL op {op.op_type} cannot take its operands: {reason}")
+        self.op = op
+
+
 class _Known:
     """Stands for a MIL variable whose value and shape are known, in coremltools' inference."""
 
@@ -68,14 +76,14 @@ def as_declared(value: Any, var: Any) -> Array:
 
 
 def evaluate(op: Any, operands: Mapping[str, Any]) -> list[Array]:
-    """`StageFailure` means that the program is at fault; any other error, that the emulator is."""
+    """`OperandsRefused` is the fault of the program; any other error is the emulator's."""
     operands = _each(_widened, operands)
     try:
         results = _compute(op, operands)
         outputs = [as_declared(value, var) for value, var in zip(results, op.outputs, strict=True)]
     except Exception as error:
         if reason := _refusal(op, operands, error):
-            raise StageFailure(f"MIL op {op.op_type} cannot take its operands: {reason}") from error
+            raise OperandsRefused(op, reason) from error
         raise
     for array, var in zip(outputs, op.outputs, strict=True):
         if array.ndim != var.rank or any(

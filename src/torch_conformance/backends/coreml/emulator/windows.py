@@ -124,8 +124,3 @@ def avg_pool(x: Array, exclude_padding_from_average: Array, **window: Any) -> Ar
     ones = np.ones_like(x[:1, :1])
     counts = _windows(ones, padding_value=counted, beyond_value=0, **window).sum(-1)
     return np.asarray(sums / counts)
-
-
-@kernel
-def l2_pool(x: Array, **window: Any) -> Array:
-    return np.asarray(np.sqrt(_windows(x * x, padding_value=0, beyond_value=0, **window).sum(-1)))
