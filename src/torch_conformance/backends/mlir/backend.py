@@ -91,8 +91,6 @@ class MlirBackend(Backend):
         return module
 
     def blockers(self, artifact: Artifact, stage: Stage, job: Job) -> list[Blocker]:
-        if build := self.own_build():
-            build.activate()
         from torch_conformance.backends.mlir.blockers import lowering_blockers
 
         return (

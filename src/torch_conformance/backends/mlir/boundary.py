@@ -67,7 +67,7 @@ def _element_type(value_type: ir.Type) -> str | None:
 def to_array(tensor: torch.Tensor) -> Array:
     tensor = tensor.detach().cpu().contiguous()
     if tensor.dtype == torch.bfloat16:
-        return tensor.view(torch.int16).numpy().view(ml_dtypes.bfloat16)
+        return np.asarray(tensor.view(torch.int16).numpy().view(ml_dtypes.bfloat16))
     return tensor.numpy()
 
 

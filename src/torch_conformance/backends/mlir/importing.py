@@ -15,7 +15,10 @@ from torch_conformance.backends.mlir.origins import marked
 def decompose(program: torch.export.ExportedProgram) -> torch.export.ExportedProgram:
     """A copy after the decompositions that `fx.export_and_import` starts with."""
     with marked(program):
-        return program.run_decompositions(get_decomposition_table())
+        decomposed: torch.export.ExportedProgram = program.run_decompositions(
+            get_decomposition_table()
+        )
+    return decomposed
 
 
 def count_mutations(decomposed: torch.export.ExportedProgram) -> int:
