@@ -231,6 +231,8 @@ def features(sample):
         # One of each kind, whatever else it has: 1-, 2- and 3-d, plain and transposed.
         shape = (len(sample.args[0].shape), sample.args[6])
         found = {(shape, one) for one in range(len(found))} | found
+    if sample.op.startswith("avg_pool"):
+        found.add(("divisor_override", len(sample.args) > 6))
     modes = tuple(value for _, value in named if isinstance(value, str))
     return found | {sample.dtype, (sample.overload, sample.dtype), (sample.dtype, modes)}
 
