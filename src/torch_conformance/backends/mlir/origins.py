@@ -8,7 +8,7 @@ import torch
 
 from torch_conformance.diagnosis.sites import all_nodes
 
-_MARK = re.compile(r'"op (\d+): [^"]*"')
+_MARK = re.compile(r'"<op (\d+): [^"]*>"')
 _ONNX_NAME = re.compile(r'loc\((?:fused\[)?"([^"]+)"[,)]')
 
 
@@ -22,7 +22,9 @@ def marked(program: torch.export.ExportedProgram) -> Iterator[None]:
     stacks = {node: node.meta.get("stack_trace") for node in ops_of(program)}
     for number, (node, stack) in enumerate(stacks.items()):
         name = getattr(node.target, "__name__", "")
-        node.meta["stack_trace"] = f'File "op {number}: {name}", line 0, in graph\n{stack or ""}'
+        # A recipe that decomposes has left marks, which count another graph's ops.
+        unmarked = _MARK.sub('"<op>"', stack or "")
+        node.meta["stack_trace"] = f'File "<op {number}: {name}>", line 0, in graph\n{unmarked}'
     try:
         yield
     finally:
