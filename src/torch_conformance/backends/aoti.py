@@ -19,6 +19,14 @@ if TYPE_CHECKING:
     from torch_conformance.execution.job import Job
     from torch_conformance.exporters.api import Artifact
 
+_REPRODUCER = """\
+def load(exported, inputs):
+    from torch._inductor import aoti_compile_and_package, aoti_load_package
+
+    model = aoti_load_package(aoti_compile_and_package(exported, package_path="model.pt2"))
+    return lambda tensors: [x for x in model(*tensors) if x is not None]
+"""
+
 
 class AotInductor(Backend):
     summary = "AOTInductor's compiled package, in its own runtime"
@@ -53,6 +61,9 @@ class AotInductor(Backend):
         except InductorError as error:
             raise StageFailure(_cause(error.inner_exception)) from error
         return package
+
+    def reproducer(self, kind: str) -> str:
+        return _REPRODUCER
 
     def load(self, compiled: str, job: Job) -> Runner:
         from torch._inductor import aoti_load_package

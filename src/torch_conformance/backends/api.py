@@ -69,6 +69,6 @@ class Backend(Component, ABC):
         """
         return None
 
-    def evidence(self, folder: Path) -> dict[str, str]:
-        """Text files for a bug report, by name, from the folder of a small cell that failed."""
+    def evidence(self, folder: Path, commands: Sequence[str]) -> dict[str, str]:
+        """Text files for a bug report, by name, from a small failed cell's folder and commands."""
         return {}

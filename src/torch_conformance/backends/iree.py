@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from torch_conformance.backends.api import Runner
-from torch_conformance.backends.mlir import iree_execution
+from torch_conformance.backends.mlir import iree_execution, reproducer
 from torch_conformance.backends.mlir.backend import TORCH_MLIR, MlirBackend
 from torch_conformance.comparison.tolerance import Numerics
 from torch_conformance.execution.job import Job
@@ -26,6 +26,10 @@ class IreeBackend(MlirBackend):
     def compile(self, converted: ir.Module, job: Job) -> Path:
         source = self.hand_over(converted, job)
         return iree_execution.compile_file(source, self.options.iree_flags, job)
+
+    def reproducer(self, kind: str) -> str:
+        lowering = reproducer.lowering_source(kind, self.dialect)
+        return lowering + reproducer.iree_source(self.options.iree_flags)
 
     def load(self, compiled: Path, job: Job) -> Runner:
         execute = iree_execution.load(compiled, self.boundary.final.name, job)

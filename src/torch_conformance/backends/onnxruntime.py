@@ -26,6 +26,22 @@ LEVELS = {
     "extended": "ORT_ENABLE_EXTENDED",
     "all": "ORT_ENABLE_ALL",
 }
+_REPRODUCER = """\
+def load(exported, inputs):
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.{level}
+    provider = "{cuda}" if inputs[0].is_cuda else "CPUExecutionProvider"
+    session = onnxruntime.InferenceSession(exported, options, providers=[provider])
+
+    def run(tensors):
+        named = {{f"input_{{n}}": x.cpu().numpy() for n, x in enumerate(tensors)}}
+        feed = {{one.name: named[one.name] for one in session.get_inputs()}}
+        return [torch.from_numpy(x) for x in session.run(None, feed)]
+
+    return run
+"""
 
 
 class OnnxRuntimeOptions(Options):
@@ -46,6 +62,9 @@ class OnnxRuntime(Backend):
 
     def convert(self, artifact: Artifact, job: Job) -> Path:
         return Path(artifact.value)
+
+    def reproducer(self, kind: str) -> str:
+        return _REPRODUCER.format(level=LEVELS[self.options.optimization], cuda=CUDA)
 
     def load(self, compiled: Path, job: Job) -> Runner:
         import onnxruntime
@@ -115,7 +134,8 @@ def _to_value(tensor: torch.Tensor) -> Any:
 
 def _to_tensor(value: Any) -> torch.Tensor:
     import torch
+    from torch.utils.dlpack import from_dlpack
 
     if value.element_type() == ONNX_BFLOAT16:
-        return torch.from_dlpack(value._ortvalue.to_dlpack()).clone()
+        return from_dlpack(value._ortvalue.to_dlpack()).clone()
     return torch.from_numpy(value.numpy().copy())

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from torch_conformance.backends.api import Runner
-from torch_conformance.backends.mlir import iree_execution, reference_model
+from torch_conformance.backends.mlir import iree_execution, reference_model, reproducer
 from torch_conformance.backends.mlir.backend import (
     ONE_OR_MORE,
     TORCH_MLIR,
@@ -81,6 +81,13 @@ class Tosa(MlirBackend):
             faults = invalid_ops(job.folder / "tosa.mlirbc", self.options.validation_flags())
             found += as_blockers(faults, artifact, job.folder)
         return found
+
+    def reproducer(self, kind: str) -> str:
+        source = reproducer.lowering_source(kind, self.dialect)
+        source += reproducer.validation_source(self.options.validation_flags())
+        if self.options.executor == "iree":
+            return source + reproducer.iree_source(self.options.iree_flags)
+        return source + reproducer.reference_model_source(self.options.level)
 
     def load(self, compiled: Path, job: Job) -> Runner:
         entry = self.boundary.final

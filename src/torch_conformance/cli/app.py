@@ -1,10 +1,22 @@
 """The commands, and their exit statuses: 0 all as expected, 1 not, 2 bad input or usage."""
 
+import io
 import sys
 
 import typer
 
-from torch_conformance.cli import check, diff, doctor, init, listing, report, run, update
+from torch_conformance.cli import (
+    check,
+    diff,
+    doctor,
+    explain,
+    init,
+    listing,
+    minimize,
+    report,
+    run,
+    update,
+)
 from torch_conformance.errors import InputError
 
 app = typer.Typer(
@@ -18,6 +30,8 @@ app = typer.Typer(
 app.command()(run.run)
 app.command("list")(listing.list_cells)
 app.command()(check.check)
+app.command()(explain.explain)
+app.command()(minimize.minimize)
 app.command()(update.update)
 app.command()(report.report)
 app.command()(diff.diff)
@@ -26,6 +40,8 @@ app.command()(init.init)
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="conformance")
     except InputError as error:

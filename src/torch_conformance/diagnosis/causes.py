@@ -24,8 +24,15 @@ def same_cause(first: Outcome, second: Outcome) -> bool:
     texts = [_INNOCENT.sub("innocent", outcome.message) for outcome in (first, second)]
     if set(_OP.findall(texts[0])) != set(_OP.findall(texts[1])):
         return False
-    words = [re.findall(r"\w+", _VOLATILE.sub("", text)) for text in texts]
+    words = [stable_words(text) for text in texts]
     return difflib.SequenceMatcher(None, *words, autojunk=False).ratio() >= ALIKE
+
+
+def stable_words(text: str) -> list[str]:
+    """Without paths, numbers, types and the names of nodes."""
+    return [
+        word for line in text.splitlines() for word in re.findall(r"\w+", _VOLATILE.sub("", line))
+    ]
 
 
 def _kind(mismatch: Outcome) -> str:

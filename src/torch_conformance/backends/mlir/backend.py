@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import dataclasses
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, ClassVar
 
 from pydantic import BeforeValidator
 
 from torch_conformance.backends.api import Backend
-from torch_conformance.backends.mlir import lowering
+from torch_conformance.backends.mlir import lowering, reproducer
 from torch_conformance.backends.mlir.own_build import OwnBuild
 from torch_conformance.components import Options
 from torch_conformance.exporters.onnx import input_name
@@ -96,6 +97,9 @@ class MlirBackend(Backend):
         return (
             lowering_blockers(artifact, self.dialect, job.folder) if stage is Stage.CONVERT else []
         )
+
+    def evidence(self, folder: Path, commands: Sequence[str]) -> dict[str, str]:
+        return reproducer.evidence(folder, commands, self.dialect)
 
     def hand_over(self, module: ir.Module, job: Job) -> Path:
         """Write the module, as the recipes left it, for the next tool to read."""

@@ -21,32 +21,43 @@ _CONSTANTS = ("tosa.const", "tosa.const_shape", "arith.constant")
 def invalid_ops(file: Path, validation_flags: Sequence[str]) -> Iterator[Fault]:
     module = lowering.load(file)
     ops = operations(module.operation)
-    origins = {op: origin_of(op.location) for op in ops}
-    # The validator lets other dialects through, and the serializer then refuses them.
-    faults = {
-        op: f"unsupported tosa operator {op.name}"
-        for op in ops
-        if not op.name.startswith(("tosa.", "func.", "builtin."))
-    }
+    origins = [origin_of(op.location) for op in ops]
+    # From here on an op's line is its position, which is how the validator will name it.
     for position, op in enumerate(ops):
         op.location = ir.Location.file("op", position, 0, module.context)
-    with tempfile.TemporaryDirectory() as folder:
-        numbered = lowering.save(module, Path(folder, "numbered.mlirbc"))
-        quiet = ["--mlir-print-op-on-diagnostic=false", "--emit-bytecode", "-o", "valid.mlirbc"]
-        try:
-            Job(Path(folder)).run_tool(["tosa-opt", numbered.name, *validation_flags, *quiet])
-        except ToolFailure as failure:
-            for position, text in reversed(_ERROR.findall(failure.output)):
-                faults[ops[int(position)]] = one_line(text)
+    # The validator lets other dialects through, and the serializer then refuses them.
+    faults = {
+        position: f"unsupported tosa operator {op.name}"
+        for position, op in enumerate(ops)
+        if not op.name.startswith(("tosa.", "func.", "builtin."))
+    }
+    faults |= _validate(module, validation_flags)
 
-    # A constant is shared between ops, and was made for them. Their own faults say more.
-    found: dict[int | str | None, Fault] = {}
-    for op in sorted((op for op in ops if op in faults), key=lambda op: op.name in _CONSTANTS):
+    found: dict[int | str, Fault] = {}
+    signature = None
+    # A constant is shared by the ops that it was made for, and their own faults say more.
+    for position in sorted(faults, key=lambda at: (ops[at].name in _CONSTANTS, at)):
+        op = ops[position]
         users = [use.owner.operation for result in op.results for use in result.uses]
-        for blamed in users[::-1] if op.name in _CONSTANTS else [op]:
-            if (origin := origins[blamed]) is not None and not blamed.name.startswith("func."):
-                found.setdefault(origin, Fault(origin, blamed.name, KIND, faults[op]))
+        for blamed in users if op.name in _CONSTANTS else [op]:
+            if blamed.name.startswith("func."):
+                signature = signature or faults[position]
+            elif (origin := origins[blamed.location.start_line]) is not None:
+                found.setdefault(origin, Fault(origin, blamed.name, KIND, faults[position]))
     yield from found.values()
-    signature = next((text for op, text in faults.items() if op.name == "func.func"), None)
     if signature and not found:
         yield Fault(None, "input or output type", KIND, signature)
+
+
+def _validate(module: ir.Module, flags: Sequence[str]) -> dict[int, str]:
+    """The first error at each line."""
+    quiet = ["--mlir-print-op-on-diagnostic=false", "--emit-bytecode", "-o", "valid.mlirbc"]
+    with tempfile.TemporaryDirectory() as folder:
+        numbered = lowering.save(module, Path(folder, "numbered.mlirbc"))
+        try:
+            Job(Path(folder)).run_tool(["tosa-opt", numbered.name, *flags, *quiet])
+        except ToolFailure as failure:
+            return {
+                int(line): one_line(text) for line, text in _ERROR.findall(failure.output)[::-1]
+            }
+    return {}

@@ -1,0 +1,123 @@
+"""`conformance explain`."""
+
+import shlex
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from torch_conformance.cli import options
+from torch_conformance.errors import InputError, unknown_name
+from torch_conformance.matrix.cell import Cell
+from torch_conformance.matrix.loading import Matrix, load_matrix
+from torch_conformance.results.record import Blocker, Result
+from torch_conformance.results.run import LOG, Run, read_run
+from torch_conformance.results.wording import blocker_text, outcome_text
+
+RunMatrix = Annotated[
+    Path | None, typer.Option("--matrix", help="Default: the one that was run.", metavar="FILE")
+]
+
+
+def explain(
+    run: Annotated[Path, typer.Argument(help="The folder of a run.", metavar="RUN")],
+    cell: Annotated[str, typer.Argument(help="Such as bert/export/linalg.", metavar="CELL")],
+    try_recipes: Annotated[
+        bool, typer.Option("--try-recipes", help="Search for recipes with which the cell passes.")
+    ] = False,
+    matrix: RunMatrix = None,
+    json: options.Json = False,
+) -> None:
+    """Print a cell's diagnosis: each blocking op, with its layer and its line."""
+    loaded = read_run(run)
+    result = result_in(loaded, cell)
+    print(result.to_json() if json else "\n".join(_lines(result, loaded)))
+    if try_recipes and result.status.is_failure:
+        raise typer.Exit(_try_recipes(*cell_of(loaded, cell, matrix), json=json))
+
+
+def result_in(run: Run, cell: str) -> Result:
+    results = {result.cell: result for result in run.results}
+    if cell not in results:
+        raise InputError(unknown_name("cell", cell, results), run.folder)
+    return results[cell]
+
+
+def cell_of(run: Run, cell: str, file: Path | None) -> tuple[Cell, Matrix]:
+    file = file or Path(run.header.matrix)
+    if not file.is_file():
+        raise InputError("the run's matrix is not there. Name it with --matrix.", file)
+    matrix = load_matrix(file)
+    cells = {one.id: one for one in matrix.cells}
+    if cell not in cells:
+        raise InputError(unknown_name("cell", cell, cells), file)
+    return cells[cell], matrix
+
+
+def _lines(result: Result, run: Run) -> Iterator[str]:
+    yield f"{result.cell}: {outcome_text(result)}"
+    yield from (f"  {line}" for line in (result.message, result.diagnosis_note) if line)
+    if result.tool_message:
+        yield f"  The tool said: {result.tool_message}"
+    for blocker in result.blockers:
+        yield from _blocker_lines(blocker)
+    if result.expectation:
+        yield f"\nKnown ({result.expectation.entry}): {result.expectation.reason}"
+    if not result.status.is_failure:
+        return
+    ops = {blocker.op for blocker in result.blockers}
+    others = [one for one in run.results if one is not result]
+    if alike := [
+        one.cell for one in others if one.backend == result.backend and ops & one.confirmed_ops
+    ]:
+        yield f"\nBlocked by the same ops: {', '.join(alike)}"
+    if passing := [
+        one.cell for one in others if one.model == result.model and one.status == "pass"
+    ]:
+        yield f"\nThe same model passes in: {', '.join(passing)}"
+    folder = run.folder / result.folder if result.folder else None
+    if folder and result.commands:
+        yield f"\nTo repeat the tool's steps, in {folder}:"
+        yield from (f"  {command}" for command in result.commands)
+    yield f"\nLog: {folder / LOG}" if folder else ""
+    yield f"Rerun: {result.rerun}"
+    yield f"Minimize: {shlex.join(['conformance', 'minimize', str(run.folder), result.cell])}"
+
+
+def _blocker_lines(blocker: Blocker) -> Iterator[str]:
+    yield f"\n{blocker_text(blocker)}"
+    arguments = f"arguments: {', '.join(blocker.arguments)}" if blocker.arguments else ""
+    yield from (f"    {line}" for line in (blocker.code, arguments, blocker.detail) if line)
+
+
+def _try_recipes(cell: Cell, matrix: Matrix, *, json: bool) -> int:
+    from torch_conformance.cli.terminal import Terminal
+    from torch_conformance.diagnosis.way_through import find_way
+    from torch_conformance.execution.engine import Engine
+    from torch_conformance.execution.workshop import Workshop
+
+    say = Terminal(json=json).say
+    say("\nTrying recipes")
+    # The run may be old, or of another host, so the search starts from what happens now.
+    with Engine(Workshop(upcoming=[cell])) as engine, tempfile.TemporaryDirectory() as folder:
+        result = engine.run(cell, Path(folder, "cell"))
+        say(f"  {cell.id}: {outcome_text(result)}")
+        way = find_way(engine, cell, result, matrix.recipes.values(), lambda text: say(f"  {text}"))
+    if json:
+        print(way.result.to_json())
+    names = ", ".join(recipe.name for recipe in way.recipes)
+    if not way.found:
+        say(f"\nNo set of recipes passes. {f'With {names}, what' if names else 'What'} is left:")
+        say(f"  {way.result.message}")
+        return 1
+    verb = "passes" if way.result.status == "pass" else "converts, and this host cannot run it,"
+    say(f"\nIt {verb} with: {names or 'no recipe'}")
+    for recipe in way.recipes:
+        say(f"  {recipe.name}: {recipe.summary}")
+    if way.recipes:
+        route = f"model: {cell.model}, exporter: {cell.exporter}, backend: {cell.backend}"
+        say(f"\nIn the matrix, under include:\n  - {{{route}, recipes: [{names}]}}")
+        say(f"\nIn your own export script:\n\n{way.code()}")
+    return 0

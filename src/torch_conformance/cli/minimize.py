@@ -1,0 +1,102 @@
+"""`conformance minimize`."""
+
+import shutil
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from torch_conformance.cli.explain import RunMatrix, cell_of, result_in
+from torch_conformance.errors import InputError, StageFailure
+from torch_conformance.matrix.cell import Cell, fits
+from torch_conformance.results.run import HEADER, read_run
+from torch_conformance.results.wording import outcome_text
+from torch_conformance.sources.source import name_source
+from torch_conformance.vocabulary import Status
+
+
+def minimize(
+    source: Annotated[
+        str, typer.Argument(help="A model, or the folder of a run.", metavar="SOURCE|RUN")
+    ],
+    cell: Annotated[
+        str | None, typer.Argument(help="A cell of that run.", metavar="[CELL]")
+    ] = None,
+    exporter: Annotated[
+        str | None, typer.Option(help="With SOURCE: the exporter.", metavar="NAME")
+    ] = None,
+    backend: Annotated[
+        str | None, typer.Option(help="With SOURCE: the backend.", metavar="NAME")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="Default: repro/, or the cell's folder.", metavar="DIR")
+    ] = None,
+    seconds: Annotated[
+        float, typer.Option(help="How long to go on cutting.", min=0, metavar="N")
+    ] = 300,
+    matrix: RunMatrix = None,
+) -> None:
+    """Cut a failing model down, and write repro.py and issue.md."""
+    if out is not None and out.exists() and not out.is_dir():
+        raise InputError("is a file. Give --out a folder.", out)
+    if cell is None:
+        raise typer.Exit(
+            _minimize(_cell_for(source, exporter, backend), [out or Path("repro")], seconds)
+        )
+    if exporter or backend:
+        raise InputError("a cell's id names its exporter and backend: leave out those options.")
+    run = read_run(Path(source))
+    own_folder = result_in(run, cell).folder
+    folders = [*filter(None, [out, own_folder and run.folder / own_folder])] or [Path("repro")]
+    raise typer.Exit(_minimize(cell_of(run, cell, matrix)[0], folders, seconds))
+
+
+def _cell_for(spec: str, exporter: str | None, backend: str | None) -> Cell:
+    if Path(spec, HEADER).is_file():
+        raise InputError("this is a run: name one of its cells after it.", Path(spec))
+    if exporter is None or backend is None:
+        raise InputError("name the route that fails, with --exporter and --backend.")
+    if not fits(exporter, backend):
+        raise InputError(f"the backend {backend} does not take what the exporter {exporter} makes.")
+    try:
+        return Cell("model", name_source(spec, Path.cwd()), exporter, backend)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+
+
+def _minimize(cell: Cell, folders: list[Path], seconds: float) -> int:
+    from torch_conformance.cli.terminal import Terminal
+    from torch_conformance.diagnosis.reproducer import minimize as minimizer
+    from torch_conformance.execution.engine import Engine
+    from torch_conformance.execution.workshop import Workshop
+
+    say = Terminal().say
+    say(f"Running {cell.id}")
+    with Engine(Workshop(upcoming=[cell])) as engine, tempfile.TemporaryDirectory() as scratch:
+        result = engine.run(replace(cell, diagnose=True), Path(scratch, "cell"))
+        say(f"{outcome_text(result)}: {result.message}".removesuffix(": "))
+        if result.status not in (Status.FAIL, Status.CRASH) or result.killed:
+            say("There is nothing to minimize: that takes an error, a crash or a mismatch.")
+            return 1
+        try:
+            made = minimizer.minimize(
+                engine, cell, result, folders[0], seconds, lambda text: say(f"  {text}")
+            )
+        except StageFailure as error:
+            say(f"No reproducer could be written: {error}")
+            return 1
+    for folder in folders[1:]:
+        if folder.resolve() != folders[0].resolve():
+            folder.mkdir(parents=True, exist_ok=True)
+            for file in made.files:
+                shutil.copy(file, folder)
+    early = " The time ran out: more --seconds may make it smaller." * made.reduced.out_of_time
+    say(f"Cut down to {made.reduced.summary}.{early}")
+    say(f"Wrote {', '.join(file.name for file in made.files)} in {folders[0]}")
+    if made.doubt:
+        say(f"repro.py does NOT reproduce the failure: {made.doubt}")
+        return 1
+    say("repro.py was run, and reproduces the failure.")
+    return 0

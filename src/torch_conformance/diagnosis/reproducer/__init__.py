@@ -1,0 +1,1 @@
+"""Cutting a failed cell down, and writing it as a script and a bug report."""

@@ -1,0 +1,148 @@
+"""From a failed cell to repro.py and issue.md. It imports no torch."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from torch_conformance.diagnosis.causes import stable_words
+from torch_conformance.diagnosis.reproducer.issue import issue_text
+from torch_conformance.errors import StageFailure
+from torch_conformance.execution.engine import Engine
+from torch_conformance.execution.job import Job
+from torch_conformance.execution.messages import one_line, without_colour
+from torch_conformance.execution.outcome import Outcome
+from torch_conformance.execution.trail import Trail
+from torch_conformance.isolation.worker import WorkerDied
+from torch_conformance.matrix.cell import Cell
+from torch_conformance.results.record import Blocker, Result
+from torch_conformance.vocabulary import Stage, Status
+
+if TYPE_CHECKING:
+    from torch_conformance.execution.prepare import Prepared
+
+SCRIPT = "repro.py"
+ISSUE = "issue.md"
+#: The tensors that are too large to stand in the script.
+DATA = "repro-data.pt"
+_MISMATCH = "The outputs are not eager's."
+_CRASH = re.compile(r"Stack dump|SIG[A-Z]+|Aborted|Segmentation fault")
+
+
+@dataclass(frozen=True)
+class Reduced:
+    #: What is left of the model, in words.
+    summary: str
+    #: The tool's one-line diagnostic for that.
+    message: str
+    #: The backend's own files for a bug report, by name.
+    evidence: dict[str, str] = field(default_factory=dict)
+    out_of_time: bool = False
+
+
+@dataclass(frozen=True)
+class Reproducer:
+    reduced: Reduced
+    files: list[Path]
+    #: Why the script is not to be trusted. None if it was run and failed as the cell does.
+    doubt: str | None
+
+
+def minimize(
+    engine: Engine,
+    cell: Cell,
+    result: Result,
+    out: Path,
+    seconds: float,
+    say: Callable[[str], None],
+) -> Reproducer:
+    """`result` is the cell's failure, as this engine saw it. Raises StageFailure if it cannot."""
+
+    def listen(field: str, value: Any) -> None:
+        if field == "progress":
+            say(value)
+
+    trail = Trail(cell, 1, listen)
+    # The probe that is under way when the time is up, and the last one, may each take a cell's.
+    trail.watch.seconds = seconds + 2 * cell.timeout
+    task = functools.partial(_reduce, _outcome_of(result), result.blockers, seconds)
+    out.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as scratch, engine.turn_on(cell.device):
+        try:
+            reduced = engine.workshop.perform(task, cell, Path(scratch), trail)
+        except (WorkerDied, RuntimeError) as error:
+            raise StageFailure(one_line(str(error).strip().splitlines()[-1])) from error
+        written = [Path(scratch, name) for name in (SCRIPT, DATA) if Path(scratch, name).exists()]
+        files = [Path(shutil.copy(file, out)) for file in written]
+    say(f"Running {SCRIPT}")
+    output, doubt = _verify(out / SCRIPT, result, reduced.message, cell.timeout)
+    script = (out / SCRIPT).read_text(encoding="utf-8")
+    issue = issue_text(result, reduced.summary, {SCRIPT: script, **reduced.evidence}, output, doubt)
+    for name, text in {ISSUE: issue, **reduced.evidence}.items():
+        (out / name).write_text(text, encoding="utf-8")
+        files.append(out / name)
+    return Reproducer(reduced, files, doubt)
+
+
+def _outcome_of(result: Result) -> Outcome:
+    return Outcome(result.status, result.stage, result.tool_message or result.message)
+
+
+def _reduce(
+    failure: Outcome,
+    blockers: Sequence[Blocker],
+    seconds: float,
+    cell: Cell,
+    prepared: Prepared,
+    job: Job,
+) -> Reduced:
+    from torch_conformance.diagnosis.inquiry import Inquiry
+    from torch_conformance.diagnosis.reproducer.reduction import reduce
+
+    return reduce(Inquiry(cell, prepared, job, failure), blockers, seconds)
+
+
+def _verify(script: Path, result: Result, message: str, seconds: float) -> tuple[str, str | None]:
+    """What the script prints, and what speaks against its failure being the cell's."""
+    try:
+        done = subprocess.run(
+            [sys.executable, "-P", script.name],
+            cwd=script.parent,
+            env={**os.environ, "PYTHONUNBUFFERED": "1"},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+            timeout=seconds,
+            check=False,
+        )
+    except subprocess.TimeoutExpired:
+        return "", f"it did not end within {seconds:g} s"
+    output = without_colour(done.stdout).replace(f"{script.parent.resolve()}{os.sep}", "")
+    if done.returncode == 0:
+        return output, "it runs without a failure"
+    if _fails_alike(output, done.returncode, result, message):
+        return output, None
+    return output, f"it fails in another way: {one_line(''.join(output.strip().splitlines()[-1:]))}"
+
+
+def _fails_alike(output: str, code: int, result: Result, message: str) -> bool:
+    exported = "export: ok" in output
+    if "eager PyTorch: ok" not in output or exported == (result.stage is Stage.EXPORT):
+        return False
+    if _MISMATCH in output or result.stage is Stage.COMPARE:
+        return _MISMATCH in output and result.stage is Stage.COMPARE
+    if result.status is Status.CRASH:
+        return code < 0 or _CRASH.search(output) is not None
+    # Our message has some words of our own around the tool's.
+    words = set(stable_words(message))
+    return 2 * len(words.intersection(stable_words(output))) >= len(words)

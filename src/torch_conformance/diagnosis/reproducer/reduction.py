@@ -1,0 +1,104 @@
+"""The task that finds the smallest program that fails as a cell does, and writes it down."""
+
+import contextlib
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from torch import fx
+
+from torch_conformance.diagnosis import sites
+from torch_conformance.diagnosis.causes import same_cause
+from torch_conformance.diagnosis.cutting import cut
+from torch_conformance.diagnosis.inquiry import Inquiry
+from torch_conformance.diagnosis.probing import OutOfProbes
+from torch_conformance.diagnosis.reproducer import script
+from torch_conformance.diagnosis.reproducer.minimize import Reduced
+from torch_conformance.diagnosis.search import shrink
+from torch_conformance.diagnosis.submodules import smallest_failing
+from torch_conformance.execution.job import Job
+from torch_conformance.execution.outcome import Outcome, Stages
+from torch_conformance.execution.route import configured_backend
+from torch_conformance.results.record import Blocker
+
+#: How many of the blamed ops are tried alone before the whole graph is cut down.
+MAX_SUSPECTS = 8
+
+
+class _Timed(Inquiry):
+    """Bounded by the clock, and not by a count: nothing is pinned on what it finds."""
+
+    deadline = 0.0
+
+    def spend(self) -> None:
+        if time.monotonic() > self.deadline:
+            raise OutOfProbes
+
+
+def reduce(inquiry: Inquiry, blockers: Sequence[Blocker], seconds: float) -> Reduced:
+    """Leaves the script's files in the job's folder."""
+    timed = _Timed(**vars(inquiry))
+    timed.deadline = time.monotonic() + seconds
+    scripted = inquiry.cell.new_exporter().makes == "script"
+    ops = None if scripted else _smallest_graph(timed, blockers)
+    if ops is None:
+        inquiry.job.report("progress", "Narrowing down to a submodule")
+        part = smallest_failing(timed)
+        name = f"{type(part.module).__name__} ({part.path or 'the whole model'})"
+        reduced = Reduced(f"the module {name}", inquiry.failure.message)
+        script.write(script.of_module(part, inquiry), inquiry)
+    else:
+        reduced = _write_graph(ops, inquiry)
+    return replace(reduced, out_of_time=time.monotonic() > timed.deadline)
+
+
+def _smallest_graph(inquiry: Inquiry, blockers: Sequence[Blocker]) -> list[fx.Node] | None:
+    """None where no graph of the model's ops fails, because its Python code is the cause."""
+
+    def fails(ops: Sequence[fx.Node]) -> bool:
+        same = same_cause(inquiry.probe(ops, connected=True), inquiry.failure)
+        size = sites.original_name(ops[0]) if len(ops) == 1 else f"{len(ops)} ops"
+        inquiry.job.report("progress", f"{size}: {'fails' if same else 'does not fail'} that way")
+        return same
+
+    smallest = None
+    with contextlib.suppress(OutOfProbes):
+        for suspect in _suspects(inquiry.graph.ops, blockers)[:MAX_SUSPECTS]:
+            if fails([suspect]):
+                return [suspect]
+        if inquiry.graph.ops and fails(inquiry.graph.ops):
+            smallest = inquiry.graph.ops
+            for shorter in shrink(smallest, fails):
+                smallest = shorter
+    return smallest
+
+
+def _suspects(ops: Sequence[fx.Node], blockers: Sequence[Blocker]) -> list[fx.Node]:
+    def site(blocker: Blocker) -> tuple[Any, ...]:
+        return (blocker.op, blocker.module, Path(blocker.source or "").name)
+
+    first_at = {site(sites.blame(op, "")): op for op in reversed(ops)}
+    return [first_at[site(blocker)] for blocker in blockers if site(blocker) in first_at]
+
+
+def _write_graph(ops: Sequence[fx.Node], inquiry: Inquiry) -> Reduced:
+    part = cut(inquiry.graph, ops, inquiry.replayable_calls, connected=True)
+    folder = inquiry.job.folder / "last-probe"
+    folder.mkdir()
+
+    def send(job: Job, stages: Stages) -> tuple[Outcome, dict[str, str]]:
+        commands: list[str] = []
+        job.report = lambda field, value: commands.append(value) if field == "commands" else None
+        outcome = inquiry.prober.send_cut(part, job, stages)
+        return outcome, configured_backend(inquiry.cell).evidence(folder, commands)
+
+    sent = inquiry.prober.isolated(send, folder)
+    if isinstance(sent, Outcome):
+        # It crashed, and left the files that it had written by then.
+        sent = (sent, inquiry.cell.new_backend().evidence(folder, ()))
+    script.write(script.of_graph(part), inquiry)
+    names = [sites.original_name(op) for op in ops]
+    listed = ", ".join(names[:6]) + ", ..." * (len(names) > 6)
+    return Reduced(f"{len(ops)} op{'s' * (len(ops) > 1)} ({listed})", sent[0].message, sent[1])

@@ -1,0 +1,180 @@
+"""The text of repro.py."""
+
+import base64
+import io
+import re
+import textwrap
+from dataclasses import dataclass
+from importlib import resources
+from string import Template
+from typing import Any
+
+import torch
+from torch import fx, nn
+
+from torch_conformance.comparison.tolerance import limits_for
+from torch_conformance.diagnosis.cutting import Cut
+from torch_conformance.diagnosis.inquiry import Inquiry
+from torch_conformance.diagnosis.reproducer.copying import copy_classes
+from torch_conformance.diagnosis.reproducer.minimize import DATA, SCRIPT
+from torch_conformance.diagnosis.submodules import Part
+from torch_conformance.errors import StageFailure
+from torch_conformance.execution.route import configured_backend
+
+#: A tensor up to this many elements is written out, and saved data up to this size is embedded.
+MAX_LITERAL = 128
+MAX_EMBEDDED_BYTES = 256 << 10
+
+_SHAPES = "(tuple(dict.fromkeys(axes, torch.export.Dim.DYNAMIC) for axes in DYNAMIC),)"
+_ONNX = """\
+names = [f"input_{{n}}" for n in range(len(inputs))]
+torch.onnx.export(
+    model, inputs, "model.onnx", input_names=names, opset_version={opset},
+    {how},
+)
+return "model.onnx"
+"""
+#: By exporter: the body of `export(model, inputs)`, for static and for dynamic shapes.
+_EXPORTS = {
+    "export": (
+        "return torch.export.export(model, inputs)",
+        f"shapes = {_SHAPES}\nreturn torch.export.export(model, inputs, dynamic_shapes=shapes)",
+    ),
+    "onnx": (
+        _ONNX.replace("{how}", "dynamo=True"),
+        _ONNX.replace("{how}", f"dynamo=True, dynamic_shapes={_SHAPES}"),
+    ),
+    "onnx-legacy": (
+        _ONNX.replace("{how}", "dynamo=False"),
+        _ONNX.replace("{how}", "dynamo=False, dynamic_axes=dict(zip(names, DYNAMIC))"),
+    ),
+    "trace": ('torch.jit.trace(model, inputs).save("model.pt")\nreturn "model.pt"',) * 2,
+    "script": ('torch.jit.script(model.part).save("model.pt")\nreturn "model.pt"',) * 2,
+}
+
+_AROUND_A_MODULE = """
+class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.part = data()["module"]
+        leaves, structure = pytree.tree_flatten(data()["calls"][0])
+
+        def arguments(tensors):
+            supply = iter(tensors)
+            filled = [next(supply) if torch.is_tensor(leaf) else leaf for leaf in leaves]
+            return pytree.tree_unflatten(filled, structure)
+
+        self.arguments = arguments
+
+    def forward(self, *tensors):
+        args, kwargs = self.arguments(tensors)
+        outputs = pytree.tree_leaves(self.part(*args, **kwargs))
+        return tuple(x for x in outputs if torch.is_tensor(x){or_none})
+
+
+def calls():
+    return [[x for x in pytree.tree_leaves(call) if torch.is_tensor(x)] for call in data()["calls"]]
+"""
+
+
+@dataclass(frozen=True)
+class Program:
+    #: Defines `Model`, and `calls()`, which returns each call's input tensors.
+    source: str
+    #: What `data()` returns, as `torch.save` wrote it.
+    data: bytes | None
+    dynamic: list[dict[int, str]]
+
+
+def of_graph(part: Cut) -> Program:
+    large: dict[str, torch.Tensor] = {}
+
+    def literal(tensor: torch.Tensor) -> str:
+        device = "" if tensor.device.type == "cpu" else f'.to("{tensor.device.type}")'
+        if not 0 < tensor.numel() <= MAX_LITERAL:
+            large[name := f"tensor_{len(large)}"] = tensor.detach().cpu().clone()
+            return f'data()["{name}"]{device}'
+        return f"torch.tensor({tensor.tolist()}, dtype={tensor.dtype}){device}"
+
+    calls = "".join(f"        [{', '.join(map(literal, call))}],\n" for call in part.calls)
+    classes = _classes(part.module, "Model", literal)
+    libraries = set(re.findall(r"torch\.ops\.(torchvision|torchaudio)\.", classes))
+    imports = "".join(f"import {name}  # Registers its ops.\n\n\n" for name in sorted(libraries))
+    source = f"{imports}{classes}\n\ndef calls():\n    return [\n{calls}    ]\n"
+    return Program(source, _saved(large) if large else None, part.dynamic)
+
+
+def _classes(module: fx.GraphModule, name: str, literal: Any) -> str:
+    inner, lines = "", []
+    for attribute in dict.fromkeys(
+        str(node.target) for node in module.graph.find_nodes(op="get_attr")
+    ):
+        value = getattr(module, attribute)
+        if isinstance(value, fx.GraphModule):
+            inner += _classes(value, f"{name}_{attribute}", literal) + "\n\n"
+            lines.append(f"self.{attribute} = {name}_{attribute}()")
+        elif isinstance(value, nn.Parameter):
+            frozen = "" if value.requires_grad else ", requires_grad=False"
+            lines.append(f"self.{attribute} = torch.nn.Parameter({literal(value)}{frozen})")
+        else:
+            kept = ", persistent=False" * (attribute in module._non_persistent_buffers_set)
+            lines.append(f'self.register_buffer("{attribute}", {literal(value)}{kept})')
+    start = "def __init__(self):\n" + textwrap.indent(
+        "\n".join(["super().__init__()", *lines]), "    "
+    )
+    # fx ends a line by freeing the values that it has used.
+    forward = re.sub(r";  [\w =]+ = None$", "", module.code.strip(), flags=re.MULTILINE)
+    body = f"{start}\n\n{forward}" if lines else forward
+    return f"{inner}class {name}(torch.nn.Module):\n{textwrap.indent(body, '    ')}\n"
+
+
+def of_module(part: Part, inquiry: Inquiry) -> Program:
+    """The module's classes are copied into the script, and its state is pickled."""
+    calls = [(one.args, one.kwargs) for one in part.inputs]
+    classes, data = copy_classes({"module": part.module, "calls": calls}, _saved)
+    # Only torch.export lets a converter see a None among the outputs.
+    or_none = " or x is None" * (inquiry.cell.new_exporter().makes == "export")
+    dynamic = [] if part.path else [dict(axes) for axes in inquiry.subject.dynamic]
+    return Program(f"{classes}\n{_AROUND_A_MODULE.format(or_none=or_none)}", data, dynamic)
+
+
+def _saved(value: Any) -> bytes:
+    torch.save(value, file := io.BytesIO())
+    return file.getvalue()
+
+
+def write(program: Program, inquiry: Inquiry) -> None:
+    cell, folder = inquiry.cell, inquiry.job.folder
+    exporter, backend = cell.new_exporter(), configured_backend(cell)
+    load = backend.reproducer(exporter.makes)
+    if cell.exporter not in _EXPORTS or (load is None and inquiry.prepared.artifact is not None):
+        lacking = f"exporter {cell.exporter}" if load else f"backend {cell.backend}"
+        raise StageFailure(f"the {lacking} does not say how to repeat it in a script")
+    export = _EXPORTS[cell.exporter][any(program.dynamic)]
+    export = export.format(opset=getattr(exporter.options, "opset", None)).strip()
+    precision = cell.precision if cell.precision != "float32" else backend.numerics().precision
+    template = resources.files(__package__).joinpath("repro.py.txt").read_text(encoding="utf-8")
+    text = Template(template).substitute(
+        route=f"{cell.exporter} to {cell.backend}",
+        stage=inquiry.stage,
+        limits=limits_for(precision, inquiry.reference.tolerance, *cell.tolerances),
+        check_dtype=inquiry.failure.message.startswith("dtype"),
+        dynamic=f"DYNAMIC = {program.dynamic}\n" * any(program.dynamic),
+        model=program.source.strip(),
+        export=textwrap.indent(export, "    "),
+        load=load.strip() if load and inquiry.prepared.artifact else "load = None",
+        data=_data_function(program.data),
+    )
+    if program.data and len(program.data) > MAX_EMBEDDED_BYTES:
+        (folder / DATA).write_bytes(program.data)
+    (folder / SCRIPT).write_text(text, encoding="utf-8")
+
+
+def _data_function(data: bytes | None) -> str:
+    if data is None:
+        return ""
+    if len(data) > MAX_EMBEDDED_BYTES:
+        file = f'os.path.join(HERE, "{DATA}")'
+    else:
+        file = f'io.BytesIO(base64.b64decode("""\n{base64.encodebytes(data).decode()}"""))'
+    return f"def data():\n    return torch.load({file}, weights_only=False)\n\n\n"

@@ -1,0 +1,123 @@
+"""Searching the recipes for a set with which a failed cell passes. It imports no torch."""
+
+import tempfile
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from torch_conformance import registry
+from torch_conformance.execution.engine import Engine
+from torch_conformance.matrix.cell import Cell, recipe_fits
+from torch_conformance.recipes.api import Point, Recipe
+from torch_conformance.results.record import Result
+from torch_conformance.results.wording import outcome_text
+from torch_conformance.sources.python import split_function
+from torch_conformance.vocabulary import Stage, Status
+
+#: How many cells the search may run on its way forward.
+MAX_TRIALS = 24
+_STEPS = {
+    Point.MODULE: ("model", "Before you export:"),
+    Point.PROGRAM: ("program", "After program = torch.export.export(model, ...):"),
+    Point.OPTIONS: ("options", "Before you convert:"),
+    Point.IR: ("module", "On what the converter returns:"),
+}
+
+
+@dataclass(frozen=True)
+class Way:
+    #: With the recipes that got furthest, and its result.
+    cell: Cell
+    result: Result
+
+    @property
+    def found(self) -> bool:
+        return _succeeds(self.result)
+
+    @property
+    def recipes(self) -> tuple[Recipe, ...]:
+        return self.cell.recipes
+
+    def code(self) -> str:
+        """What applies the recipes in one's own export script."""
+        imports, steps = [], []
+        for point, (variable, when) in _STEPS.items():
+            if recipes := self.cell.recipes_at(point):
+                steps += ["", f"# {when}"]
+            if recipes and point is Point.OPTIONS:
+                kind = type(self.cell.new_backend().options)
+                imports.append(f"from {kind.__module__} import {kind.__name__}")
+                steps.append(f"options = {kind.__name__}()  # Afterwards, what to tell the tools.")
+            for recipe in recipes:
+                place, name = split_function(recipe.function)
+                module = Path(place).stem if place.endswith(".py") else place
+                imports.append(f"from {module} import {name}")
+                # A recipe returns None if it works in place, and a Sequential may be falsy.
+                steps += [
+                    f"if (changed := {name}({variable})) is not None:",
+                    f"    {variable} = changed",
+                ]
+        return "\n".join([*sorted(set(imports)), *steps])
+
+
+def find_way(
+    engine: Engine,
+    cell: Cell,
+    result: Result,
+    recipes: Iterable[Recipe] | None = None,
+    say: Callable[[str], None] = lambda text: None,
+) -> Way:
+    """Add recipes that remove `result`'s blockers until the cell passes, then drop the needless."""
+    known = registry.recipes().values() if recipes is None else recipes
+    usable = [recipe for recipe in known if recipe_fits(recipe, cell.exporter, cell.backend)]
+
+    def run(chosen: Sequence[Recipe], *, diagnose: bool) -> Way:
+        trial = replace(cell, recipes=tuple(chosen), diagnose=diagnose)
+        with tempfile.TemporaryDirectory() as folder:
+            tried = Way(trial, engine.run(trial, Path(folder, "cell")))
+        say(f"{trial.id}: {outcome_text(tried.result)}")
+        return tried
+
+    way, useless = Way(cell, result), set()
+    for _ in range(MAX_TRIALS):
+        fitting = (one for one in usable if one not in way.recipes and removes(one, way.result))
+        recipe = next((one for one in fitting if one not in useless), None)
+        if way.found or recipe is None:
+            break
+        trial = run([*way.recipes, recipe], diagnose=True)
+        if _gets_further(trial.result, way.result):
+            way, useless = trial, set()
+        else:
+            useless.add(recipe)
+    # The last one was needed: without it, the cell has just failed.
+    for recipe in way.recipes[len(cell.recipes) : -1] if way.found else ():
+        if (trial := run([one for one in way.recipes if one != recipe], diagnose=False)).found:
+            way = trial
+    return way
+
+
+def removes(recipe: Recipe, result: Result) -> bool:
+    """Whether the recipe says that it removes one of the result's blockers."""
+    texts = [result.tool_message or result.message]
+    texts += [text for one in result.blockers for text in (one.op, one.kind, one.detail)]
+    return any(fnmatchcase(text, pattern) for text in texts for pattern in recipe.removes)
+
+
+def _succeeds(result: Result) -> bool:
+    return result.status in (Status.PASS, Status.CONVERTED)
+
+
+def _gets_further(new: Result, old: Result) -> bool:
+    def faults(result: Result) -> set[object]:
+        named = {(one.op, one.kind, one.detail, one.source) for one in result.blockers}
+        return {*named} or {result.tool_message or result.message}
+
+    if _succeeds(new):
+        return True
+    blamed = any(one.op.startswith("recipe ") for one in new.blockers)
+    if blamed or new.message.startswith("recipe ") or not new.status.is_failure:
+        return False
+    if new.stage is not old.stage:
+        return (new.stage or Stage.BUILD).position > (old.stage or Stage.BUILD).position
+    return not faults(new) >= faults(old)
