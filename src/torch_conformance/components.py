@@ -25,7 +25,7 @@ class Component:
     options_type: ClassVar[type[Options]] = Options
 
     def __init__(self, options: Any = None) -> None:
-        self.options = self.options_type() if options is None else options
+        self.options: Any = self.options_type() if options is None else options
 
     def packages(self) -> tuple[Package, ...]:
         """`requires`, for a component whose needs depend on its options."""

@@ -2,6 +2,7 @@
 
 import functools
 import importlib.metadata
+import os
 import shutil
 import subprocess
 import sys
@@ -69,6 +70,16 @@ def missing_device(device: str) -> str | None:
     if device == "cuda" and not gpus():
         return "cuda needs an NVIDIA GPU and its driver, and nvidia-smi reports none on this host"
     return None
+
+
+def cores() -> int:
+    """Those that this process may use, which in a container are not all of the machine's."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def sensible_workers() -> int:
+    """One for each core, where each can have the 3 GiB that a small cell's processes take."""
+    return max(1, min(cores(), memory_bytes() // (3 << 30)))
 
 
 @functools.cache

@@ -19,6 +19,9 @@ MAX_BYTES = 2 * 1024 * 1024
 MAX_DEPTH = 20
 MAX_VALUES = 500_000
 
+#: Keys that mean "all" when absent, which nobody intends by leaving one empty.
+SELECTORS = {"model", "exporter", "backend"}
+
 Location = Sequence[str | int]
 Model = TypeVar("Model", bound=BaseModel)
 Item = TypeVar("Item")
@@ -42,6 +45,9 @@ class Section(BaseModel):
         if not isinstance(data, dict):
             return {} if data is None else data
         known = cls.model_fields
+        for key in SELECTORS & known.keys() & data.keys():
+            if data[key] in (None, []):
+                raise ValueError(f"'{key}' is empty. Name one, or remove the key to mean all.")
         return {key: value for key, value in data.items() if value is not None or key not in known}
 
 
@@ -126,18 +132,23 @@ def read_document(file: Path) -> Document:
         problem = f"not readable as text ({error.reason}). Save it as UTF-8."
         raise InputError(problem, file, line) from None
     except MarkedYAMLError as error:
-        raise InputError(_syntax_problem(error), file, error.problem_mark.line + 1) from None
+        lines = file.read_text(encoding="utf-8", errors="replace").split("\n")
+        line = error.problem_mark.line + 1
+        problem = _syntax_problem(error, "".join(lines[max(line - 2, 0) : line]))
+        raise InputError(problem, file, line) from None
     except ValueError as error:
         raise InputError(f"a value cannot be read: {error}. Put it in quotes.", file) from None
 
 
-def _syntax_problem(error: MarkedYAMLError) -> str:
+def _syntax_problem(error: MarkedYAMLError, nearby: str) -> str:
     problem = str(error.problem)
     if isinstance(error, DuplicateKeyError):
         key = problem.removeprefix("found ").split(" with value")[0]
         return f"{key}. Remove or rename one of the two."
     if "'\\t'" in problem:
         return "a tab where YAML takes only spaces. Replace it with spaces."
+    if "\N{NO-BREAK SPACE}" in nearby:
+        return "a no-break space on or above this line. Replace it with an ordinary one."
     context = f"{error.context}, " if error.context else ""
     return f"not valid YAML: {context}{problem}. Check the indentation, brackets and quotes."
 

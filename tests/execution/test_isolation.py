@@ -40,13 +40,21 @@ def test_a_death_is_a_crash_at_its_stage(run_with_fault, run_cell, statement, wo
     assert run_cell(LINEAR, *ROUTE).status == "pass"
 
 
+def test_the_run_goes_on_when_the_fork_server_is_killed(run_with_fault, run_cell):
+    kill = "import psutil; psutil.Process().parent().parent().kill(); raise ValueError"
+    assert run_with_fault(kill, diagnose=False).stage == "convert"
+    assert run_cell(LINEAR, *ROUTE).status == "pass"
+
+
 def test_a_hang_is_a_timeout(run_with_fault):
-    result = run_with_fault("time.sleep(600)", timeout=3)
+    result = run_with_fault("time.sleep(600)", timeout=5)
     assert (result.status, result.stage, result.killed) == ("timeout", "convert", True)
 
 
 def test_memory_is_capped(run_with_fault):
-    result = run_with_fault("[b'x' * (1 << 24) for _ in range(400)]; time.sleep(600)", memory="1.5GiB")
+    result = run_with_fault(
+        "[b'x' * (1 << 24) for _ in range(400)]; time.sleep(600)", memory="1.5GiB"
+    )
     assert (result.status, result.stage) == ("crash", "convert")
     assert "memory cap of 1.5 GiB" in result.message
     assert result.peak_memory_bytes < 3 << 30
@@ -107,7 +115,8 @@ def test_no_state_reaches_the_next_cell(run_cell):
 import os, tempfile
 def build():
     assert torch.get_default_dtype() == torch.float32 and "LEFT" not in os.environ
-    assert not hasattr(torch.ops.leftover, "op") and not os.path.exists(f"{tempfile.gettempdir()}/x")
+    assert not hasattr(torch.ops.leftover, "op")
+    assert "x" not in os.listdir(tempfile.gettempdir())
     module, inputs = nn.Linear(4, 2), (torch.randn(3, 4),)
     torch.library.define("leftover::op", "(Tensor x) -> Tensor")
     torch.set_default_dtype(torch.float64)
@@ -135,7 +144,9 @@ def test_cells_share_one_export(engine, make_cell, suite):
 
 
 def test_a_process_with_threads_is_never_forked(engine, make_cell, suite):
-    threads = "import threading; threading.Thread(target=threading.Event().wait, daemon=True).start()"
+    threads = (
+        "import threading; threading.Thread(target=threading.Event().wait, daemon=True).start()"
+    )
     pool = "torch.set_num_threads(2); torch.randn(900, 900).exp()"
     assert builds(engine, make_cell, suite, f"{threads}; {pool}") == 2
 

@@ -40,6 +40,11 @@ def test_a_listed_cell_is_judged_strictly(bench, fields, verdict):
     assert bench.verdict(**fields) == verdict
 
 
+def test_a_match_may_be_wrapped_or_pasted(bench):
+    bench.write('xfail: {match: "cannot\xa0lower\\n  it\\n", reason: r}')
+    assert bench.verdict() == "expected"
+
+
 def test_a_new_blocker_is_a_change(bench):
     bench.write("xfail: {model: a, ops: aten.cumsum, reason: r}")
     assert bench.verdict(ops=["aten.cumsum"], stage="compile") == "expected"
@@ -90,7 +95,11 @@ def test_an_emulated_failure_is_judged_only_by_emulation(bench):
         ("- {model: a}", 2, "'reason' is missing"),
         ("- {reason: r, when: {packages: {torch: 2.14}}}", 2, "not a version range"),
         ("- {reason: r}\n- {precision: float16, reason: r}", 3, "selects no cell"),
-        ("- {stage: run, reason: r}\n- {model: b, reason: r}", 3, "conflicts with the one at line 2"),
+        (
+            "- {stage: run, reason: r}\n- {model: b, reason: r}",
+            3,
+            "conflicts with the one at line 2",
+        ),
     ],
 )
 def test_a_wrong_manifest_gives_file_line_and_cause(bench, entries, line, words):
@@ -101,7 +110,9 @@ def test_a_wrong_manifest_gives_file_line_and_cause(bench, entries, line, words)
     assert words in str(raised.value)
 
 
-@pytest.mark.parametrize(("second", "conflict"), [(">=2.14", False), (">2.13", True), ("==2.1", True)])
+@pytest.mark.parametrize(
+    ("second", "conflict"), [(">=2.14", False), (">2.13", True), ("==2.1", True)]
+)
 def test_entries_for_other_versions_do_not_conflict(bench, second, conflict):
     entry = "- {{stage: {}, when: {{packages: {{torch: '{}'}}}}, reason: r}}\n".format
     bench.write("xfail:\n" + entry("run", "<2.14") + entry("convert", second))

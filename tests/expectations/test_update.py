@@ -34,7 +34,9 @@ def test_an_agreeing_run_changes_nothing(bench):
 
 def test_a_new_failure_is_added_after_the_others(bench):
     bench.write(WRITTEN)
-    assert "added c/export/linalg" in bench.update(bench.result("c/export/linalg", ops=["aten.sort"]))
+    assert "added c/export/linalg" in bench.update(
+        bench.result("c/export/linalg", ops=["aten.sort"])
+    )
     added = """
   - model: c
     exporter: export
@@ -65,7 +67,11 @@ def test_a_changed_entry_keeps_its_reason_link_and_place(bench):
     bench.write(WRITTEN)
     bench.update(*(bench.result(f"{model}/export/linalg", stage="run") for model in "ab"))
     first, second = bench.manifest().entries
-    assert (first.stage, first.reason, first.link) == ("run", "No lowering for it.\n", "https://example.org/1")
+    assert (first.stage, first.reason, first.link) == (
+        "run",
+        "No lowering for it.\n",
+        "https://example.org/1",
+    )
     assert second.reason == "Importer bug."
     assert "# not compile!" in bench.file.read_text()
 
@@ -75,7 +81,11 @@ def test_cells_that_the_run_did_not_cover_stay_listed(bench):
     unavailable = bench.result("a/export/linalg:device=cuda", "unavailable", None)
     bench.update(bench.result(**PASS), unavailable)
     assert bench.verdict(**PASS) == "expected"
-    assert bench.verdict("a/export/linalg:device=cuda") == bench.verdict("b/export/linalg") == "expected"
+    assert (
+        bench.verdict("a/export/linalg:device=cuda")
+        == bench.verdict("b/export/linalg")
+        == "expected"
+    )
 
 
 def test_no_entry_is_written_for_an_invalid_model(bench):
@@ -121,7 +131,10 @@ def test_an_update_that_would_break_the_file_leaves_it(bench):
     ("message", "phrase"),
     [
         ("/tmp/x/a.mlir:3:9: failed to legalize 'tosa.pow'", "failed to legalize 'tosa.pow"),
-        ("node_add_12 has rank 6, which is more than float32 allows", "which is more than float32 allows"),
+        (
+            "node_add_12 has rank 6, which is more than float32 allows",
+            "which is more than float32 allows",
+        ),
     ],
 )
 def test_a_match_is_free_of_paths_names_and_numbers(bench, message, phrase):
@@ -130,7 +143,14 @@ def test_a_match_is_free_of_paths_names_and_numbers(bench, message, phrase):
 
 CELLS = [f"{model}/{exporter}/linalg" for model in "abc" for exporter in ("export", "onnx")]
 OUTCOMES = [PASS, {}, {"stage": "run"}, {"ops": ["aten.sort"]}, {"message": "it's: #odd"}]
-STARTS = [WRITTEN, "", "# hello", "xfail: []", "xfail: [{reason: r}]", "xfail:\n-\n  reason: r\nversion: 1"]
+STARTS = [
+    WRITTEN,
+    "",
+    "# hello",
+    "xfail: []",
+    "xfail: [{reason: r}]",
+    "xfail:\n-\n  reason: r\nversion: 1",
+]
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])

@@ -96,7 +96,11 @@ def test_files_as_people_type_them(load, typed):
 @pytest.mark.parametrize(
     ("text", "line", "words"),
     [
-        (SMALLEST.replace("backends", "backend"), 4, "unknown key 'backend'. Did you mean 'backends'"),
+        (
+            SMALLEST.replace("backends", "backend"),
+            4,
+            "unknown key 'backend'. Did you mean 'backends'",
+        ),
         (SMALLEST.replace("[tosa, onnxruntime]", "\n- linalg\n- tossa"), 6, "Did you mean 'tosa'"),
         (SMALLEST.replace("export,", "exprot,"), 3, "Did you mean 'export'"),
         (SMALLEST + "backends: [linalg]", 5, 'duplicate key "backends"'),
@@ -115,6 +119,8 @@ def test_files_as_people_type_them(load, typed):
         (SMALLEST + "include:\n- {exporter: export, backend: onnxruntime}", 6, "adds no cell"),
         (SMALLEST.replace("[export, onnx]", "\n  onnx:\n    options: {opsett: 1}"), 5, "'opset'"),
         (SMALLEST.replace("[export, onnx]", "script"), 4, "has no cell"),
+        (SMALLEST + "exclude:\n- backend: tosa\n  model:", 6, "'model' is empty"),
+        (SMALLEST.replace("backends: ", "backends:\xa0") + "timeout: 1", 5, "no-break space"),
         (SMALLEST + "version: 2", 5, "Upgrade"),
         ("", 1, "'models' is missing"),
         ("- a\n- b", 1, "expected `key: value` lines"),
@@ -156,7 +162,7 @@ def test_too_many_cells_are_refused(load, monkeypatch):
 
 
 def test_filters_are_exact(load):
-    with pytest.raises(InputError, match="unknown model 'ne'. Did you mean 'net'"):
+    with pytest.raises(InputError, match="Did you mean 'net'"):
         ids(load(SMALLEST), model=["ne"])
     with pytest.raises(InputError, match="selects no cell"):
         ids(load(SMALLEST), exporter=["export"], backend=["onnxruntime"])

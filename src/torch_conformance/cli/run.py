@@ -1,11 +1,11 @@
 """`conformance run`."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from torch_conformance import host
 from torch_conformance.cli import options
 from torch_conformance.errors import InputError
 from torch_conformance.matrix.filters import Filters
@@ -64,5 +64,5 @@ def run(
         resume=resume,
     )
     plan = make_plan(request.matrix, request.filters, request.shard)
-    count = (os.cpu_count() or 1) if workers == "auto" else int(workers)
+    count = host.sensible_workers() if workers == "auto" else int(workers)
     raise typer.Exit(run_session(request, plan, count, tx or [], json=json))

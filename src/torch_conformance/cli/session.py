@@ -25,12 +25,12 @@ def run_session(
     recorder.open(cell.id for cell in plan.cells)
     assert recorder.writer is not None
     run = recorder.writer.run
-    run.results[:] = [
+    recorder.writer.rewrite(
         with_verdict(result, plan.manifests[result.backend])
         if result.backend in plan.manifests
         else result
         for result in run.results
-    ]
+    )
     request.done = [result.cell for result in run.results]
     left = {cell.id for cell in plan.cells}.difference(request.done)
 
@@ -41,7 +41,7 @@ def run_session(
         for variable in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):
             os.environ.pop(variable, None)
         groups = len({cell.preparation for cell in plan.cells if cell.id in left})
-        with terminal.progress(len(left)):
+        with terminal.progress(len(left), request.matrix):
             status = pytest.main(_arguments(min(workers, groups), remotes), plugins=[recorder])
     recorder.close()
 

@@ -3,6 +3,7 @@
 import contextlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from rich import box
 from rich.console import Console
@@ -42,8 +43,8 @@ class Terminal:
         self._console.print(text, style=style, soft_wrap=True)
 
     @contextlib.contextmanager
-    def progress(self, total: int) -> Iterator[None]:
-        self.say(f"Running {total} cell{'s' * (total != 1)}")
+    def progress(self, total: int, matrix: Path) -> Iterator[None]:
+        self.say(f"Running {total} cell{'s' * (total != 1)} of {matrix}")
         with self._progress:
             self._progress.add_task("", total=total)
             yield

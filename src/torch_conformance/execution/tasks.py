@@ -58,6 +58,7 @@ def preload(cells: Sequence[Cell]) -> bool:
     components = [one for cell in cells for one in (cell.new_exporter(), cell.new_backend())]
     modules = ["torch_conformance.execution.warm_tqdm", "torch_conformance.execution.prepare"]
     modules += [name for one in components for name in one.preload]
+    modules += cells[0].source.preload()
     wanted = [(module, ()) for module in modules] + _library_imports(cells[0].source.spec)
     for module, names in wanted:
         try:

@@ -20,8 +20,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-import psutil
-
+from torch_conformance import host
 from torch_conformance.cache.dependencies import INHERITED, READ, Dependency
 from torch_conformance.execution import tasks
 from torch_conformance.execution.availability import why_unavailable
@@ -171,17 +170,24 @@ class Workshop:
         if self._server is None or self._server.stopped:
             self._environment = wanted
             self._server = Worker.start({**os.environ, **WORKER_ENVIRONMENT, **wanted})
+            self._server.call(functools.partial(child.own_folder, self._scratch.name))
         return self._server
 
     def _end_orphans(self) -> None:
         if self._server is not None and not self._server.stopped:
             current = self._preparation
             alive = current.worker.process.pid if current and not current.worker.stopped else None
-            self._server.call(functools.partial(child.end_orphans, alive))
+            try:
+                self._server.call(functools.partial(child.end_orphans, alive))
+            except WorkerDied:
+                # The next cell starts a new server, and cannot use what the old one forked.
+                if current is not None:
+                    current.worker.stop()
 
     def _workplace(self, folder: Path, temp: Path) -> tasks.Workplace:
-        cores = psutil.cpu_count(logical=False) or 1
-        return tasks.Workplace(folder, temp, max(1, cores // self._workers), self.tracks_reads)
+        return tasks.Workplace(
+            folder, temp, max(1, host.cores() // self._workers), self.tracks_reads
+        )
 
 
 def _environment(cell: Cell) -> dict[str, str]:

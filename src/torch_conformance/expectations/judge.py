@@ -80,7 +80,9 @@ def _difference(entry: Entry, result: Result) -> str | None:
     if entry.stage is not None and entry.stage != result.stage:
         return f"listed as failing at {entry.stage}, but it fails at {result.stage}"
     messages = (result.message, result.tool_message or "")
-    if entry.match is not None and not any(entry.match.strip() in text for text in messages):
+    # A message has single spaces only, however its `match` was wrapped or pasted.
+    match = " ".join((entry.match or "").split())
+    if not any(match in text for text in messages):
         return f"listed with '{entry.match}', which its message does not contain"
     if entry.ops is not None and set(entry.ops) != result.confirmed_ops:
         new, gone = result.confirmed_ops - set(entry.ops), set(entry.ops) - result.confirmed_ops

@@ -100,7 +100,7 @@ def _fields(these: list[Result], every: list[Result], old: Entry | None) -> dict
     """The entry for the results `these`, on condition that it misjudges none of `every`."""
     fields = pins_for(these[0])
     when = old.when.model_dump(exclude_defaults=True) if old else {}
-    entry = Entry(**fields, when=when, reason="-")
+    entry = Entry.model_validate({**fields, "when": when, "reason": "-"})
     if others := [one for one in every if judge_entry(one, entry) not in (None, Verdict.EXPECTED)]:
         if (condition := condition_between(these, others)) is None:
             return None

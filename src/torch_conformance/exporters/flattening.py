@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -121,8 +122,8 @@ class Flattened(torch.nn.Module):
     def __init__(self, model: torch.nn.Module, signature: Signature, keep_none: bool) -> None:
         super().__init__()
         self.model = model
-        # Closures, so that exporters do not take the example's tensors for the module's state.
-        self.unflatten = lambda tensors: with_input_tensors(signature.inputs, tensors)
+        # In a function, or exporters would take the example's tensors for the module's state.
+        self.unflatten = functools.partial(with_input_tensors, signature.inputs)
         self.keep_none = keep_none
 
     def forward(self, *tensors: torch.Tensor) -> tuple[Any, ...]:

@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import faulthandler
 import os
+import shutil
 import sys
 import traceback
 from collections.abc import Callable
@@ -16,6 +17,7 @@ import psutil
 
 _PR_SET_CHILD_SUBREAPER = 36
 _supervisor: Connection | None = None
+_owned_folder: tuple[int, str] | None = None
 
 
 def emit(*event: Any) -> None:
@@ -63,6 +65,12 @@ def command(connection: Connection) -> list[str]:
     return [sys.executable, "-P", "-m", "torch_conformance.isolation", str(connection.fileno())]
 
 
+def own_folder(folder: str) -> None:
+    """Have this process delete `folder` if its supervisor is killed before it can."""
+    global _owned_folder
+    _owned_folder = (os.getpid(), folder)
+
+
 def wait_for(pid: int) -> int:
     return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
 
@@ -106,6 +114,8 @@ def _serve(connection: Connection, first: Callable[[], Any] | None = None) -> No
     except (EOFError, ConnectionError):
         # The supervisor is gone, perhaps killed: nothing of the run may outlive it.
         end_orphans(None)
+        if _owned_folder is not None and _owned_folder[0] == os.getpid():
+            shutil.rmtree(_owned_folder[1], ignore_errors=True)
     except BaseException:
         traceback.print_exc()
         status = 1

@@ -98,12 +98,12 @@ class Expansion:
             )
 
     def _without_excluded(self, found: Sequence[Cell]) -> Iterator[Cell]:
-        by_model: dict[str | None, list[Exclude]] = defaultdict(list)
+        by_model: dict[str, list[Exclude]] = defaultdict(list)
         for entry in self.matrix.exclude:
-            for model in entry.model or [None]:
+            for model in entry.model or [""]:
                 by_model[model].append(entry)
         for cell in found:
-            if not any(_excludes(entry, cell) for entry in by_model[None] + by_model[cell.model]):
+            if not any(_excludes(entry, cell) for entry in by_model[""] + by_model[cell.model]):
                 yield cell
 
     def _check_count(self, count: int, location: tuple[str | int, ...]) -> None:

@@ -35,7 +35,8 @@ def bundled_suite() -> Path:
 
 def default_matrix() -> Path:
     """matrix.yaml in the working folder, or else the bundled one."""
-    return Path(MATRIX_NAME) if Path(MATRIX_NAME).exists() else bundled_suite() / MATRIX_NAME
+    here = (Path(MATRIX_NAME), Path("matrix.yml"))
+    return next((file for file in here if file.exists()), bundled_suite() / MATRIX_NAME)
 
 
 def load_matrix(file: Path) -> Matrix:

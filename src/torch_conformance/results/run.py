@@ -103,9 +103,8 @@ def _parse(kind: type[Stored], data: bytes, file: Path, line: int | None) -> Sto
     try:
         record = kind.model_validate_json(data)
     except ValidationError as error:
-        first = error.errors()[0]
-        problem = ": ".join([*map(str, first["loc"]), first["msg"]])
-        raise InputError(f"damaged ({problem}). Restore it or run again.", file, line) from None
+        problem = f"damaged ({_first_fault(error)}). Restore it or run again."
+        raise InputError(problem, file, line) from None
     if record.schema_version > SCHEMA:
         raise InputError(
             f"has schema {record.schema_version}, and this release reads up to {SCHEMA}. "
@@ -114,3 +113,8 @@ def _parse(kind: type[Stored], data: bytes, file: Path, line: int | None) -> Sto
             line,
         )
     return record
+
+
+def _first_fault(error: ValidationError) -> str:
+    first = error.errors()[0]
+    return ": ".join([*map(str, first["loc"]), first["msg"]])

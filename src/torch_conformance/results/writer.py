@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
 
@@ -40,9 +41,7 @@ class RunWriter:
             write_atomically(
                 folder / HEADER, self.run.header.model_dump_json(by_alias=True).encode()
             )
-            # Written anew, so that a line which an interrupted run left torn is gone.
-            lines = "".join(f"{result.to_json()}\n" for result in self.run.results)
-            write_atomically(folder / RESULTS, lines.encode())
+            self.rewrite(self.run.results)
         except Timeout:
             raise InputError("another run is writing here. Choose another --out.", folder) from None
         except OSError as error:
@@ -57,6 +56,12 @@ class RunWriter:
     @property
     def closed(self) -> bool:
         return not self._lock.is_locked
+
+    def rewrite(self, results: Iterable[Result]) -> None:
+        """Replace all lines, and with them any that an interrupted run left torn."""
+        self.run.results[:] = list(results)
+        lines = "".join(f"{result.to_json()}\n" for result in self.run.results)
+        write_atomically(self.run.folder / RESULTS, lines.encode())
 
     def append(self, result: Result) -> None:
         with (self.run.folder / RESULTS).open("a", encoding="utf-8") as file:
