@@ -36,18 +36,25 @@ jobs:
           name: run-cpu-${{ matrix.shard }}
 
   ops:
+    name: ${{ matrix.folder }}
     runs-on: ubuntu-latest
     timeout-minutes: 240
+    strategy:
+      fail-fast: false
+      matrix:
+        folder: [ops, ops/by_sample]
     steps:
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
       - uses: ./.github/actions/tox
-      - run: tox -e cpu -- --matrix matrix-ops.yaml --out runs/ops
+      - run: >-
+          tox -e cpu -- --matrix ${{ matrix.folder }}/matrix.yaml
+          --out runs/ops-${{ strategy.job-index }}
       - uses: ./.github/actions/upload-run
         if: always()
         with:
-          name: run-ops
+          name: run-ops-${{ strategy.job-index }}
 
   macos:
     name: macos ${{ matrix.backend }}
@@ -158,7 +165,7 @@ jobs:
         run: |
           shopt -s nullglob
           tox -e update -- runs/cpu-* runs/macos-* runs/cuda* --matrix matrix.yaml
-          if [ -d runs/ops ]; then tox -e update -- runs/ops --matrix matrix-ops.yaml; fi
+          for run in runs/ops-*; do tox -e update -- "$run"; done
           git add -- '*/xfail/*.yaml'
           git diff --cached --output manifests.patch
           if [ -s manifests.patch ]; then

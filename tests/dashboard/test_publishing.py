@@ -253,3 +253,11 @@ def test_a_cell_that_flips_is_flaky_unless_a_version_explains_it(site, versions,
     (chart,) = charts(view.nights)
     assert [point.share for point in chart.points] == [1, 0, 1]
     assert ("torch 2 → 3" in (site / "trends.html").read_text()) != flaky
+
+
+def test_a_trend_survives_a_renamed_matrix_and_has_a_gap_for_a_night_without_it(site):
+    publish([run(result(A), matrix="old.yaml")], site)
+    publish([run(result(B), night=1, matrix="ops/matrix.yaml")], site)
+    ops = run(result(B), night=2, matrix="ops/matrix.yaml", host="other")
+    main, _ = charts(publish([run(result(A, "fail"), night=2), ops], site).nights)
+    assert [point.share for point in main.points] == [1, None, 0]

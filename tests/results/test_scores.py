@@ -36,9 +36,12 @@ def test_recipes_are_counted_apart_and_once_a_place():
 
 
 def test_each_suite_has_its_own_score():
-    ops = run(result("abs/export/tosa"), matrix="/ci/a-ops.yaml", host="other")
-    scores = score(merge([ops, run(result("a/export/tosa", "fail"))]))
-    assert [(s.suite, s.label) for s in scores] == [("matrix.yaml", "0%"), ("a-ops.yaml", "100%")]
+    ops = run(result("abs/export/tosa"), matrix="./ops/matrix.yaml", host="other")
+    scores = score(merge([ops, run(result("a/export/tosa", "fail"), matrix="/ci/matrix.yaml")]))
+    assert [(s.suite, s.label) for s in scores] == [
+        ("matrix.yaml", "0%"),
+        ("ops/matrix.yaml", "100%"),
+    ]
 
 
 def test_an_op_is_proven_only_by_a_plain_cell_that_passed():
@@ -49,12 +52,14 @@ def test_an_op_is_proven_only_by_a_plain_cell_that_passed():
             result("c/export/tosa+r", ops=["replaced"]),
             result("d/export/tosa", "converted", ops=["unexecuted"]),
             result("e/export/tosa", "fail", ["nms"], ops=["nms"], stage="export"),
+            result("f/export/tosa", "fail", ops=["alone"]),
+            result("named/export/tosa", "fail", ops=["named", "bystander"]),
         ]
     )
     assert {op: row["tosa"].state for op, row in coverage.items()} == {
         "add": "proven",
         "div": "partial",
-        "sort": "blocking",
+        **dict.fromkeys(["sort", "alone", "named"], "blocking"),
         "replaced": "recipe",
         **dict.fromkeys(["bystander", "unexecuted", "nms"], "untested"),
     }

@@ -84,8 +84,16 @@ def _points(nights: Sequence[Night], latest: Score) -> list[Point]:
     known: dict[str, list[str]] = {}
     for index, night in enumerate(nights):
         versions = night.versions.get(latest.backend, {})
-        scores = (s for s in night.scores if (s.suite, s.backend) == (latest.suite, latest.backend))
+        suite = _counterpart(latest.suite, nights[-1], night)
+        scores = (s for s in night.scores if (s.suite, s.backend) == (suite, latest.backend))
         position = index / (len(nights) - 1) if len(nights) > 1 else 1
         points.append(Point(night, position, next(scores, None), moved_versions(known, versions)))
         known |= versions
     return points
+
+
+def _counterpart(suite: str, latest: Night, night: Night) -> str:
+    """The main suite keeps its line when its file is renamed, or named from another folder."""
+    then = night.scores[0].suite if night.scores else suite
+    renamed = suite == latest.scores[0].suite and all(s.suite != then for s in latest.scores)
+    return then if renamed else suite

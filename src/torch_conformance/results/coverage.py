@@ -38,6 +38,12 @@ def op_coverage(results: Iterable[Result]) -> dict[str, dict[str, OpEvidence]]:
                 (evidence.with_recipes if result.recipes else evidence.proven).append(result.cell)
         reached_backend = result.stage and result.stage.position > Stage.EXPORT.position
         if result.status.is_failure and result.status is not Status.INVALID and reached_backend:
-            for op in result.confirmed_ops:
+            for op in result.confirmed_ops or _op_under_test(result):
                 ops[op][result.backend].blocking.append(result.cell)
     return {op: dict(ops[op]) for op in sorted(ops)}
+
+
+def _op_under_test(result: Result) -> set[str]:
+    """A model that has one op, or is named after one of its ops, needs no diagnosis."""
+    ops = set(result.ops)
+    return ops if len(ops) == 1 else ops & {result.model}

@@ -26,7 +26,7 @@ class Report:
 @dataclass(frozen=True)
 class MergedCell:
     key: CellKey
-    #: The name of the matrix file that it comes from.
+    #: The matrix file that it comes from.
     suite: str
     #: The one that counts comes first.
     reports: tuple[Report, ...]
@@ -116,8 +116,7 @@ def merge(runs: Iterable[Run]) -> Table:
     known: dict[str, tuple[CellKey, str]] = {}
     reports: defaultdict[str, list[Report]] = defaultdict(list)
     for run in ordered:
-        # A Windows path splits at either kind of slash, so this suits a runner of any system.
-        suite = PureWindowsPath(run.header.matrix).name
+        suite = _suite(run.header)
         whole = run.header.shard.whole if run.header.shard else []
         for key in (*run.header.planned, *whole, *run.results):
             known.setdefault(key.cell, (key, suite))
@@ -159,6 +158,13 @@ def collect_versions(sources: Iterable[dict[str, str]]) -> dict[str, list[str]]:
     for package, version in sorted({pair for source in sources for pair in source.items()}):
         versions[package].append(version)
     return dict(versions)
+
+
+def _suite(header: RunHeader) -> str:
+    """The matrix file, less the part of its path that differs from one runner to the next."""
+    # A Windows path splits at either kind of slash, so this suits a runner of any system.
+    path = PureWindowsPath(header.matrix)
+    return path.name if path.anchor or ".." in path.parts else path.as_posix()
 
 
 def _splits(runs: Iterable[Run]) -> dict[tuple[int, frozenset[str]], dict[int, set[str]]]:

@@ -58,8 +58,9 @@ def score(table: Table) -> list[Score]:
     return [_score(suite, backend, groups[suite, backend]) for suite, backend in order]
 
 
-def suite_order(suite: str) -> tuple[bool, str]:
-    return suite != "matrix.yaml", suite
+def suite_order(suite: str) -> tuple[int, bool, str]:
+    """The main matrix first."""
+    return suite.count("/"), suite != "matrix.yaml", suite
 
 
 def _score(suite: str, backend: str, cells: list[MergedCell]) -> Score:

@@ -34,18 +34,18 @@ function enableFilters(form) {
         (!backend || tile.backend === backend) &&
         (!filter || tile.flags.includes(filter)) &&
         words.every((word) => tile.text.includes(word));
-      // The rest of a matching row stays, dimmed, as context; the keyboard skips it.
+      // Its neighbours stay, dimmed, as context; the keyboard skips it.
       tile.element.classList.toggle("dimmed", !matches);
       if (matches) {
         tile.element.removeAttribute("tabindex");
-        shown.add(tile.row).add(tile.grid);
+        shown.add(tile.row).add(tile.grid).add(tile.backend);
         count += 1;
       } else {
         tile.element.tabIndex = -1;
       }
     }
     for (const group of groups) group.hidden = !shown.has(group);
-    for (const cell of columns) cell.hidden = Boolean(backend) && cell.dataset.backend !== backend;
+    for (const cell of columns) cell.hidden = !shown.has(cell.dataset.backend);
     form.querySelector("output").value = count < tiles.length ? `${count} of ${tiles.length}` : "";
     document.getElementById("nothing").hidden = count > 0 || tiles.length === 0;
   }
