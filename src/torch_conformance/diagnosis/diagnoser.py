@@ -125,7 +125,8 @@ def _message(result: Result) -> str:
         if blames_the_innocent(result.message):
             return "an op was not lowered, and the tool names only a constant or list that it uses"
         return result.message
-    first = confirmed[0]
+    # The tool's own complaint leads, so that a search for its words finds the cell.
+    first = next((one for one in confirmed if result.message in one.detail), confirmed[0])
     place = "".join(
         [f" in {first.module}" * bool(first.module), f" at {first.source}" * bool(first.source)]
     )

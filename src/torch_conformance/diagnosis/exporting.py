@@ -8,10 +8,12 @@ from typing import Any
 import torch
 from torch import fx
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode, free_symbols
+from torch.utils import _pytree as pytree
 
 from torch_conformance.diagnosis import sites
 from torch_conformance.diagnosis.errors import chain_of, probe_ops
 from torch_conformance.diagnosis.findings import Findings
+from torch_conformance.diagnosis.graph import tensors_of
 from torch_conformance.diagnosis.inquiry import Inquiry
 from torch_conformance.exporters.ops import op_name
 from torch_conformance.exporters.torchscript_errors import read_error
@@ -22,6 +24,7 @@ SIZE = "data-dependent size"
 PYTHON = "unsupported Python"
 #: What stands for the op where no op is at fault.
 NO_OP = "python"
+_SYMBOLIC = (torch.Tensor, torch.SymInt, torch.SymBool, torch.SymFloat)
 _TESTS = ("aten.is_nonzero", "aten.equal", "aten.allclose")
 
 
@@ -31,7 +34,7 @@ def explain_export(inquiry: Inquiry) -> Findings:
         return Findings(note="No op is to blame: a recipe failed before the export began.")
     causes = list(chain_of(error))
     if inquiry.cell.new_exporter().makes == "script":
-        return _unscriptable(causes)
+        return _unscriptable(causes, inquiry)
     if any(isinstance(cause, torch.jit.TracingCheckError) for cause in causes):
         return Findings(
             note="No op is to blame: the model traces, but torch traces it again to check, "
@@ -46,12 +49,20 @@ def explain_export(inquiry: Inquiry) -> Findings:
     return probe_ops(inquiry)
 
 
-def _unscriptable(causes: list[BaseException]) -> Findings:
+def _unscriptable(causes: list[BaseException], inquiry: Inquiry) -> Findings:
+    blocker = Blocker(op=NO_OP, kind=PYTHON, detail=inquiry.failure.message)
+    # The compiler goes down the modules, and holds the one that it is at.
+    paths = {id(module): path for path, module in inquiry.subject.module.named_modules()}
+    frames = [frame for one in causes for frame, _ in traceback.walk_tb(one.__traceback__)]
+    held = [frame.f_locals.get("nn_module") for frame in frames]
+    module = next((one for one in reversed(held) if id(one) in paths), inquiry.subject.module)
+    blocker.module = paths[id(module)]
     for cause in reversed(causes):
         if (found := read_error(str(cause))).source:
-            place = {"source": found.source, "code": found.code}
-            return Findings([Blocker(op=NO_OP, kind=PYTHON, detail=found.cause, **place)])
-    return Findings(note="No op is to blame, and TorchScript's compiler names no line.")
+            blocker.source, blocker.code, blocker.detail = found.source, found.code, found.cause
+            return Findings([blocker])
+    note = "TorchScript's compiler names no line: this is the forward of the module that it was at."
+    return Findings([sites.place(blocker, [sites.forward_of(module)])], note)
 
 
 def _in_the_model(error: BaseException, inquiry: Inquiry) -> Blocker | None:
@@ -71,7 +82,7 @@ def _in_the_model(error: BaseException, inquiry: Inquiry) -> Blocker | None:
             made = sites.blame(maker, "")
             blocker.op, blocker.arguments = made.op, made.arguments
             # A branch on how many there are, as after `nonzero`.
-            blocker.kind = SIZE if torch.is_tensor(maker.meta.get("val")) else blocker.kind
+            blocker.kind = SIZE if tensors_of(maker.meta.get("val")) else blocker.kind
     elif called is not None:
         blocker.op = op_name(called) or NO_OP
         data_dependent = "DataDependent" in type(error).__name__
@@ -84,9 +95,10 @@ def _maker_of(condition: Any, held: list[Any]) -> fx.Node | None:
     tracers = [value for value in held if isinstance(value, fx.Tracer)]
     wanted = getattr(condition, "free_symbols", set())
     for node in tracers[-1].graph.nodes if tracers else ():
-        value = node.meta.get("val")
-        symbolic = isinstance(value, torch.Tensor | torch.SymInt | torch.SymBool | torch.SymFloat)
-        if symbolic and op_name(node.target) and wanted & set(free_symbols(value)):
+        values = [
+            one for one in pytree.tree_leaves(node.meta.get("val")) if isinstance(one, _SYMBOLIC)
+        ]
+        if op_name(node.target) and any(wanted & set(free_symbols(one)) for one in values):
             found: fx.Node = node
             return found
     return None

@@ -1,6 +1,7 @@
 """Where an op comes from: its name before decomposition, its module and its line of Python."""
 
 import contextlib
+import inspect
 import linecache
 import os
 import re
@@ -77,6 +78,11 @@ def module_of(node: torch.fx.Node) -> str:
 
 def frames_of(node: torch.fx.Node) -> list[Frame]:
     return frames_in(node.meta.get("stack_trace") or "")
+
+
+def forward_of(module: Any) -> Frame:
+    code = inspect.unwrap(module.forward).__code__
+    return code.co_filename, code.co_firstlineno
 
 
 def type_text(tensor: torch.Tensor) -> str:

@@ -1,7 +1,6 @@
 """Narrowing a failure down to a submodule, for a scripted model, which has no FX graph."""
 
 import contextlib
-import inspect
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -73,7 +72,7 @@ def _fails(part: Part, inquiry: Inquiry) -> bool:
 
 def explain_by_submodule(inquiry: Inquiry) -> Findings:
     part = smallest_failing(inquiry)
-    first, code = part.inputs[0], inspect.unwrap(part.module.forward).__code__
+    first = part.inputs[0]
     blocker = Blocker(
         op=f"module {type(part.module).__name__}",
         module=part.path,
@@ -82,4 +81,4 @@ def explain_by_submodule(inquiry: Inquiry) -> Findings:
         arguments=[sites.type_text(one) for one in tensors_in((first.args, first.kwargs))],
     )
     note = "A scripted model has no FX graph, so this is the smallest module that fails alone."
-    return Findings([sites.place(blocker, [(code.co_filename, code.co_firstlineno)])], note)
+    return Findings([sites.place(blocker, [sites.forward_of(part.module)])], note)

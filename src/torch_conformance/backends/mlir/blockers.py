@@ -55,7 +55,8 @@ def as_blockers(faults: Iterable[Fault], artifact: Artifact, folder: Path) -> li
         name = origins.origin_of(op.location)
         if op.name == "torch.operator" and isinstance(name, str) and name in by_name:
             fault = by_name.pop(name)
-            found.append(Blocker(op=name_of(op), module=name, kind=fault.kind, detail=fault.detail))
+            what = {"kind": fault.kind, "detail": fault.detail, "confirmed": fault.confirmed}
+            found.append(Blocker(op=name_of(op), module=name, **what))
     return found
 
 

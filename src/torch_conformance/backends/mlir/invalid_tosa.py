@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
 
 from torch_mlir import ir
@@ -39,6 +39,9 @@ def invalid_ops(file: Path, validation_flags: Sequence[str]) -> Iterator[Fault]:
     for position in sorted(faults, key=lambda at: (ops[at].name in _CONSTANTS, at)):
         op = ops[position]
         users = [use.owner.operation for result in op.results for use in result.uses]
+        # A cast has the location of its operand, though it was made for the op after it.
+        if op.name == "tosa.cast" and all(_is_faulty(user, faults) for user in users):
+            continue
         for blamed in users if op.name in _CONSTANTS else [op]:
             if blamed.name.startswith("func."):
                 signature = signature or faults[position]
@@ -47,6 +50,10 @@ def invalid_ops(file: Path, validation_flags: Sequence[str]) -> Iterator[Fault]:
     yield from found.values()
     if signature and not found:
         yield Fault(None, "input or output type", KIND, signature)
+
+
+def _is_faulty(op: ir.Operation, faults: Container[int]) -> bool:
+    return op.name.startswith("tosa.") and op.location.start_line in faults
 
 
 def _validate(module: ir.Module, flags: Sequence[str]) -> dict[int, str]:

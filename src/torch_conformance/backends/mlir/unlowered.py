@@ -4,6 +4,7 @@ A pass stops at its first problem. So the ops that are found are cut out of the 
 with new arguments in place of their results, and the passes run again until they succeed.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,9 @@ from torch_conformance.backends.mlir.origins import origin_of
 from torch_conformance.execution.messages import one_line
 
 MAX_ROUNDS = 60
+_UNTOUCHED = "nothing lowers"
+_UNKNOWN_SHAPE = re.compile(r"[?*]|vtensor<\[\],|vtensor(?!<)")
+_FLOAT_TENSOR = re.compile(r"!torch\.vtensor<\[\d.*\],b?f\d+>")
 #: These only survive because an op that uses them has.
 _INNOCENT = ("torch.constant.", "torch.prim.ListConstruct", "torch.vtensor.literal", "torch_c.")
 _STRUCTURE = ("builtin.", "func.", "torch.operator_terminator", "torch.prim.If.yield")
@@ -28,6 +32,8 @@ class Fault:
     name: str
     kind: str
     detail: str
+    #: False where cutting out an earlier fault may have caused it.
+    confirmed: bool = True
 
 
 def operations(root: ir.Operation) -> list[ir.Operation]:
@@ -62,18 +68,28 @@ def unlowered(imported: ir.Module, pipelines: Sequence[str]) -> Iterator[Fault]:
         if _may_be_blamed(op) and (origin := origin_of(op.location)) is not None:
             made_from[origin].append(op)
     names = {origin: name_of(ops[-1]) for origin, ops in made_from.items()}
-    outlines = {origin: _outline(ops) for origin, ops in made_from.items()}
     if _drop_none_outputs(imported):
         yield Fault(None, "None output", "no type", "failed to legalize operation 'func.func'")
+    shapes_lost = False
     for _ in range(MAX_ROUNDS):
         found = {at: fault for at, fault in _lower(imported, pipelines).items() if at in made_from}
         if not found:
             return
         # What fails in one layer fails in the next, which need not take a round of its own.
+        suspects = {names[origin] for origin in found}
+        outlines = {at: _outline(ops) for at, ops in made_from.items() if names[at] in suspects}
         alike = {outlines[origin]: fault for origin, fault in found.items()}
-        for origin in [origin for origin in made_from if outlines[origin] in alike]:
-            yield Fault(origin, names[origin], *alike[outlines[origin]])
-            _cut_out(made_from.pop(origin), _main(imported))
+        blamed = [origin for origin, outline in outlines.items() if outline in alike]
+        for origin in blamed:
+            kind, detail = alike[outlines[origin]]
+            sure = not shapes_lost or detail.startswith(_UNTOUCHED)
+            yield Fault(origin, names[origin], kind, detail, sure)
+        for origin in blamed:
+            ops = made_from.pop(origin)
+            # An ONNX file may leave shapes to inference, which an argument does not take part in.
+            types = " ".join(str(result.type) for op in ops for result in op.results)
+            shapes_lost |= isinstance(origin, str) and _UNKNOWN_SHAPE.search(types) is not None
+            _cut_out(ops, _main(imported))
 
 
 def _lower(
@@ -89,7 +105,7 @@ def _lower(
         # The signature is converted after every pass that lowers ops, so what is left stays.
         if "!torch" not in str(_main(module).attributes["function_type"]):
             return {
-                origin_of(op.location): ("no lowering", f"nothing lowers {name_of(op)}")
+                origin_of(op.location): ("no lowering", f"{_UNTOUCHED} {name_of(op)}")
                 for op in left
                 if op.name.startswith("torch.")
             }
@@ -111,15 +127,16 @@ def _outline(ops: Sequence[ir.Operation]) -> tuple[str, ...]:
         maker = value.owner.operation if isinstance(value, ir.OpResult) else None
         if maker is None or _may_be_blamed(maker):
             return str(value.type)
-        printed = maker.get_asm(large_elements_limit=16, use_local_scope=True, assume_verified=True)
-        own = printed.partition(" = ")[2] if not maker.operands else maker.name
-        return f"{own} {[outline(operand) for operand in maker.operands]}"
+        # A weight's values decide nothing, and are long to print.
+        is_weight = _FLOAT_TENSOR.match(str(value.type))
+        return f"{value.type}" if is_weight else describe(maker)
 
-    return tuple(
-        f"{op.name} {[str(op.attributes[at].attr) for at in range(len(op.attributes))]} "
-        f"{[outline(value) for value in op.operands]} {[str(one.type) for one in op.results]}"
-        for op in ops
-    )
+    def describe(op: ir.Operation) -> str:
+        attributes = [str(op.attributes[at].attr) for at in range(len(op.attributes))]
+        results = [str(result.type) for result in op.results]
+        return f"{op.name} {attributes} {[outline(value) for value in op.operands]} {results}"
+
+    return tuple(map(describe, ops))
 
 
 def _is_tensor(value: ir.Value) -> bool:
