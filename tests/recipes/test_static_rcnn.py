@@ -117,6 +117,14 @@ def test_what_it_cannot_rewrite_is_refused(case):
         static_rcnn(case.module)
 
 
+def test_an_export_holds_for_other_images(case):
+    static = static_rcnn(case.module)
+    exported = torch.export.export(static, case.inputs[0].args).module()
+    for inputs in case.inputs[1:]:
+        actual = static.restore_outputs(exported(*inputs.args))
+        torch.testing.assert_close(actual, case.module(*inputs.args), rtol=1e-4, atol=2e-4)
+
+
 @pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
 def test_a_trace_holds_for_other_images(case):
     static = static_rcnn(case.module)
