@@ -11,6 +11,7 @@ from ruamel.yaml import YAML
 
 from torch_conformance import registry
 from torch_conformance.dashboard.site import write_run_page
+from torch_conformance.diagnosis.way_through import find_way
 from torch_conformance.errors import InputError, unknown_name
 from torch_conformance.execution.engine import Engine
 from torch_conformance.execution.workshop import Workshop
@@ -138,8 +139,6 @@ class Check:
                 return
         if not self._question.find_recipes:
             return
-        from torch_conformance.diagnosis.way_through import find_way
-
         plain = list(zip(self.cells, run.results, strict=True))
         for backend in self._matrix["backends"]:
             own = [(cell, result) for cell, result in plain if cell.backend == backend]
@@ -163,7 +162,9 @@ class Check:
 
     def _write_matrix(self) -> Plan:
         text = io.StringIO()
-        YAML().dump(self._matrix, text)
+        yaml = YAML()
+        yaml.width = 4096
+        yaml.dump(self._matrix, text)
         write_atomically(self._file, (STAMP + text.getvalue()).encode())
         return make_plan(self._file, Filters(device=[self._question.device]))
 

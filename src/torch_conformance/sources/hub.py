@@ -48,7 +48,9 @@ def download(name: str, file: str, commit: str | None = None) -> Path:
             f"Hugging Face has no {file} for '{name}'.{_nearest_downloaded(name)}"
         ) from error
     except Exception as error:  # The errors of the hub and of its HTTP client share no base.
-        raise Unavailable(f"{name} could not be downloaded: {describe(error)}") from error
+        # A mirror may refuse a name that it does not know, so this can be a misspelling too.
+        cause, hint = describe(error.__cause__ or error), _nearest_downloaded(name)
+        raise Unavailable(f"{name} could not be downloaded.{hint} {cause}") from error
 
 
 def download_weights(name: str, commit: str | None = None) -> Path:
