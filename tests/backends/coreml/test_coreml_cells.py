@@ -71,13 +71,24 @@ def test_a_dropped_alpha_is_caught_without_a_mac(run_cell):
     result = run_cell(model("torch.sub(x, x.flip(0), alpha=3)"), "export", "coreml")
     assert (result.status, result.stage, result.emulated) == ("fail", "compare", True)
     assert result.comparison.relative_l2 > 0.1
+    assert result.confirmed_ops == {"aten.sub"}
 
 
 @pytest.mark.parametrize("backend", ["coreml", "coreml-nn"])
 def test_a_detector_that_converts_and_would_not_compile_fails_at_compile(backend, run_cell):
     result = run_cell(DETECTOR, "trace", backend)
     assert (result.status, result.stage, result.emulated) == ("fail", "compile", True)
-    assert "cond must return the same types from both branches" in result.model_dump_json()
+    assert "cond must return the same types from both branches" in result.message
+    (blocker,) = result.blockers
+    assert (blocker.op, blocker.code) == ("prim.If", "if boxes.numel() == 0:")
+
+
+def test_a_missing_and_a_broken_translation_fail_convert_together(run_cell):
+    result = run_cell(model("torch.diag(x[0]).sub(x[1], alpha=2)"), "trace", "coreml")
+    assert (result.status, result.stage, result.emulated) == ("fail", "convert", False)
+    found = [(blocker.op, blocker.kind) for blocker in result.blockers]
+    assert found == [("aten.diag", "no translation"), ("aten.sub", "translation fails")]
+    assert all(blocker.source.endswith("model.py:5") for blocker in result.blockers)
 
 
 def test_an_op_that_cannot_be_evaluated_is_named_and_fails_nothing(run_cell):
@@ -90,7 +101,7 @@ def test_integers_may_come_back_narrower_but_not_as_floats(run_cell):
     assert run_cell(model("x.argmax(1)"), "trace", "coreml").comparison.matches
     result = run_cell(model("x.argmax(1)"), "trace", "coreml-nn")
     assert (result.status, result.stage) == ("fail", "compare")
-    assert "is float32, eager gives int64" in result.model_dump_json()
+    assert "is float32, eager gives int64" in result.message
 
 
 @pytest.mark.parametrize("exporter", ["export", "trace"])
@@ -122,7 +133,7 @@ def test_float16_is_emulated_and_bfloat16_is_refused(run_cell):
     assert (half.status, half.comparison.matches) == ("converted", True)
     brain = run_cell(model("x.tanh() * x"), "trace", "coreml", precision="bfloat16")
     assert (brain.status, brain.stage) == ("fail", "convert")
-    assert "Core ML has no bfloat16" in brain.model_dump_json()
+    assert "Core ML has no bfloat16" in (brain.tool_message or brain.message)
 
 
 def test_a_users_translation_serves_its_cell_and_no_other(engine, make_cell, suite):
