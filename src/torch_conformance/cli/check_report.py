@@ -45,7 +45,9 @@ class CheckReport:
             self.remark(f"Log: {run.folder / str(last.folder) / LOG}")
             return
         plain = [result for result in run.results if not result.recipes]
-        self._console.print(_table(plain), width=max(self._console.width, 120), crop=False)
+        # Wider than a narrow terminal, rather than wrapped.
+        self._console.width = max(self._console.width, 160)
+        self._console.print(_table(plain))
         for note in _shared_notes(plain):
             self._say(f"Note: {note}")
         self._blockers([result for result in plain if result.status.is_failure])

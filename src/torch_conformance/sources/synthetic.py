@@ -26,7 +26,8 @@ def seed_weights(module: torch.nn.Module, args: Sequence[Any]) -> None:
     """A library's own initial weights prove little: heads are zero and norms the identity."""
     for name, weight in module.named_parameters():
         if weight.squeeze().ndim > 1:
-            high = (3 / weight.squeeze()[0].numel()) ** 0.5
+            # A convolution makes up for the half that its ReLU drops.
+            high = ((6 if weight.ndim > 2 else 3) / weight.squeeze()[0].numel()) ** 0.5
             low = -high
         else:
             low, high = (-0.1, 0.1) if name.endswith("bias") else (0.5, 1.0)
