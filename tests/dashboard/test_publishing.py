@@ -261,3 +261,12 @@ def test_a_trend_survives_a_renamed_matrix_and_has_a_gap_for_a_night_without_it(
     ops = run(result(B), night=2, matrix="ops/matrix.yaml", host="other")
     main, _ = charts(publish([run(result(A, "fail"), night=2), ops], site).nights)
     assert [point.share for point in main.points] == [1, None, 0]
+
+
+def test_runners_that_disagree_are_both_on_the_pages(tmp_path, site):
+    linux = store(run(result(A, "fail", message="only on linux")), tmp_path / "linux")
+    publish([linux, store(run(result(A), host="mac"), tmp_path / "mac")], site)
+    assert "✓ macos" in (site / "index.html").read_text()
+    page = (site / page_of(A)).read_text()
+    assert "only on linux" in page and "every output matches" in page
+    assert dead_links(site) == []

@@ -103,14 +103,14 @@ class Grid:
 def lay_out(
     cells: Iterable[MergedCell], changes: Mapping[str, Change], flaky: set[str]
 ) -> list[Grid]:
-    """One grid for each suite."""
-    lines: defaultdict[tuple[str, str, tuple[str, ...]], list[MergedCell]] = defaultdict(list)
+    """One grid for each suite, with the rows of the default axes first."""
+    lines: defaultdict[tuple[str, tuple[str, ...], str], list[MergedCell]] = defaultdict(list)
     for cell in cells:
         axes = {name: getattr(cell.key, name) for name in _AXES}
         variant = tuple(value for name, value in axes.items() if value != _AXES[name])
-        lines[cell.suite, cell.key.model, variant].append(cell)
+        lines[cell.suite, variant, cell.key.model].append(cell)
     rows: defaultdict[str, list[Row]] = defaultdict(list)
-    for (suite, model, variant), line in sorted(lines.items(), key=lambda item: item[0]):
+    for (suite, variant, model), line in sorted(lines.items(), key=lambda item: item[0]):
         passes = any(cell.status == Status.PASS and not cell.key.recipes for cell in line)
         tiles: defaultdict[Route, list[Tile]] = defaultdict(list)
         for cell in sorted(line, key=lambda cell: len(cell.key.recipes)):
