@@ -29,6 +29,9 @@ def problem(actual, expected, precise=None, **rule):
         (t([1e-9]), t([0.0]), "values differ"),
         (t([-1e9, -1e9, -1e9, 1.1]), t([-1e9, -1e9, -1e9, 1.0]), "values differ"),
         (VALUES.half().float() * 1.0005, VALUES, "values differ"),
+        (t([-1e9] * 7 + [1.1]), t([-1e9] * 7 + [1.0]), "values differ"),
+        (t([-1e9, -2e9, -1e4, -1e4, 1.1]), t([-1e9, -2e9, -1e4, -1e4, 1.0]), "values differ"),
+        (t([-2e9, 1.0]), t([-1e9, 1.0]), "values differ"),
         (t([1 + 2j]), t([1 - 2j]), "values differ"),
     ],
 )
@@ -79,9 +82,23 @@ def test_a_reduced_precision_is_judged_by_what_eager_loses(dtype):
     assert problem(losing(8, -1), losing(0, 1), VALUES).startswith("values differ")
 
 
+def test_a_mask_that_differs_between_precisions_excuses_nothing():
+    def masked(values, dtype):
+        return torch.cat([values.flatten().to(dtype), t([torch.finfo(dtype).min], dtype=dtype)])
+
+    expected, precise = masked(VALUES, torch.float16), masked(VALUES, torch.float32)
+    assert problem(masked(VALUES * 1.0004, torch.float16), expected, precise) is None
+    assert problem(masked(-VALUES, torch.float16), expected, precise).startswith("values differ")
+
+
 def detections(order):
     boxes = t([[0.0, 0, 5, 5], [1, 1, 9, 9], [4, 4, 8, 8]])
-    fields = {"boxes": boxes, "scores": t([0.9, 0.9, 0.5]), "labels": t([1, 2, 3]), "masks": VALUES[:3]}
+    fields = {
+        "boxes": boxes,
+        "scores": t([0.9, 0.9, 0.5]),
+        "labels": t([1, 2, 3]),
+        "masks": VALUES[:3],
+    }
     return [{name: value[order] for name, value in fields.items()}]
 
 

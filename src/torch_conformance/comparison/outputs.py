@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from torch_conformance.comparison.detections import in_order_of
-from torch_conformance.comparison.tensors import Difference, difference, dtype_name
+from torch_conformance.comparison.tensors import Difference, dense, difference, dtype_name
 from torch_conformance.comparison.tolerance import DEFAULTS, Numerics, Tolerance, limits_for
 from torch_conformance.execution.messages import one_line
 from torch_conformance.exporters.flattening import Path, leaves, path_name
@@ -74,7 +74,7 @@ def _largest(values: Any) -> float | None:
 
 def _tensors(outputs: Any) -> dict[Path, torch.Tensor]:
     return {
-        path: leaf.detach().cpu()
+        path: dense(leaf.detach().cpu())
         for path, leaf in leaves(outputs)
         if isinstance(leaf, torch.Tensor)
     }

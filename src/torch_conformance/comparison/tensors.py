@@ -23,6 +23,11 @@ def dtype_name(tensor: torch.Tensor) -> str:
     return str(tensor.dtype).removeprefix("torch.")
 
 
+def dense(tensor: torch.Tensor) -> torch.Tensor:
+    """The values of a sparse or quantized tensor, on which few ops work."""
+    return tensor.dequantize() if tensor.is_quantized else tensor.to_dense()
+
+
 def difference(
     name: str,
     actual: torch.Tensor,
@@ -63,13 +68,21 @@ def difference(
         excess = (actual.long() != expected.long()).flatten().double()
         within = not excess.any()
     else:
-        excess = error - (limits["rtol"] * want.abs() + limits["atol"] * _typical_size(want))
+        # Masked values are judged each by itself, and the others as if those were not there.
+        plain = ~_masked(want)
+        relative_l2 = _relative_l2(error[plain], want[plain])
+        size = _typical_size(want[plain])
+        excess = error - (limits["rtol"] * want.abs() + limits["atol"] * size)
         within = bool(excess.max() <= 0) and relative_l2 <= limits["relative_l2"]
         if precise is not None:
             exact = precise.to(wide).flatten().where(finite, 0)
-            exact = exact.where(exact.isfinite(), want)
-            eager_relative_l2 = _relative_l2((want - exact).abs(), exact)
-            within = within or _loses_like_eager(got, want, exact, torch.finfo(expected.dtype).eps)
+            exact = exact.where(exact.isfinite() & plain, want)
+            eager_relative_l2 = _relative_l2((want - exact).abs()[plain], exact[plain])
+            epsilon = torch.finfo(expected.dtype).eps
+            within = within or (
+                _loses_like_eager(got[plain], want[plain], exact[plain], epsilon)
+                and bool((error <= epsilon * want.abs())[~plain].all())
+            )
     worst = int(error.argmax())
     return Difference(
         None
@@ -86,11 +99,23 @@ def _is_inexact(tensor: torch.Tensor) -> bool:
     return tensor.is_floating_point() or tensor.is_complex()
 
 
+def _masked(values: torch.Tensor) -> torch.Tensor:
+    """Huge values that stand far apart from all the rest, as masked logits do."""
+    sizes = values.abs()
+    masked = torch.zeros_like(sizes, dtype=torch.bool)
+    while (peak := sizes[~masked].max()) >= 1e3:
+        wider = sizes > peak / 3
+        if wider.all() or sizes[~wider].max() > peak / 30:
+            break
+        masked = wider
+    return masked
+
+
 def _typical_size(values: torch.Tensor) -> float:
     """What `atol` is a share of.
 
     Small outputs get a tolerance as small as they are. Above 1, only a size that most elements
-    reach counts, so that a few huge ones, such as masked logits, hide no error in the rest.
+    reach counts, so that a few large ones hide no error in the rest.
     """
     sizes = values.abs()
     root_mean_square = float(sizes.square().mean().sqrt())
