@@ -6,7 +6,7 @@ ROUTE = ("onnx-legacy", "onnxruntime")
 
 
 def model(body, inputs="torch.randn(3, 4),", parameters="x", init="pass"):
-    return f"""
+    return f"""import argparse, types; argparse.ArgumentParser().parse_args()
 class Net(nn.Module):
     def __init__(self):
         super().__init__()
@@ -32,6 +32,7 @@ def build():
         (model("return x * 0"), "reference", "constant"),
         (model("return torch.arange(3.0)"), "reference", "blind"),
         (model("return x, object()"), "reference", "output[1] is a object"),
+        (model("return x.v", "types.SimpleNamespace(v=torch.ones(2)),"), "reference", "inside"),
     ],
 )
 def test_the_models_own_fault_is_invalid(run_cell, source, stage, words):
@@ -52,6 +53,9 @@ def test_the_models_own_fault_is_invalid(run_cell, source, stage, words):
         model("return {'x': x * 2, 'none': None, 'rank': x.ndim}"),
         model("return y * 2", "torch.randn(3), torch.randn(3)", "unused, y"),
         model("return self.drop(x)", init="self.drop = nn.Dropout()"),
+        model("return self.norm(x)", init="self.norm = nn.LazyBatchNorm1d()"),
+        model("return x * 2", init="self.register_buffer('b', torch.eye(2).to_sparse())"),
+        model("return x * 2", init="self.part = torch.jit.script(nn.BatchNorm1d(4))"),
     ],
 )
 def test_a_sound_model_passes_on_two_input_sets(run_cell, source):
@@ -65,7 +69,7 @@ def test_the_derived_set_catches_a_branch_that_tracing_baked_in(run_cell, inputs
     result = run_cell(model("return x + 1 if x.sum() > 0 else x * 3", inputs), *ROUTE)
     assert (result.status, result.stage) == ("fail", "compare")
     assert "derived input set" in (result.tool_message or result.message)
-    assert "TracerWarning at model.py:9" in result.warnings[0]
+    assert "TracerWarning at model.py:10" in result.warnings[0]
 
 
 def test_a_derived_set_that_eager_rejects_is_dropped_and_said(run_cell):
@@ -82,6 +86,28 @@ def test_a_lost_buffer_update_shows_in_a_later_call(run_cell):
     )
     assert (result.status, result.stage) == ("fail", "compare")
     assert "call 2" in (result.tool_message or result.message)
+
+
+def test_a_model_file_may_import_its_neighbour_relatively(run_cell, suite):
+    suite.write("layers.py", "FACTOR = 3")
+    source = model("from .layers import FACTOR; return x * FACTOR")
+    assert run_cell(source, *ROUTE).status == "pass"
+
+
+def test_state_that_starts_as_none_is_state(run_cell):
+    body = "self.last = x if self.last is None else self.last + x; return self.last * 2"
+    result = run_cell(model(body, init="self.last = None"), *ROUTE, diagnose=False)
+    assert (result.status, result.stage, result.comparison.calls) == ("fail", "compare", 4)
+
+
+def test_complex_tensors_cross_onnx_as_pairs_of_reals(run_cell):
+    source = model("return x * x", "torch.randn(3, dtype=torch.complex64),")
+    assert run_cell(source, "onnx", "onnxruntime").status == "pass"
+
+
+def test_weight_norm_at_a_reduced_precision(run_cell):
+    source = model("return self.fc(x)", init="self.fc = nn.utils.weight_norm(nn.Linear(4, 8))")
+    assert run_cell(source, *ROUTE, precision="float16").status == "pass"
 
 
 LINEAR = model("return self.fc(x).relu()", init="self.fc = nn.Linear(4, 8)")

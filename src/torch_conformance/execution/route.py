@@ -9,13 +9,14 @@ from typing import Any
 
 import torch
 
-from torch_conformance.backends.api import Backend
+from torch_conformance.backends.api import Backend, Runner
 from torch_conformance.comparison.outputs import Call, Rule, compare
 from torch_conformance.comparison.tolerance import Tolerance
 from torch_conformance.errors import Mismatch
 from torch_conformance.execution.job import Job
 from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.exporters.api import Artifact
+from torch_conformance.exporters.flattening import tensors_in
 from torch_conformance.matrix.cell import Cell
 from torch_conformance.recipes.api import Point
 from torch_conformance.reference.eager import fresh
@@ -76,7 +77,7 @@ def route(
         runner = backend.load(compiled, job)
 
         stages.enter(Stage.RUN)
-        outputs = [_own(runner(fresh(call.inputs))) for call in reference.calls]
+        outputs = [_run(runner, call, artifact) for call in reference.calls]
 
         stages.enter(Stage.COMPARE)
         tolerances = (reference.tolerance, *cell.tolerances)
@@ -92,6 +93,17 @@ def route(
         message = "not executed on this host; its emulation matches eager"
         return Outcome(Status.CONVERTED, Stage.COMPARE, message, finding.comparison)
     return Outcome(Status.PASS, Stage.COMPARE, comparison=finding.comparison)
+
+
+def _run(runner: Runner, call: Call, artifact: Artifact) -> list[torch.Tensor]:
+    inputs = fresh(call.inputs)
+    if not artifact.complex_as_real:
+        return _own(runner(inputs))
+    outputs = _own(runner([torch.view_as_real(x) if x.is_complex() else x for x in inputs]))
+    for position, expected in enumerate(tensors_in(call.expected)[: len(outputs)]):
+        if expected.is_complex() and outputs[position].shape == (*expected.shape, 2):
+            outputs[position] = torch.view_as_complex(outputs[position])
+    return outputs
 
 
 def _own(outputs: Sequence[torch.Tensor | None]) -> list[torch.Tensor]:

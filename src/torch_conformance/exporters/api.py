@@ -58,6 +58,8 @@ class Artifact:
     arguments: Callable[[Sequence[torch.Tensor]], Sequence[Any]] = field(default=tuple)
     #: The flat tensors in what its forward returned.
     flatten_outputs: Callable[[Any], list[torch.Tensor]] = field(default=list)
+    #: Whether it takes and returns a complex tensor as reals, in a last dimension of two.
+    complex_as_real: bool = False
 
 
 class Exporter(Component, ABC):

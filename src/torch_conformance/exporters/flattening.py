@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import functools
+from collections import UserDict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -39,7 +40,8 @@ def _children(
 
 
 def _remap(mapping: Mapping[Any, Any], keys: list[Any], values: list[Any]) -> Any:
-    remade: Any = copy.copy(mapping)
+    # A copy of any other kind of mapping may share its contents with the original.
+    remade: Any = copy.copy(mapping) if isinstance(mapping, dict | UserDict) else {}
     for key, value in zip(keys, values, strict=True):
         remade[key] = value
     return remade

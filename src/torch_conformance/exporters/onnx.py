@@ -57,7 +57,10 @@ class Onnx(Exporter):
             # Its own text says only which of three steps failed.
             raise StageFailure(describe(root_cause(error))) from error
         program = made.exported_program
-        return Artifact(self.makes, file, subject.inputs, subject.dynamic, program, ops_in(program))
+        ops = ops_in(program)
+        return Artifact(
+            self.makes, file, subject.inputs, subject.dynamic, program, ops, complex_as_real=True
+        )
 
 
 class OnnxLegacy(Exporter):

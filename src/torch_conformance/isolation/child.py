@@ -95,8 +95,10 @@ def main() -> NoReturn:
         # Adopt even the daemons that a job leaves, so that they can be found and ended.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     faulthandler.enable()
-    os.set_inheritable(int(sys.argv[1]), False)
-    _serve(Connection(int(sys.argv[1])))
+    # Popped, because a model's file may parse the command line when it is imported.
+    descriptor = int(sys.argv.pop())
+    os.set_inheritable(descriptor, False)
+    _serve(Connection(descriptor))
 
 
 def _serve(connection: Connection, first: Callable[[], Any] | None = None) -> NoReturn:

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from torch_conformance.comparison.outputs import Call, Rule, compare
+from torch_conformance.comparison.tensors import dense
 from torch_conformance.errors import InvalidModel
 from torch_conformance.execution.job import Job
 from torch_conformance.execution.messages import describe
@@ -26,6 +27,7 @@ def reference_calls(
 ) -> list[Call]:
     """The first call is the one that the exporter sees."""
     _check_alike(case)
+    _check_reachable(case.inputs[0])
     sets = [fresh(input_tensors(inputs)) for inputs in case.inputs]
     if dimensions:
         sets = [dynamic.resized(one, dimensions, lambda size: max(size, 2)) for one in sets]
@@ -44,7 +46,7 @@ def reference_calls(
         raise InvalidModel(f"eager PyTorch does not repeat its own result: {problem}")
     if precision == "float32":
         return calls
-    precise = eager.at_float32(inputs)
+    precise = eager.at_float32(inputs, precision)
     return [Call(c.label, c.inputs, c.expected, p) for c, p in zip(calls, precise, strict=True)]
 
 
@@ -63,12 +65,29 @@ def _check_alike(case: Case) -> None:
             )
 
 
+def _check_reachable(inputs: Inputs) -> None:
+    """A tensor that flattening cannot see would be baked into the artifact as a constant."""
+
+    def hides_tensors(value: Any, depth: int) -> bool:
+        if isinstance(value, torch.Tensor | torch.nn.Module | type) or depth == 0:
+            return False
+        inside = [leaf for _, leaf in leaves(dict(getattr(value, "__dict__", {})))]
+        return any(isinstance(x, torch.Tensor) or hides_tensors(x, depth - 1) for x in inside)
+
+    for _, leaf in leaves((inputs.args, inputs.kwargs)):
+        if hides_tensors(leaf, depth=3):
+            raise InvalidModel(
+                f"an input is a {type(leaf).__name__} with tensors inside, which no exporter takes "
+                "as inputs: pass them in a tuple, list, dict or dataclass"
+            )
+
+
 def _all_same(first: Tensors, second: Tensors) -> bool:
     return len(first) == len(second) and all(map(same, first, second))
 
 
 def _count_not_finite(outputs: Any) -> int:
-    return sum(int((~tensor.isfinite()).sum()) for tensor in tensors_in(outputs))
+    return sum(int((~dense(tensor).isfinite()).sum()) for tensor in tensors_in(outputs))
 
 
 def _derived(given: Call, eager: Eager, job: Job) -> list[Call]:
@@ -96,7 +115,7 @@ def _derived(given: Call, eager: Eager, job: Job) -> list[Call]:
 
 def _check_informative(calls: Sequence[Call]) -> None:
     outputs = [tensors_in(call.expected) for call in calls]
-    filled = [tensor for tensors in outputs for tensor in tensors if tensor.numel()]
+    filled = [dense(tensor) for tensors in outputs for tensor in tensors if tensor.numel()]
     if not filled:
         raise InvalidModel("the outputs prove nothing: all are empty, so any backend would match")
     if all(tensor.isnan().all() for tensor in filled):

@@ -21,9 +21,11 @@ def candidates(tensors: Sequence[torch.Tensor]) -> Iterator[list[torch.Tensor]]:
         generator = torch.Generator().manual_seed(1)
         changed = []
         for tensor in tensors:
+            if tensor.layout != torch.strided or tensor.is_quantized or not tensor.numel():
+                changed.append(tensor)
+                continue
             change = change_floats if _is_continuous(tensor) else change_integers
-            new = change(tensor.cpu(), generator) if tensor.numel() else tensor
-            changed.append(new.to(tensor.device, tensor.dtype))
+            changed.append(change(tensor.cpu(), generator).to(tensor.device, tensor.dtype))
         yield changed
 
 

@@ -1,7 +1,6 @@
 """Running the unchanged model in eager PyTorch."""
 
 import contextlib
-import copy
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -10,6 +9,7 @@ import torch
 from torch_conformance.errors import InvalidModel
 from torch_conformance.exporters.flattening import (
     PLAIN_VALUES,
+    input_tensors,
     leaves,
     map_tensors,
     numbers_as_tensors,
@@ -24,13 +24,16 @@ Tensors = Sequence[torch.Tensor]
 
 def fresh(tensors: Tensors) -> list[torch.Tensor]:
     """Copies, because a model may write to its inputs, and an exporter merges aliased ones."""
-    return [tensor.detach().clone(memory_format=torch.contiguous_format) for tensor in tensors]
+    copies = (tensor.detach().clone() for tensor in tensors)
+    return [copy.contiguous() if copy.layout == torch.strided else copy for copy in copies]
 
 
 class Eager:
     def __init__(self, module: torch.nn.Module, template: Inputs) -> None:
         self.module = module
         self.template = template
+        if any(map(torch.nn.parameter.is_lazy, (*module.parameters(), *module.buffers()))):
+            self._call(input_tensors(template))
         self.snapshot = Snapshot(module)
         #: Whether any call so far has changed the module's state.
         self.stateful = False
@@ -47,12 +50,15 @@ class Eager:
             self.snapshot.restore()
         return outputs
 
-    def at_float32(self, calls: Sequence[Tensors]) -> list[Any]:
+    def at_float32(self, calls: Sequence[Tensors], precision: str) -> list[Any]:
         """The same rounded weights and inputs, computed without the reduced precision's loss."""
-        wide = Eager(copy.deepcopy(self.module).float(), self.template)
-        return wide.sequence(
-            [[one.float() if one.is_floating_point() else one for one in call] for call in calls]
-        )
+        wide = [[one.float() if one.is_floating_point() else one for one in call] for call in calls]
+        try:
+            return Eager(self.module.float(), self.template).sequence(wide)
+        finally:
+            # Widening lost nothing, so this gives back the very same weights.
+            self.module.to(getattr(torch, precision))
+            self.snapshot.restore()
 
     def _call(self, tensors: Tensors) -> Any:
         inputs = with_input_tensors(self.template, fresh(tensors))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from torch_conformance.comparison.tolerance import Tolerance
@@ -48,7 +48,8 @@ def as_case(returned: object) -> Case:
     if isinstance(returned, Case):
         case = returned
     elif isinstance(returned, tuple | list) and len(returned) in (2, 3):
-        module, args, kwargs = (*returned, {})[:3]
+        parts: tuple[Any, ...] = (*returned, {})
+        module, args, kwargs = parts[:3]
         if isinstance(args, Mapping) and len(returned) == 2:
             args, kwargs = (), args
         if isinstance(args, torch.Tensor):
@@ -66,6 +67,11 @@ def as_case(returned: object) -> Case:
         )
     if not isinstance(case.module, torch.nn.Module):
         raise InvalidModel(f"the model must be a torch.nn.Module, not {type(case.module).__name__}")
-    if not case.inputs or not all(isinstance(inputs, Inputs) for inputs in case.inputs):
+    listed = isinstance(case.inputs, Sequence) and all(isinstance(x, Inputs) for x in case.inputs)
+    if not listed or not case.inputs:
         raise InvalidModel("Case.inputs must be a list of one or more Inputs(...)")
+    if not isinstance(case.tolerance, Tolerance | None):
+        raise InvalidModel("Case.tolerance must be a Tolerance(rtol=..., atol=...)")
+    if isinstance(case.notes, str):
+        return replace(case, notes=[case.notes])
     return case

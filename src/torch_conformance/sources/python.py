@@ -64,10 +64,13 @@ def _import_file(file: Path) -> ModuleType:
         sys.path[:0] = [str(root)]
         sys.path.append(str(file.parent))
         return importlib.import_module(".".join(file.relative_to(root).with_suffix("").parts))
-    # The file's own name may be taken: by another model's file, or by a library that it imports.
-    name = f"{file.stem}_{hashlib.sha256(bytes(file)).hexdigest()[:8]}".replace(".", "_")
+    # Its folder stands in for a package: the file's own name may be taken by another model's file
+    # or by a library, and `from .layers import ...` needs one.
+    package = f"folder_{hashlib.sha256(bytes(root)).hexdigest()[:8]}"
+    name = f"{package}.{file.stem.replace('.', '_')}"
     if name not in sys.modules:
         sys.path.insert(0, str(root))
+        sys.modules.setdefault(package, ModuleType(package)).__path__ = [str(root)]
         spec = importlib.util.spec_from_file_location(name, file)
         assert spec is not None and spec.loader is not None
         sys.modules[name] = importlib.util.module_from_spec(spec)
