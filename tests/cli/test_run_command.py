@@ -53,6 +53,14 @@ def test_require_fails_a_run_of_nothing(project, monkeypatch):
     assert "NVIDIA GPU" in required.out
 
 
+def test_resume_refuses_an_edited_model(project, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    command = ["run", "--device", "cuda", "--out", "out", "--resume"]
+    assert project.conformance(*command).code == project.conformance(*command).code == 0
+    project.model(MODELS + "# edited")
+    assert "another matrix, model or recipe" in project.conformance(*command).err
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
@@ -61,12 +69,14 @@ def test_require_fails_a_run_of_nothing(project, monkeypatch):
         (["run", "-n", "many"], "give a number"),
         (["run", "--matrix", "absent.yaml"], "absent.yaml: cannot be read"),
         (["run", "--out", "site"], "left alone"),
+        (["run", "--out", "other"], "left alone"),
         (["update", "site"], "not a run"),
         (["init"], "exists already"),
     ],
 )
 def test_bad_input_is_exit_2_without_a_traceback(project, arguments, words):
     project.write("site/index.html", "mine")
+    project.write("other/run.json", "{}")
     ran = project.conformance(*arguments)
     assert (ran.code, "Traceback" in ran.text) == (2, False)
     assert words in ran.err

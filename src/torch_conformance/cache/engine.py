@@ -52,9 +52,10 @@ class CachingEngine(Engine):
         dependencies = read | own | of_distribution(host.TORCH.name) | (inherited - _all_tools())
         states = {dependency: state_of(dependency) for dependency in sorted(dependencies)}
         # What changed while the cell ran may have been read in either state.
-        since = {Kind.PACKAGE: self._started_ns}
+        # Packages, and all that the fork server holds, were read as early as the run began.
+        early = inherited | {one for one in states if one.kind is Kind.PACKAGE}
         if all(
-            state.changed_ns < since.get(one.kind, self.workshop.prepared_ns)
+            state.changed_ns < (self._started_ns if one in early else self.workshop.prepared_ns)
             for one, state in states.items()
         ):
             fingerprints = [(one, state.fingerprint) for one, state in states.items()]

@@ -15,7 +15,7 @@ from torch_conformance.sources.source import Source
 #: Read by native code, or on import, where no job sees it happen.
 _VARIABLES = (
     *("ATEN_", "CUBLAS", "CUDA", "CUDNN", "DNNL", "HF_", "IREE", "LD_", "MKL_", "ONEDNN", "ORT_"),
-    *("PYTHONPATH", "PYTORCH", "TORCH", "CC", "CXX"),
+    *("PYTHONPATH", "PYTORCH", "TIMM_", "TORCH", "TRANSFORMERS_", "CC", "CXX"),
 )
 
 

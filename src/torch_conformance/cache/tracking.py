@@ -101,7 +101,8 @@ class Tracker:
             if spelling.startswith(SITE_PACKAGES):
                 package = for_path(spelling)
                 return None if package.name.endswith(("__pycache__", "-info")) else package
-        if real.startswith((*_COVERED, *self._own_folders)) or path.endswith(".lock"):
+        covered = real.startswith(_COVERED) and not real.startswith("/dev/shm/")
+        if covered or real.startswith(self._own_folders) or path.endswith(".lock"):
             return None
         return Dependency(Kind.FILE, path)
 

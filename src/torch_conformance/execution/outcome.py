@@ -42,8 +42,10 @@ class Stages:
             return Outcome(Status.UNAVAILABLE, self.current, message)
         if isinstance(error, CannotExecute):
             return Outcome(Status.CONVERTED, self._previous, message)
+        # A tool that was killed from outside, as for want of memory, may succeed another day.
+        killed = "SIGKILL" in message or "SIGTERM" in message
         if isinstance(error, Crash):
-            return Outcome(Status.CRASH, self.current, message)
+            return Outcome(Status.CRASH, self.current, message, killed=killed)
         if isinstance(error, Mismatch):
             return Outcome(Status.FAIL, Stage.COMPARE, message)
         if isinstance(error, ModuleNotFoundError):
@@ -53,4 +55,4 @@ class Stages:
                     return Outcome(Status.UNAVAILABLE, self.current, remedy)
         if isinstance(error, InvalidModel) or self.current in (Stage.BUILD, Stage.REFERENCE):
             return Outcome(Status.INVALID, self.current, message)
-        return Outcome(Status.FAIL, self.current, message)
+        return Outcome(Status.FAIL, self.current, message, killed=killed)

@@ -17,7 +17,7 @@ from torch_conformance.matrix.cell import AXES
 from torch_conformance.matrix.loading import Matrix
 from torch_conformance.results.record import CellKey, Result
 from torch_conformance.results.writer import write_atomically
-from torch_conformance.vocabulary import Status, Verdict
+from torch_conformance.vocabulary import Stage, Status, Verdict
 
 UNEXPLAINED = "Not explained yet: "
 
@@ -63,10 +63,15 @@ def update_manifests(matrix: Matrix, results: Sequence[Result]) -> list[str]:
     return said + [f"skipped {cell}: it is not in {matrix.file}" for cell in observed]
 
 
+def _is_the_models_fault(result: Result) -> bool:
+    return result.status is Status.INVALID or result.stage in (Stage.BUILD, Stage.REFERENCE)
+
+
 def _plan_cell(key: CellKey, results: list[Result], manifest: Manifest, changes: Changes) -> None:
-    if any(result.status is Status.INVALID for result in results):
+    results = [result for result in results if result.status is not Status.UNAVAILABLE]
+    if any(map(_is_the_models_fault, results)):
         changes.said.append(f"skipped {key.cell}: the model is invalid, which no entry excuses")
-    results = [one for one in results if one.status not in (Status.INVALID, Status.UNAVAILABLE)]
+    results = [result for result in results if not _is_the_models_fault(result)]
     judgements = [judge(result, manifest) for result in results]
     stale = {one.position for one in judgements if one.verdict is not Verdict.EXPECTED}
     if not stale:

@@ -71,7 +71,8 @@ class Cell:
         """Cells that agree on this share one build, reference and export."""
         before_export = self.recipes_at(Point.MODULE)
         axes = (self.device, self.precision, self.shapes)
-        return (self.source, self.exporter, repr(self.exporter_options), axes, before_export)
+        export = (self.exporter, repr(self.exporter_options))
+        return (self.source, export, axes, before_export, self.timeout, self.memory)
 
     def recipes_at(self, point: Point) -> tuple[Recipe, ...]:
         return tuple(recipe for recipe in self.recipes if recipe.point is point)

@@ -1,5 +1,6 @@
 """Reading matrix.yaml, and checking every name in it."""
 
+import hashlib
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +26,14 @@ class Matrix:
     backends: list[str]
     #: The built-in recipes, and the file's own.
     recipes: dict[str, Recipe]
+
+    def digest(self) -> str:
+        """Of this file, and the files of models and recipes that it names."""
+        specs = {cell.source.spec for cell in self.cells}
+        specs |= {recipe.function for recipe in self.recipes.values()}
+        named = sorted({Path(split_function(spec)[0]) for spec in specs})
+        contents = (file.read_bytes() for file in (self.file, *named) if file.is_file())
+        return hashlib.sha256(b"".join(contents)).hexdigest()
 
 
 def bundled_suite() -> Path:

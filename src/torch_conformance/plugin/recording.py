@@ -53,6 +53,7 @@ class Recorder:
             shard = Shard(index=index, count=count, whole=[cell.key for cell in self.plan.whole])
         if planned or shard:
             header = new_header(self.request.matrix, planned, shard)
+            header.suite_digest = self.plan.matrix.digest()
             self.writer = RunWriter(self.request.out, header, resume=self.request.resume)
 
     def close(self) -> None:

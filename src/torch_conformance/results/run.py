@@ -45,6 +45,8 @@ class RunHeader(Record):
     environment: Environment
     #: The matrix file, as the user named it.
     matrix: str
+    #: Of the matrix file and the files that it names, so that `--resume` mixes no two suites.
+    suite_digest: str | None = None
     planned: list[CellKey]
     shard: Shard | None = None
 

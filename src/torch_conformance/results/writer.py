@@ -8,6 +8,7 @@ from datetime import datetime
 from pathlib import Path
 
 from filelock import FileLock, Timeout
+from pydantic import ValidationError
 
 from torch_conformance.errors import InputError
 from torch_conformance.results.record import Result
@@ -72,9 +73,17 @@ class RunWriter:
         self._lock.release()
 
 
+def _holds_a_run(folder: Path) -> bool:
+    try:
+        RunHeader.model_validate_json((folder / HEADER).read_bytes())
+    except (FileNotFoundError, ValidationError):
+        return False
+    return True
+
+
 def _started(folder: Path, header: RunHeader) -> Run:
-    if not (folder / HEADER).exists():
-        for name in (CELLS, RESULTS, "index.html"):
+    if not _holds_a_run(folder):
+        for name in (HEADER, CELLS, RESULTS, "index.html"):
             if (folder / name).exists():
                 problem = f"holds {name} but no run, so it is left alone. Choose another --out."
                 raise InputError(problem, folder)
@@ -95,6 +104,9 @@ def _resumed(folder: Path, header: RunHeader) -> Run:
                 "Start a new run, without --resume.",
                 folder,
             )
+    if earlier.header.suite_digest not in (None, header.suite_digest):
+        problem = "was started with another matrix, model or recipe file. Run without --resume."
+        raise InputError(problem, folder)
     planned = {key.cell: key for key in (*earlier.header.planned, *header.planned)}
     earlier.header.planned = list(planned.values())
     return earlier
