@@ -25,7 +25,7 @@ xfail:
       torch checks a trace without gradients, where nn.MultiheadAttention takes a fused path that
       the trace did not. The recipe no-attention-fast-path turns that path off.
 
-  - model: gpt2
+  - model: [gpt2, gpt2_decode_tiny]
     exporter: script
     device: [cpu, cuda]
     status: fail

@@ -1,3 +1,6 @@
+import pytest
+
+from torch_conformance import Artifact, Job, StageFailure
 from torch_conformance.backends.aoti import AotInductor
 
 
@@ -29,22 +32,19 @@ def test_aoti_without_a_compiler_is_unavailable(run_cell, monkeypatch):
     assert "needs a C++ compiler" in result.message
 
 
-def test_an_op_that_inductor_cannot_lower_is_named(run_cell):
-    source = """
-        from torch._inductor.lowering import lowerings
+def test_an_op_that_inductor_cannot_lower_is_named(tmp_path, monkeypatch):
+    import torch
+    from torch._inductor import config, lowering
 
-        class Model(nn.Module):
-            def forward(self, x):
-                return x.erfc()
+    def refuse(*args):
+        raise NotImplementedError("not today")
 
-        def refuse(*args):
-            raise NotImplementedError("not today")
-
-        def build():
-            lowerings[torch.ops.aten.erfc.default] = refuse
-            return Model(), (torch.randn(4),)
-    """
-    result = run_cell(source, "export", "aoti")
-    assert (result.status, result.stage) == ("fail", "compile")
-    said = result.tool_message or result.message
-    assert said == "Inductor cannot lower aten.erfc.default: NotImplementedError: not today"
+    monkeypatch.setitem(lowering.lowerings, torch.ops.aten.tanh.default, refuse)
+    # Spares the test Inductor's slow probe of the CPU.
+    monkeypatch.setattr(config.cpp, "vec_isa_ok", False)
+    inputs = (torch.ones(4),)
+    artifact = Artifact("export", torch.export.export(torch.nn.Tanh(), inputs), inputs)
+    with pytest.raises(
+        StageFailure, match=r"^Inductor cannot lower aten.tanh.default: .*not today$"
+    ):
+        AotInductor().compile(artifact, Job(tmp_path))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 _SCRIPT = '''\
 MAIN = r"""
+#include <ATen/Context.h>
 #include <dlfcn.h>
 #include <torch/csrc/jit/serialization/import.h>
 #include <torch/csrc/jit/serialization/pickle.h>
