@@ -69,3 +69,14 @@ def test_a_kill_and_a_file_edited_meanwhile_are_not_cached(make_cell, suite):
             engine.workshop.discard_preparation()
             assert engine.run(make_cell(source, *ROUTE), suite.folder / "cell").status == status
     assert not list(Path(os.environ["CONFORMANCE_CACHE"]).iterdir())
+
+
+def test_a_hub_model_that_moves_on_is_a_miss(make_cell, suite, monkeypatch):
+    downloaded = suite.write("hub/models--maker--net/snapshots/abc/config.json", "{}")
+    cell = make_cell(f"def build():\n    open('{downloaded}')\n{LINEAR[13:]}", *ROUTE)
+    commits = {"maker/net": "abc"}
+    monkeypatch.setattr("torch_conformance.sources.hub.commit_of", commits.__getitem__)
+    with CachingEngine(Workshop()) as engine:
+        assert [engine.run(cell, suite.folder / "cell").cached for _ in "12"] == [False, True]
+        commits["maker/net"] = "def"
+        assert not engine.run(cell, suite.folder / "cell").cached

@@ -4,12 +4,15 @@ import functools
 import hashlib
 import importlib.metadata
 import os
+import re
 import site
 import stat
 from collections.abc import Iterator
 from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
+
+from torch_conformance.sources import hub
 
 #: What a job reports: something that it used, and what was merely loaded before it began.
 READ, INHERITED = "read", "inherited"
@@ -29,6 +32,8 @@ class Kind(StrEnum):
     #: An installed top-level package, with every file below it.
     PACKAGE = "package"
     VARIABLE = "variable"
+    #: A Hugging Face repository, whose downloaded files stay as they are when it moves on.
+    HUB = "hub"
 
 
 class Dependency(NamedTuple):
@@ -49,6 +54,12 @@ def for_path(path: str) -> Dependency:
     return Dependency(Kind.FILE, path)
 
 
+def hub_repository(path: str) -> Dependency | None:
+    """The repository that a file in Hugging Face's download folder came from."""
+    found = re.search(r"/models--([^/]+)/snapshots/", path)
+    return Dependency(Kind.HUB, found[1].replace("--", "/")) if found else None
+
+
 @functools.cache
 def of_distribution(name: str) -> frozenset[Dependency]:
     """The packages that a distribution installed."""
@@ -67,6 +78,8 @@ def state_of(dependency: Dependency) -> State:
     try:
         if kind is Kind.VARIABLE:
             return State(digest(os.environ.get(name)))
+        if kind is Kind.HUB:
+            return State(str(hub.commit_of(name)))
         if kind is Kind.PACKAGE:
             return _package_state(name)
         if kind is Kind.LISTING:

@@ -20,6 +20,7 @@ from torch_conformance.cache.dependencies import (
     Dependency,
     Kind,
     for_path,
+    hub_repository,
 )
 from torch_conformance.isolation.child import emit
 
@@ -117,6 +118,7 @@ class Tracker:
         dependency = self._classify(name)
         is_new = dependency not in self._reported
         self._report(dependency)
+        self._report(hub_repository(name))
         if dependency and is_new and dependency.kind is Kind.FILE and name.endswith(".py"):
             self._scan(Path(name))
 
