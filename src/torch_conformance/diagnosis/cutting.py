@@ -136,13 +136,19 @@ class _Builder:
             copies[node] = self.graph.create_node("call_function", node.target, args, kwargs)
         for node in group:
             maker = node.all_input_nodes[0] if node.target is operator.getitem else node
-            is_value = isinstance(
-                node.meta.get("val"), torch.Tensor | torch.SymInt | torch.SymFloat
-            )
+            value = node.meta.get("val")
+            is_value = isinstance(value, torch.Tensor | torch.SymInt | torch.SymFloat)
             # A result that the model never reads may be anything, like the statistics of a norm.
             unread = not node.users and (written_by(node) or node is maker)
             if is_value and maker in asked and (unread or not members.issuperset(node.users)):
-                self.outputs[copies[node]] = (maker, node)
+                self.outputs[self._as_tensor(copies[node], value)] = (maker, node)
+
+    def _as_tensor(self, node: fx.Node, value: Any) -> fx.Node:
+        if isinstance(value, torch.Tensor):
+            return node
+        dtype = torch.int64 if isinstance(value, torch.SymInt) else torch.float32
+        wrap = torch.ops.aten.scalar_tensor.default
+        return self.graph.call_function(wrap, (node,), {"dtype": dtype})
 
     def _from_outside(self, read: fx.Node, values: list[Any]) -> Any:
         first = values[0]

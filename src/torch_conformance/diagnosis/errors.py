@@ -10,6 +10,7 @@ from torch import fx
 from torch_conformance.diagnosis import onnx_origins
 from torch_conformance.diagnosis.causes import same_cause
 from torch_conformance.diagnosis.findings import Findings
+from torch_conformance.diagnosis.graph import aliased
 from torch_conformance.diagnosis.inquiry import MAX_PROBES, Inquiry
 from torch_conformance.diagnosis.probing import OutOfProbes
 from torch_conformance.diagnosis.search import culprits, shrink
@@ -148,7 +149,7 @@ def _batches(alike: dict[str, list[fx.Node]], inquiry: Inquiry, *, whole: bool) 
 
 
 def in_context(inquiry: Inquiry, findings: Findings, kind: str) -> None:
-    """Blame the last op of the smallest connected graph that fails as the cell does."""
+    """Blame an op of the smallest connected graph that fails as the cell does."""
 
     def fails(ops: Sequence[fx.Node]) -> bool:
         return same_cause(inquiry.probe(ops, connected=True), inquiry.failure)
@@ -165,8 +166,10 @@ def in_context(inquiry: Inquiry, findings: Findings, kind: str) -> None:
         for shorter in shrink(ops, fails):
             ops = shorter
     finally:
-        # Cutting the end comes first, so the last op is settled long before the others are.
-        before = ", ".join(dict.fromkeys(original_name(op) for op in ops[:-1][-3:]))
-        detail = f"{f'only after {before}: ' if before else ''}{inquiry.failure.message}"
-        confirmed = inquiry.probes_left > 0
-        findings.blockers.append(blame(ops[-1], kind, detail, confirmed=confirmed))
+        # A tool fails at the last op. A wrong number starts at the first that computes.
+        computing = [op for op in ops if len(aliased(op)) == 1]
+        culprit = computing[0] if inquiry.stage is Stage.COMPARE and computing else ops[-1]
+        others = [original_name(op) for op in ops if op is not culprit]
+        together = f"only together with {', '.join(dict.fromkeys(others[-4:]))}: " * bool(others)
+        detail, settled = f"{together}{inquiry.failure.message}", inquiry.probes_left > 0
+        findings.blockers.append(blame(culprit, kind, detail, confirmed=settled))

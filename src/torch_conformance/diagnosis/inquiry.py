@@ -1,6 +1,8 @@
 """What the parts of one cell's diagnosis share."""
 
 import functools
+import math
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -31,7 +33,9 @@ class Inquiry:
     job: Job
     failure: Outcome
     remembered: Remembered = field(default_factory=dict)
-    probes_left: int = MAX_PROBES
+    probes_left: float = MAX_PROBES
+    #: By `time.monotonic`. Only for a search on whose findings nothing is pinned.
+    deadline: float = math.inf
 
     @property
     def stage(self) -> Stage:
@@ -80,7 +84,7 @@ class Inquiry:
         return Prober(self.cell, self.job, self.stage, self.reference.tolerance, self.spend)
 
     def spend(self) -> None:
-        if self.probes_left == 0:
+        if self.probes_left == 0 or time.monotonic() > self.deadline:
             raise OutOfProbes
         self.probes_left -= 1
 

@@ -96,6 +96,9 @@ def original_name(node: torch.fx.Node) -> str:
             namespace = overload[1].partition(".")[0]
             name = overload[1] if namespace in torch.ops else name
         history = history[0].from_node
+    if name is None and isinstance(node.meta.get("val"), torch.SymInt):
+        # Arithmetic on sizes, which is only in the graph because one of them is dynamic.
+        return "aten.sym_size"
     return name or f"python.{getattr(node.target, '__name__', node.target)}"
 
 

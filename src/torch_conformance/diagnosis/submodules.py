@@ -16,6 +16,7 @@ from torch_conformance.exporters.flattening import map_tensors, tensors_in
 from torch_conformance.reference.eager import Eager
 from torch_conformance.results.record import Blocker
 from torch_conformance.sources.case import Inputs
+from torch_conformance.vocabulary import Stage
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ def explain_by_submodule(inquiry: Inquiry) -> Findings:
     blocker = Blocker(
         op=f"module {type(part.module).__name__}",
         module=part.path,
-        kind=f"fails at {inquiry.stage}",
+        kind="wrong result" if inquiry.stage is Stage.COMPARE else f"fails at {inquiry.stage}",
         detail=inquiry.failure.message,
         arguments=[sites.type_text(one) for one in tensors_in((first.args, first.kwargs))],
     )

@@ -92,8 +92,12 @@ def _import_anyway(program: torch.export.ExportedProgram, found: list[Blocker]) 
             at = origins.origin_of(node.meta.get("stack_trace")) if node else None
             if not isinstance(at, int):
                 raise
-            found.append(sites.blame(ops[at], "import fails", describe(error)))
-            if ops[at].target is not torch.ops.aten.view.default:
+            is_view = ops[at].target is torch.ops.aten.view.default
+            # There is no IR to read the other blockers from, so probes do better. But they would
+            # blame every op that reads a buffer which is already found.
+            if is_view or found:
+                found.append(sites.blame(ops[at], "import fails", describe(error)))
+            if not is_view:
                 return None
             # Only its operand's strides are wrong, so a reshape can stand in.
             reshape_views(program)

@@ -8,6 +8,7 @@ from torch_conformance.backends.mlir import iree_execution, lowering
 
 _START = """\
 import json
+import shlex
 import shutil
 import subprocess
 import sysconfig
@@ -17,7 +18,7 @@ import numpy as np
 
 def tool(name, *words):
     found = shutil.which(name, path=sysconfig.get_path("scripts")) or name
-    print("$", name, *words, flush=True)
+    print("$", shlex.join([name, *words]), flush=True)
     subprocess.run([found, *words], check=True)
 
 
@@ -44,10 +45,10 @@ _LOWER = """\
     tool("torch-mlir-opt", {to_backend!r}, "torch.mlir", "--emit-bytecode", "-o", "lowered.mlirbc")
 """
 _VALIDATE = """\
-    tool("tosa-opt", "lowered.mlirbc", *{flags!r}, "--emit-bytecode", "-o", "valid.mlirbc")
+    tool("tosa-opt", "lowered.mlirbc", {flags}, "--emit-bytecode", "-o", "valid.mlirbc")
 """
 _IREE = """\
-    tool("iree-compile", "lowered.mlirbc", *{flags!r}, "-o", "module.vmfb")
+    tool("iree-compile", "lowered.mlirbc", {flags}, "-o", "module.vmfb")
     from iree import runtime
 
     function = runtime.load_vm_flatbuffer_file("module.vmfb", driver="local-sync")[entry]
@@ -82,6 +83,10 @@ _REFERENCE_MODEL = """\
 """
 
 
+def _arguments(words: Sequence[str]) -> str:
+    return ", ".join(map(repr, words))
+
+
 def lowering_source(kind: str, dialect: str) -> str:
     to_torch, to_backend = lowering.TO_TORCH[kind], lowering.TO_BACKEND[dialect]
     lower = _LOWER.format(
@@ -91,12 +96,12 @@ def lowering_source(kind: str, dialect: str) -> str:
 
 
 def validation_source(flags: Sequence[str]) -> str:
-    return _VALIDATE.format(flags=list(flags))
+    return _VALIDATE.format(flags=_arguments(flags))
 
 
 def iree_source(flags: Sequence[str]) -> str:
     """For the CPU: a failure that only a GPU shows is reported as not reproduced."""
-    return _IREE.format(flags=[*iree_execution.target_flags("cpu"), *flags])
+    return _IREE.format(flags=_arguments([*iree_execution.target_flags("cpu"), *flags]))
 
 
 def reference_model_source(level: str) -> str:

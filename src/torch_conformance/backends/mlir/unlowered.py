@@ -106,7 +106,7 @@ def _lower(
         if "!torch" not in str(_main(module).attributes["function_type"]):
             return {
                 origin_of(op.location): ("no lowering", f"{_UNTOUCHED} {name_of(op)}")
-                for op in left
+                for op in reversed(left)
                 if op.name.startswith("torch.")
             }
         return {

@@ -25,7 +25,7 @@ def issue_text(
     parts = [
         f"# {route} {what}: {_inline(summary)}",
         "## Error",
-        _block(result.tool_message or result.message),
+        _block(result.message),
         "## To reproduce",
         f"**The script was not seen to reproduce this:** {_inline(doubt)}" if doubt else "",
         _block("python repro.py", "sh"),

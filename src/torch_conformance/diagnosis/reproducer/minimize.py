@@ -86,7 +86,8 @@ def minimize(
     say(f"Running {SCRIPT}")
     output, doubt = _verify(out / SCRIPT, result, reduced.message, cell.timeout)
     script = (out / SCRIPT).read_text(encoding="utf-8")
-    issue = issue_text(result, reduced.summary, {SCRIPT: script, **reduced.evidence}, output, doubt)
+    small = result.model_copy(update={"message": reduced.message})
+    issue = issue_text(small, reduced.summary, {SCRIPT: script, **reduced.evidence}, output, doubt)
     for name, text in {ISSUE: issue, **reduced.evidence}.items():
         (out / name).write_text(text, encoding="utf-8")
         files.append(out / name)

@@ -1,6 +1,7 @@
 """The task that finds the smallest program that fails as a cell does, and writes it down."""
 
 import contextlib
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -27,31 +28,20 @@ from torch_conformance.results.record import Blocker
 MAX_SUSPECTS = 8
 
 
-class _Timed(Inquiry):
-    """Bounded by the clock, and not by a count: nothing is pinned on what it finds."""
-
-    deadline = 0.0
-
-    def spend(self) -> None:
-        if time.monotonic() > self.deadline:
-            raise OutOfProbes
-
-
 def reduce(inquiry: Inquiry, blockers: Sequence[Blocker], seconds: float) -> Reduced:
     """Leaves the script's files in the job's folder."""
-    timed = _Timed(**vars(inquiry))
-    timed.deadline = time.monotonic() + seconds
+    deadline = time.monotonic() + seconds
+    inquiry.probes_left, inquiry.deadline = math.inf, deadline
     scripted = inquiry.cell.new_exporter().makes == "script"
-    ops = None if scripted else _smallest_graph(timed, blockers)
-    if ops is None:
-        inquiry.job.report("progress", "Narrowing down to a submodule")
-        part = smallest_failing(timed)
-        name = f"{type(part.module).__name__} ({part.path or 'the whole model'})"
-        reduced = Reduced(f"the module {name}", inquiry.failure.message)
-        script.write(script.of_module(part, inquiry), inquiry)
-    else:
-        reduced = _write_graph(ops, inquiry)
-    return replace(reduced, out_of_time=time.monotonic() > timed.deadline)
+    ops = None if scripted else _smallest_graph(inquiry, blockers)
+    if ops is not None:
+        out_of_time, inquiry.deadline = time.monotonic() > deadline, math.inf
+        return replace(_write_graph(ops, inquiry), out_of_time=out_of_time)
+    inquiry.job.report("progress", "Narrowing down to a submodule")
+    part = smallest_failing(inquiry)
+    script.write(script.of_module(part, inquiry), inquiry)
+    name = f"the module {type(part.module).__name__} ({part.path or 'the whole model'})"
+    return Reduced(name, inquiry.failure.message, out_of_time=time.monotonic() > deadline)
 
 
 def _smallest_graph(inquiry: Inquiry, blockers: Sequence[Blocker]) -> list[fx.Node] | None:

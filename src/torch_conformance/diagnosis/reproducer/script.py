@@ -1,5 +1,6 @@
 """The text of repro.py."""
 
+import ast
 import base64
 import io
 import re
@@ -25,6 +26,13 @@ from torch_conformance.execution.route import configured_backend
 MAX_LITERAL = 128
 MAX_EMBEDDED_BYTES = 256 << 10
 
+_OPTIONAL_IMPORTS = {
+    "import base64": ["base64"],
+    "import io": ["io"],
+    "from math import inf, nan": ["inf", "nan"],
+    "from torch import device": ["device"],
+    "from torch.utils import _pytree as pytree": ["pytree"],
+}
 _SHAPES = "(tuple(dict.fromkeys(axes, torch.export.Dim.DYNAMIC) for axes in DYNAMIC),)"
 _ONNX = """\
 names = [f"input_{{n}}" for n in range(len(inputs))]
@@ -167,7 +175,16 @@ def write(program: Program, inquiry: Inquiry) -> None:
     )
     if program.data and len(program.data) > MAX_EMBEDDED_BYTES:
         (folder / DATA).write_bytes(program.data)
-    (folder / SCRIPT).write_text(text, encoding="utf-8")
+    (folder / SCRIPT).write_text(_without_unused_imports(text), encoding="utf-8")
+
+
+def _without_unused_imports(text: str) -> str:
+    """The template imports what any script might need."""
+    used = {node.id for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Name)}
+    for line, names in _OPTIONAL_IMPORTS.items():
+        if used.isdisjoint(names):
+            text = text.replace(f"{line}\n", "", 1)
+    return text
 
 
 def _data_function(data: bytes | None) -> str:

@@ -1,0 +1,114 @@
+import shlex
+import subprocess
+
+import pytest
+
+from torch_conformance.diagnosis.reproducer.minimize import minimize
+from torch_conformance.execution.job import find_tool
+
+MATRIX = "models: {m: model.py:build}\nexporters: [export]\nbackends: [tosa]\n"
+HELPER = """
+def clip(x):
+    return x.clamp(max=1) if x.detach().numpy().sum() > 0 else x
+
+class Gate(nn.Module):
+    def forward(self, x):
+        return clip(x)
+
+def build():
+    return nn.Sequential(nn.Linear(4, 4), Gate()), (torch.randn(3, 4),)
+"""
+
+
+@pytest.fixture
+def minimized(engine, make_cell, suite):
+    def run(*arguments, seconds=300):
+        engine.workshop.discard_preparation()
+        cell = make_cell(*arguments)
+        result = engine.run(cell, suite.folder / "cell")
+        made = minimize(engine, cell, result, suite.folder / "repro", seconds, print)
+        return made, (suite.folder / "repro" / "repro.py").read_text()
+
+    return run
+
+
+def test_a_wrong_op_is_cut_out_of_twelve_layers(minimized, transformer):
+    made, script = minimized(transformer({7: "remainder"}), "export", "stablehlo")
+
+    assert made.doubt is None
+    assert made.reduced.summary == "1 op (aten.remainder)"
+    assert script.count("torch.ops.") == 1
+    assert "torch_conformance" not in script
+
+
+def test_ops_that_fail_only_together_are_kept_together(minimized, small):
+    source = small(
+        "q = (x.sin() * 2).view(2, 3, 2, 4).transpose(1, 2)",
+        "y = nn.functional.scaled_dot_product_attention(q, q, q)",
+        "return y.transpose(1, 2).contiguous().view(6, 8).cos()",
+        inputs="torch.randn(2, 3, 8)",
+    )
+
+    made, script = minimized(source, "export", "linalg")
+
+    assert made.doubt is None
+    assert "scaled_dot_product_attention" in script
+    assert "aten.cos" not in script
+    assert "aten.sin" not in script
+
+
+def test_a_fault_in_python_is_narrowed_to_a_module_whose_code_is_copied(minimized):
+    made, script = minimized(HELPER, "export", "tosa")
+
+    assert made.doubt is None
+    assert made.reduced.summary == "the module Gate (1)"
+    assert "def clip" in script
+    assert "def build" not in script
+
+
+def test_explain_and_minimize_a_cell_of_a_run(suite, transformer):
+    suite.model(transformer({2: "lgamma", 6: "cummax", 10: "i0e"}))
+    suite.write("matrix.yaml", MATRIX)
+    suite.conformance("run", "--out", "out")
+
+    explained = suite.conformance("explain", "out", "m/export/tosa")
+    ran = suite.conformance("minimize", "out", "m/export/tosa", "--out", "bug")
+
+    assert "aten.cummax in layers.6 at model.py:" in explained.out
+    assert "torch-mlir-opt" in explained.out
+    assert ran.code == 0, ran.text
+    assert "1 op (aten.lgamma)" in ran.out
+    bug, cell = (
+        suite.folder / "bug",
+        suite.folder / "out" / suite.results()["m/export/tosa"]["folder"],
+    )
+    assert (cell / "repro.py").read_text() == (bug / "repro.py").read_text()
+    issue = (bug / "issue.md").read_text()
+    assert "torch-mlir " in issue
+    assert str(suite.folder) not in issue
+    command = (bug / "commands.sh").read_text().splitlines()[-1]
+    assert command in issue
+    program, *words = shlex.split(command)
+    repeated = subprocess.run(
+        [find_tool(program), *words], cwd=bug, capture_output=True, text=True, check=False
+    )
+    assert "torch.aten.lgamma" in repeated.stderr
+
+    typo = suite.conformance("explain", "out", "m/export/tossa")
+    assert typo.code == 2
+    assert "Did you mean 'm/export/tosa'" in typo.err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        (["model.py:build"], "--exporter and --backend"),
+        (["model.py:build", "--exporter", "script", "--backend", "tosa"], "does not take"),
+        (["gone.py:build", "--exporter", "export", "--backend", "tosa"], "does not exist"),
+    ],
+)
+def test_minimize_rejects_bad_input(suite, arguments, complaint):
+    ran = suite.conformance("minimize", *arguments)
+
+    assert ran.code == 2
+    assert complaint in ran.err

@@ -1,0 +1,44 @@
+import pytest
+
+from torch_conformance.diagnosis.way_through import find_way
+from torch_conformance.recipes.api import Point, Recipe
+from torch_conformance.registry import recipes
+
+
+@pytest.fixture
+def way_for(engine, make_cell, suite):
+    def find(*arguments, known=None):
+        engine.workshop.discard_preparation()
+        cell = make_cell(*arguments)
+        return find_way(engine, cell, engine.run(cell, suite.folder / "cell"), known)
+
+    return find
+
+
+@pytest.mark.parametrize(
+    ("model", "recipe"), [("bert", "persistent-buffers"), ("gpt2", "reshape-views")]
+)
+def test_the_way_to_linalg_is_found_unaided(way_for, model, recipe):
+    way = way_for(f"models/{model}.py:build", "export", "linalg")
+
+    assert way.result.status == "pass"
+    assert [one.name for one in way.recipes] == [recipe]
+
+
+def test_a_recipe_that_claims_too_much_is_dropped(way_for, small):
+    idle = Recipe("idle", Point.MODULE, "copy:copy", removes=("*",))
+    setup = "self.register_buffer('scale', torch.rand(4), persistent=False)"
+    known = [idle, recipes()["persistent-buffers"]]
+
+    way = way_for(small("return x * self.scale", setup=setup), "export", "linalg", known=known)
+
+    assert way.found
+    assert way.recipes == (known[1],)
+    assert "persistent_buffers(model)" in way.code()
+    compile(way.code(), "export_script.py", "exec")
+
+
+def test_where_no_recipe_fits_the_failure_stands(way_for, small):
+    way = way_for(small("return x.lgamma()"), "export", "linalg")
+
+    assert (way.found, way.recipes, way.result.confirmed_ops) == (False, (), {"aten.lgamma"})
