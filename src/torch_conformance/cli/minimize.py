@@ -49,8 +49,9 @@ def minimize(
         raise InputError("a cell's id names its exporter and backend: leave out those options.")
     run = read_run(Path(source))
     own_folder = result_in(run, cell).folder
-    folders = [*filter(None, [out, own_folder and run.folder / own_folder])] or [Path("repro")]
-    raise typer.Exit(_minimize(cell_of(run, cell, matrix)[0], folders, seconds))
+    folders = [out] if out else []
+    folders += [run.folder / own_folder] if own_folder else []
+    raise typer.Exit(_minimize(cell_of(run, cell, matrix)[0], folders or [Path("repro")], seconds))
 
 
 def _cell_for(spec: str, exporter: str | None, backend: str | None) -> Cell:

@@ -24,8 +24,8 @@ def same_cause(first: Outcome, second: Outcome) -> bool:
     texts = [_INNOCENT.sub("innocent", outcome.message) for outcome in (first, second)]
     if set(_OP.findall(texts[0])) != set(_OP.findall(texts[1])):
         return False
-    words = [stable_words(text) for text in texts]
-    return difflib.SequenceMatcher(None, *words, autojunk=False).ratio() >= ALIKE
+    ours, theirs = map(stable_words, texts)
+    return difflib.SequenceMatcher(None, ours, theirs, autojunk=False).ratio() >= ALIKE
 
 
 def stable_words(text: str) -> list[str]:

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import fx
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode, free_symbols
+from torch.jit._trace import TracingCheckError
 from torch.utils import _pytree as pytree
 
 from torch_conformance.diagnosis import sites
@@ -22,9 +23,11 @@ from torch_conformance.results.record import Blocker
 BRANCH = "data-dependent branch"
 SIZE = "data-dependent size"
 PYTHON = "unsupported Python"
+RAISES = "raises while exported"
 #: What stands for the op where no op is at fault.
 NO_OP = "python"
 _SYMBOLIC = (torch.Tensor, torch.SymInt, torch.SymBool, torch.SymFloat)
+_INTERPRETER = "failed in the TorchScript interpreter"
 _TESTS = ("aten.is_nonzero", "aten.equal", "aten.allclose")
 
 
@@ -35,7 +38,7 @@ def explain_export(inquiry: Inquiry) -> Findings:
     causes = list(chain_of(error))
     if inquiry.cell.new_exporter().makes == "script":
         return _unscriptable(causes, inquiry)
-    if any(isinstance(cause, torch.jit.TracingCheckError) for cause in causes):
+    if any(isinstance(cause, TracingCheckError) for cause in causes):
         return Findings(
             note="No op is to blame: the model traces, but torch traces it again to check, "
             "and gets another graph."
@@ -83,17 +86,21 @@ def _in_the_model(error: BaseException, inquiry: Inquiry) -> Blocker | None:
             blocker.op, blocker.arguments = made.op, made.arguments
             # A branch on how many there are, as after `nonzero`.
             blocker.kind = SIZE if tensors_of(maker.meta.get("val")) else blocker.kind
+    elif _INTERPRETER in str(error) and (scripted := read_error(str(error))).source:
+        # The trace ran into a scripted function, whose lines are in no Python traceback.
+        blocker.kind, blocker.source, blocker.code = RAISES, scripted.source, scripted.code
+        return blocker
     elif called is not None:
         blocker.op = op_name(called) or NO_OP
         data_dependent = "DataDependent" in type(error).__name__
-        blocker.kind = BRANCH if data_dependent else "cannot be exported"
+        blocker.kind = BRANCH if data_dependent else RAISES
     return sites.place(blocker, [(frame.f_code.co_filename, line) for frame, line in stack])
 
 
 def _maker_of(condition: Any, held: list[Any]) -> fx.Node | None:
     """In the graph traced so far, the op whose result the condition asks about."""
     tracers = [value for value in held if isinstance(value, fx.Tracer)]
-    wanted = getattr(condition, "free_symbols", set())
+    wanted: set[Any] = getattr(condition, "free_symbols", set())
     for node in tracers[-1].graph.nodes if tracers else ():
         values = [
             one for one in pytree.tree_leaves(node.meta.get("val")) if isinstance(one, _SYMBOLIC)

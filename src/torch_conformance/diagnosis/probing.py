@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import fx
@@ -25,6 +25,8 @@ from torch_conformance.matrix.cell import Cell
 from torch_conformance.reference.eager import Eager, fresh
 from torch_conformance.sources.case import Inputs
 from torch_conformance.vocabulary import Stage, Status
+
+Value = TypeVar("Value")
 
 
 class OutOfProbes(Exception):
@@ -54,14 +56,16 @@ class Prober:
 
         return self.isolated(work)
 
-    def isolated(self, work: Callable[[Job, Stages], Any], folder: Path | None = None) -> Any:
+    def isolated(
+        self, work: Callable[[Job, Stages], Value], folder: Path | None = None
+    ) -> Value | Outcome:
         """What `work` returns, or else the outcome that tells how it raised or died."""
         self.spend()
         trail = Trail(self.cell, 1)
         # The watch on the whole diagnosis counts this process's memory too.
         trail.watch.memory = None
 
-        def guarded(job: Job) -> Any:
+        def guarded(job: Job) -> Value | Outcome:
             stages = Stages(lambda stage: emit("stage", stage))
             stages.enter(Stage.REFERENCE)
             try:
@@ -95,7 +99,11 @@ class Prober:
         eager = Eager(module, inputs[0])
         flat = [tensors_in((one.args, one.kwargs)) for one in inputs]
         outputs = eager.sequence(flat)
-        precise = eager.at_float32(flat) if self.cell.precision != "float32" else None
+        precise = (
+            eager.at_float32(flat, self.cell.precision)
+            if self.cell.precision != "float32"
+            else None
+        )
         calls = [
             Call(f"call {at + 1}", flat[at], tensors_in(one), precise and tensors_in(precise[at]))
             for at, one in enumerate(outputs)

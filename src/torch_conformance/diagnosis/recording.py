@@ -67,7 +67,7 @@ def current_stack() -> str:
 
 class _Recorder(TorchDispatchMode):
     def __init__(self, module: nn.Module, inputs: Sequence[torch.Tensor]) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.graph = Graph(fx.Graph(), [])
         self.modules: list[str] = []
         self._nodes = WeakIdKeyDictionary()

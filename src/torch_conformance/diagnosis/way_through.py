@@ -79,7 +79,8 @@ def find_way(
         say(f"{trial.id}: {outcome_text(tried.result)}")
         return tried
 
-    way, useless = Way(cell, result), set()
+    way = Way(cell, result)
+    useless: set[Recipe] = set()
     for _ in range(MAX_TRIALS):
         fitting = (one for one in usable if one not in way.recipes and removes(one, way.result))
         recipe = next((one for one in fitting if one not in useless), None)

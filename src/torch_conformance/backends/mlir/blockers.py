@@ -55,8 +55,9 @@ def as_blockers(faults: Iterable[Fault], artifact: Artifact, folder: Path) -> li
         name = origins.origin_of(op.location)
         if op.name == "torch.operator" and isinstance(name, str) and name in by_name:
             fault = by_name.pop(name)
-            what = {"kind": fault.kind, "detail": fault.detail, "confirmed": fault.confirmed}
-            found.append(Blocker(op=name_of(op), module=name, **what))
+            blocker = Blocker(op=name_of(op), module=name, kind=fault.kind, detail=fault.detail)
+            blocker.confirmed = fault.confirmed
+            found.append(blocker)
     return found
 
 
