@@ -37,7 +37,7 @@ RECIPES = (
         Point.PROGRAM,
         f"{__package__}.outputs:drop_none_outputs",
         "Removes the outputs that are None, for which converters have no type.",
-        removes=("*failed to legalize operation 'func.func'*", "*Torch var None not found*"),
+        removes=("*failed to legalize operation 'func.func'*", "*Torch var not found*"),
         backends=(*_TORCH_MLIR, "coreml", "coreml-nn"),
     ),
     Recipe(
