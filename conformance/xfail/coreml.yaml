@@ -29,7 +29,7 @@ xfail:
       torch checks a trace without gradients, where nn.MultiheadAttention takes a fused path that
       the trace did not. The recipe no-attention-fast-path turns that path off.
 
-  - model: bert
+  - model: [bert, bert_base]
     exporter: export
     status: fail
     stage: convert
@@ -38,7 +38,7 @@ xfail:
       coremltools has no translation for new_ones, nor in an export for &, from which transformers
       builds the attention mask. The recipe coreml-decompose replaces both.
 
-  - model: [gpt2, gpt2_decode_tiny]
+  - model: [gpt2, gpt2_decode_tiny, gpt2_base, gpt2_decode]
     exporter: export
     status: fail
     stage: convert
