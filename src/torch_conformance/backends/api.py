@@ -56,6 +56,7 @@ class Backend(Component, ABC):
 
         It is called in a process of its own, after the `options` and `program` recipes, with the
         failed cell's files in `job.folder`. Where it returns nothing or raises, ops are probed.
+        `job.note` says why the list may be incomplete.
         For a node of an ONNX file, give `onnx.<type>` as `op` and the node's name as `module`.
         """
         return []

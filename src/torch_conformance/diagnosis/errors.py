@@ -18,7 +18,6 @@ from torch_conformance.diagnosis.sites import blame, original_name
 from torch_conformance.execution.job import Job
 from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.execution.route import configured_backend, with_program_recipes
-from torch_conformance.results.record import Blocker
 from torch_conformance.vocabulary import Stage, Status
 
 _RECIPE = re.compile(r"recipe [\w.-]+: ")
@@ -27,21 +26,26 @@ _RECIPE = re.compile(r"recipe [\w.-]+: ")
 def explain_error(inquiry: Inquiry) -> Findings:
     if _RECIPE.match(inquiry.failure.message):
         return Findings(note="No op is to blame: a recipe raised the error.")
-    told = _ask_backend(inquiry) or onnx_origins.named_in(inquiry)
-    told = onnx_origins.trace_back(told, inquiry)
-    return Findings(told) if told else probe_ops(inquiry)
+    told = _ask_backend(inquiry)
+    told.blockers = onnx_origins.trace_back(
+        told.blockers or onnx_origins.named_in(inquiry), inquiry
+    )
+    return told if told.blockers else probe_ops(inquiry)
 
 
-def _ask_backend(inquiry: Inquiry) -> list[Blocker]:
+def _ask_backend(inquiry: Inquiry) -> Findings:
     cell, artifact = inquiry.cell, inquiry.prepared.artifact
     assert artifact is not None
 
-    def ask(job: Job, stages: Stages) -> list[Blocker]:
+    def ask(job: Job, stages: Stages) -> Findings:
+        notes: list[str] = []
+        job.report = lambda field, value: notes.append(value) if field == "notes" else None
         backend = configured_backend(cell)
-        return backend.blockers(with_program_recipes(cell, artifact), inquiry.stage, job)
+        blockers = backend.blockers(with_program_recipes(cell, artifact), inquiry.stage, job)
+        return Findings(blockers, " ".join(notes) or None)
 
     told = inquiry.prober.isolated(ask, inquiry.job.folder)
-    return told if isinstance(told, list) else []
+    return told if isinstance(told, Findings) else Findings()
 
 
 def node_in_hand(error: BaseException) -> fx.Node | None:

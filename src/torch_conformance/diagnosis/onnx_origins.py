@@ -18,6 +18,16 @@ from torch_conformance.execution.job import Job
 from torch_conformance.results.record import Blocker
 
 _FX_NODE = "pkg.torch.onnx.fx_node"
+#: The ATen ops behind the ONNX ops whose names say nothing about them.
+_MADE_FROM = {
+    "Reshape": ("view", "unflatten", "flatten"),
+    "Gemm": ("linear", "addmm"),
+    "MatMul": ("linear", "bmm", "mm"),
+    "Gather": ("select", "embedding", "index"),
+    "Concat": ("cat", "stack"),
+    "Cast": ("to", "type_as"),
+    "Transpose": ("permute", "t"),
+}
 
 
 def named_in(inquiry: Inquiry) -> list[Blocker]:
@@ -120,6 +130,7 @@ def _recorded_op(node: Any, inquiry: Inquiry) -> fx.Node | None:
 
     def likeness(op: fx.Node) -> tuple[float, float]:
         name = sites.original_name(op).partition(".")[2]
+        name = node.op_type.lower() if name in _MADE_FROM.get(node.op_type, ()) else name
         pairs = ((sites.module_of(op), _scope(node.name)), (name, node.op_type.lower()))
         by_module, by_name = (difflib.SequenceMatcher(None, *pair).ratio() for pair in pairs)
         return by_module, by_name

@@ -21,7 +21,7 @@ from torch_conformance.exporters.api import Subject
 from torch_conformance.exporters.flattening import Signature, tensors_in
 from torch_conformance.isolation.child import emit
 from torch_conformance.isolation.worker import WorkerDied, in_fork
-from torch_conformance.matrix.cell import Cell
+from torch_conformance.matrix.cell import DEFAULT_TIMEOUT, Cell
 from torch_conformance.reference.eager import Eager, fresh
 from torch_conformance.sources.case import Inputs
 from torch_conformance.vocabulary import Stage, Status
@@ -62,8 +62,11 @@ class Prober:
         """What `work` returns, or else the outcome that tells how it raised or died."""
         self.spend()
         trail = Trail(self.cell, 1)
-        # The watch on the whole diagnosis counts this process's memory too.
-        trail.watch.memory = None
+        # A probe that runs away must end before the limits of the whole diagnosis are reached.
+        trail.watch.memory, trail.watch.seconds = (
+            self.cell.memory * 3 // 4,
+            max(self.cell.timeout, DEFAULT_TIMEOUT) / 2,
+        )
 
         def guarded(job: Job) -> Value | Outcome:
             stages = Stages(lambda stage: emit("stage", stage))

@@ -94,9 +94,7 @@ class MlirBackend(Backend):
     def blockers(self, artifact: Artifact, stage: Stage, job: Job) -> list[Blocker]:
         from torch_conformance.backends.mlir.blockers import lowering_blockers
 
-        return (
-            lowering_blockers(artifact, self.dialect, job.folder) if stage is Stage.CONVERT else []
-        )
+        return lowering_blockers(artifact, self.dialect, job) if stage is Stage.CONVERT else []
 
     def evidence(self, folder: Path, commands: Sequence[str]) -> dict[str, str]:
         return reproducer.evidence(folder, commands, self.dialect)

@@ -10,6 +10,7 @@ from torch_conformance.backends.mlir import importing, lowering, origins
 from torch_conformance.backends.mlir.unlowered import Fault, name_of, operations, unlowered
 from torch_conformance.diagnosis import sites
 from torch_conformance.diagnosis.errors import node_in_hand
+from torch_conformance.execution.job import Job
 from torch_conformance.execution.messages import describe
 from torch_conformance.exporters.api import Artifact
 from torch_conformance.recipes.views import reshape_views
@@ -22,7 +23,8 @@ _TO_BACKEND = lowering.TO_BACKEND | {
 }
 
 
-def lowering_blockers(artifact: Artifact, dialect: str, folder: Path) -> list[Blocker]:
+def lowering_blockers(artifact: Artifact, dialect: str, job: Job) -> list[Blocker]:
+    folder = job.folder
     found: list[Blocker] = []
     module: ir.Module | None = None
     if (folder / lowering.IMPORTED_FILE).exists():
@@ -32,7 +34,7 @@ def lowering_blockers(artifact: Artifact, dialect: str, folder: Path) -> list[Bl
         module = _import_anyway(artifact.value, found)
     if module is not None:
         pipelines = (lowering.TO_TORCH[artifact.kind], _TO_BACKEND[dialect])
-        found += as_blockers(unlowered(module, pipelines), artifact, folder)
+        found += as_blockers(unlowered(module, pipelines, job), artifact, folder)
     return found
 
 

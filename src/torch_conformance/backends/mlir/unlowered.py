@@ -9,13 +9,19 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import psutil
 from torch_mlir import ir
 
 from torch_conformance.backends.mlir.lowering import PipelineFailure, run_passes
 from torch_conformance.backends.mlir.origins import origin_of
+from torch_conformance.execution.job import Job
 from torch_conformance.execution.messages import one_line
+from torch_conformance.isolation.worker import Watch, WorkerDied, in_fork
 
 MAX_ROUNDS = 60
+#: Far more than a full-size model needs, so that only a pass that runs away is ended.
+ROUND_SECONDS = 180
+ROUND_BYTES = 512 << 20
 _UNTOUCHED = "nothing lowers"
 _UNKNOWN_SHAPE = re.compile(r"[?*]|vtensor<\[\],|vtensor(?!<)")
 _FLOAT_TENSOR = re.compile(r"!torch\.vtensor<\[\d.*\],b?f\d+>")
@@ -61,7 +67,7 @@ def _main(module: ir.Module | ir.Operation) -> ir.Operation:
     return next(op.operation for op in functions if "sym_visibility" not in op.attributes)
 
 
-def unlowered(imported: ir.Module, pipelines: Sequence[str]) -> Iterator[Fault]:
+def unlowered(imported: ir.Module, pipelines: Sequence[str], job: Job) -> Iterator[Fault]:
     """`imported` is taken apart."""
     made_from: dict[int | str, list[ir.Operation]] = defaultdict(list)
     for op in operations(imported.operation):
@@ -72,7 +78,14 @@ def unlowered(imported: ir.Module, pipelines: Sequence[str]) -> Iterator[Fault]:
         yield Fault(None, "None output", "no type", "failed to legalize operation 'func.func'")
     shapes_lost = False
     for _ in range(MAX_ROUNDS):
-        found = {at: fault for at, fault in _lower(imported, pipelines).items() if at in made_from}
+        # What is left may hold an op on which a pass crashes or never ends.
+        watch = Watch(ROUND_SECONDS, 2 * psutil.Process().memory_info().rss + ROUND_BYTES)
+        try:
+            faults = in_fork(lambda: _lower(imported, pipelines), watch)
+        except WorkerDied as death:
+            job.note(f"There may be more: without these ops, torch-mlir's passes end so: {death}.")
+            return
+        found = {at: fault for at, fault in faults.items() if at in made_from}
         if not found:
             return
         # What fails in one layer fails in the next, which need not take a round of its own.
@@ -90,6 +103,7 @@ def unlowered(imported: ir.Module, pipelines: Sequence[str]) -> Iterator[Fault]:
             types = " ".join(str(result.type) for op in ops for result in op.results)
             shapes_lost |= isinstance(origin, str) and _UNKNOWN_SHAPE.search(types) is not None
             _cut_out(ops, _main(imported))
+    job.note(f"There may be more: the search ended after {MAX_ROUNDS} runs of the passes.")
 
 
 def _lower(
