@@ -1,0 +1,119 @@
+version: 1
+xfail:
+  - model: [mask_rcnn, faster_rcnn]
+    exporter: [export, onnx]
+    status: fail
+    stage: export
+    match: Could not guard on data-dependent expression
+    reason: >-
+      torch.export cannot follow torchvision's batched_nms, which branches on the number of boxes.
+      The recipe static-rcnn gives the model fixed shapes.
+
+  - model: mask_rcnn
+    exporter: onnx-legacy
+    status: fail
+    stage: convert
+    match: failed to legalize unresolved materialization
+    reason: >-
+      The ONNX Loop that pastes masks starts from an empty tensor and grows it. torch-mlir cannot
+      convert a loop whose carried value changes its type.
+
+  - model: faster_rcnn
+    exporter: onnx-legacy
+    status: fail
+    stage: convert
+    match: "'torch.vtensor.literal'"
+    reason: >-
+      The graph holds an empty constant, and TOSA has no tensors without elements.
+
+  - model: mask_rcnn_backbone
+    exporter: [export, onnx, onnx-legacy]
+    status: fail
+    stage: convert
+    match: torch.aten.__interpolate
+    reason: >-
+      torch-mlir has no TOSA lowering for the op that the FPN's nearest-neighbour upsampling
+      becomes. From export, the recipe decompose-upsampling replaces it.
+
+  - model: vit
+    exporter: export
+    precision: [float32, float16]
+    status: fail
+    stage: compile
+    match: "element type 'f64' is not legal"
+    reason: >-
+      torch-mlir lowers layer norm's variance and attention's softmax through float64, which TOSA
+      lacks. The recipe tosa-float32 narrows it.
+
+  - model: vit
+    exporter: export
+    precision: bfloat16
+    status: fail
+    stage: compile
+    match: "requires any of [bf16]"
+    reason: >-
+      TOSA has bfloat16 only as an extension, which the recipe tosa-bfloat16 adds to the target.
+
+  - model: vit
+    exporter: onnx
+    status: fail
+    stage: compile
+    match: unsupported tosa operator arith.constant
+    reason: >-
+      torch-mlir leaves an arith.constant in the module, which a TOSA file cannot hold. The recipe
+      tosa-constants converts it.
+
+  - model: vit
+    exporter: onnx-legacy
+    status: fail
+    stage: convert
+    match: onnx.Transpose
+    reason: >-
+      ONNX's shape inference finds no rank for the reshape that splits query, key and value.
+      torch-mlir imports that tensor with rank 0, and then cannot transpose it.
+
+  - model: bert
+    exporter: export
+    status: fail
+    stage: convert
+    match: Could not find state mapping for buffer
+    reason: >-
+      torch-mlir's importer looks for buffers only in the state dict, and BERT's position and token
+      type ids are not persistent. The recipe persistent-buffers puts them there.
+    link: https://github.com/llvm/torch-mlir/issues/4744
+
+  - model: gpt2
+    exporter: export
+    status: fail
+    stage: convert
+    match: Cannot view a tensor with shape
+    reason: >-
+      torch's decomposition of scaled_dot_product_attention gives its result other strides than the
+      op's, which breaks the view that follows. The recipe reshape-views avoids it.
+
+  - model: [bert, gpt2]
+    exporter: [onnx, onnx-legacy]
+    status: fail
+    stage: compile
+    match: "requires any of [int64]"
+    reason: >-
+      torch-mlir keeps token ids and indices as int64, which TOSA 1.0 lacks. The recipe tosa-int32
+      narrows them.
+
+  - model: gpt2_decode_tiny
+    exporter: [export, onnx]
+    status: fail
+    stage: compile
+    match: "requires any of [int64]"
+    reason: >-
+      torch-mlir keeps token ids and indices as int64, which TOSA 1.0 lacks. The recipe tosa-int32
+      narrows them.
+
+  - model: gpt2_decode_tiny
+    exporter: onnx-legacy
+    status: fail
+    stage: convert
+    match: torch.tensor_static_info_cast
+    reason: >-
+      The Reshape after attention's projection is imported with a dynamic batch size that later
+      turns out to be static. torch-mlir's lowering cannot reconcile the two types.
