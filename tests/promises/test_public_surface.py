@@ -1,0 +1,67 @@
+"""What programs and stored files rely on. Add to these lists; never take from them."""
+
+import re
+from pathlib import Path
+
+import pytest
+import typer
+
+import torch_conformance
+from torch_conformance.cli.app import app
+from torch_conformance.expectations.judge import judge
+from torch_conformance.matrix.filters import Filters
+from torch_conformance.plan import make_plan
+from torch_conformance.results.run import read_run
+
+FORMAT_1 = Path(__file__).with_name("format-1")
+NAMES = """Artifact Backend Blocker CannotExecute Case Exporter InputError Inputs Job Numerics
+Options Package Point Recipe Result Runner Stage StageFailure Status Subject Tolerance Unavailable
+Verdict check"""
+FILTERS = "--matrix --model --exporter --backend --device --tag --cell --shard --json"
+OPTIONS = {
+    "run": f"{FILTERS} -n --tx --no-cache --require --report-only --keep-artifacts --resume --out",
+    "list": FILTERS,
+    "check": "--exporter --backend --device --no-recipes --trust-remote-code --out --json",
+    "explain": "--try-recipes --matrix",
+    "minimize": "--exporter --backend --out --seconds --matrix",
+    "update": "--matrix",
+    "report": "--out --keep --durations",
+    "diff": "--markdown --json",
+    "doctor": "--json",
+    "init": "",
+}
+
+
+def test_the_public_names_stay_and_are_documented(repository):
+    assert set(NAMES.split()) <= set(torch_conformance.__all__)
+    page = (repository / "docs/api.md").read_text()
+    assert [name for name in torch_conformance.__all__ if f"`{name}`" not in page] == []
+
+
+@pytest.mark.parametrize("command", OPTIONS)
+def test_the_commands_keep_their_options(command):
+    parameters = typer.main.get_command(app).commands[command].params
+    assert set(OPTIONS[command].split()) <= {flag for one in parameters for flag in one.opts}
+
+
+def test_a_suite_and_run_of_format_1_open_whole():
+    plan = make_plan(FORMAT_1 / "matrix.yaml", Filters(tag=["default", "nightly"]))
+    run = read_run(FORMAT_1 / "run")
+    assert [cell.key for cell in plan.cells] == run.header.planned
+    assert {result.status for result in run.results} == {"pass", "fail"}
+    assert not run.missing
+    for result in run.results:
+        assert not result.model_extra
+        assert judge(result, plan.manifests[result.backend]).verdict == "expected"
+
+
+def test_the_docs_name_only_commands_environments_and_files_that_exist(repository):
+    environments = (repository / "tox.ini").read_text()
+    for page in [repository / "README.md", *repository.glob("docs/*.md")]:
+        text = page.read_text()
+        for link in re.findall(r"\]\((?!http)([^)#]+)", text):
+            assert (page.parent / link).exists(), f"{page.name}: {link}"
+        for command in re.findall(r"(?:^|`)conformance ([a-z]+)", text, re.MULTILINE):
+            assert command in OPTIONS, f"{page.name}: {command}"
+        for name in re.findall(r"tox (?:-r )?-e ([a-z-]+)", text):
+            assert re.search(rf"\[testenv:.*\b{name}\b", environments), f"{page.name}: {name}"
