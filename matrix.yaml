@@ -99,15 +99,18 @@ include:
   - {model: bert, exporter: onnx, backend: tosa, recipes: tosa-int32}
 
   # GPT-2
-  - {model: gpt2, exporter: export, backend: [linalg, stablehlo], recipes: reshape-views}
-  - model: [gpt2_decode_tiny, gpt2_base, gpt2_decode]
+  - model: [gpt2, gpt2_base]
     exporter: export
-    backend: linalg
+    backend: [linalg, stablehlo]
     recipes: reshape-views
-  - model: [gpt2, gpt2_decode_tiny, gpt2_base, gpt2_decode]
+  - model: [gpt2, gpt2_base]
     exporter: export
     backend: tosa
     recipes: [reshape-views, tosa-float32, tosa-int32, tosa-integer-powers]
+  - model: [gpt2_decode_tiny, gpt2_decode]
+    exporter: export
+    backend: tosa
+    recipes: [tosa-float32, tosa-int32, tosa-integer-powers]
   - {model: gpt2, exporter: onnx, backend: tosa, recipes: [tosa-int32, tosa-integer-powers]}
 
   # BERT and GPT-2 on Core ML
