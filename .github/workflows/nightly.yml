@@ -172,6 +172,8 @@ jobs:
             echo "The manifests are out of date. Review the artifact manifests.patch, then:"
             echo
             echo "    git apply manifests.patch"
+            echo
+            echo "If it touches ops/, also follow 'Changing the suite' in docs/ops.md."
           else
             echo "The manifests are up to date."
             rm manifests.patch

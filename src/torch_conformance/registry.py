@@ -9,8 +9,6 @@ from torch_conformance.errors import InputError, unknown_name
 from torch_conformance.exporters.api import Exporter
 from torch_conformance.recipes.api import Recipe
 
-KINDS = ("exporter", "backend", "recipe")
-
 
 @functools.cache
 def entries(kind: str) -> dict[str, EntryPoint]:

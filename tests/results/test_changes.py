@@ -67,3 +67,9 @@ def test_a_runner_that_drops_out_moves_no_version():
     assert moved_versions({"torch": ["2.11", "2.14"]}, {"torch": ["2.14"]}) == []
     (move,) = moved_versions({"torch": ["2.11", "2.14"]}, {"torch": ["2.11", "2.15"]})
     assert str(move) == "torch 2.14 → 2.15"
+
+
+def test_a_mismatch_that_can_no_longer_be_emulated_is_not_fixed():
+    mismatch = run(result(A, "fail", stage="compare", emulated=True))
+    assert kinds(mismatch, run(result(A, "converted", stage="load"))) == ["lost"]
+    assert kinds(mismatch, run(result(A, "converted", stage="compare"))) == ["fixed"]

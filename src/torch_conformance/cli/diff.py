@@ -66,18 +66,20 @@ def _print_records(changes: "Diff") -> None:
 def _print_text(changes: "Diff") -> None:
     from rich.console import Console
 
-    from torch_conformance.results.markdown import one_line
+    from torch_conformance.results.markdown import on_one_line
 
     console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
     for kind, group in changes.by_kind.items():
         console.print(f"{kind.heading} ({len(group)})", style=_STYLES.get(kind, "bold"))
         lines = []
         for change in group:
-            lines.append(f"  {one_line(change.cell.id)}: {change.transition}")
+            lines.append(f"  {on_one_line(change.cell.id)}: {change.transition}")
             if change.message:
-                lines.append(f"      {one_line(change.message)}")
+                lines.append(f"      {on_one_line(change.message)}")
         console.out("\n".join(lines), end="\n\n")
     if changes.versions:
         console.print("Versions that moved", style="bold")
-        console.out("\n".join(f"  {one_line(str(move))}" for move in changes.versions), end="\n\n")
+        console.out(
+            "\n".join(f"  {on_one_line(str(move))}" for move in changes.versions), end="\n\n"
+        )
     console.print(f"{changes.headline}.", style="bold")

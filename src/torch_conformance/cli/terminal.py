@@ -1,6 +1,7 @@
 """Live progress and the closing table. Text from tools is never read as markup."""
 
 import contextlib
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -86,7 +87,9 @@ class Terminal:
         for result in judged[:MAX_DETAILED]:
             self.say(f"\n{failure_text(result)}", "red")
         if any(result.status is not Status.INVALID for result in judged):
-            self.say(f"\nTo accept these results: conformance update {run.folder}")
+            self.say(
+                f"\nTo accept these results: conformance update {shlex.quote(str(run.folder))}"
+            )
         for trouble in dict.fromkeys(troubles):
             self.say(f"\nThe runner itself failed: {trouble}", "red")
         counts = Counter(result.status for result in run.results)

@@ -1,7 +1,6 @@
 """Render the HTML pages."""
 
 import functools
-import re
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -14,13 +13,13 @@ from torch_conformance.dashboard.artifacts import REPRODUCER, artifacts_of
 from torch_conformance.dashboard.grid import FILTERS, GLYPHS, PAGES, page_of
 from torch_conformance.dashboard.trends import FLAKY_NIGHTS, charts
 from torch_conformance.dashboard.view import View, plural
+from torch_conformance.execution.messages import without_colour
 from torch_conformance.results.merge import Report, outcome_of, started
 from torch_conformance.results.ranking import blamed_tool
 from torch_conformance.results.run import LOG, Run
 from torch_conformance.vocabulary import Stage
 
 ASSETS = "assets"
-_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
 
 @functools.cache
@@ -43,7 +42,7 @@ def templates() -> Environment:
         minute=lambda moment: f"{moment.day} {moment:%b %Y, %H:%M} UTC",
         seconds=lambda value: f"{value:.2f} s" if value < 10 else f"{value:,.0f} s",
         figure=lambda value: f"{value:.3g}",
-        uncoloured=lambda text: _COLOUR_CODE.sub("", text),
+        uncoloured=without_colour,
     )
     # A link from a manifest could as well be `javascript:`.
     environment.tests["web_address"] = lambda link: link.startswith(("https://", "http://"))

@@ -153,7 +153,8 @@ def _compare_results(before: Result, after: Result) -> Kind | None:
     if after.status.is_failure:
         return Kind.REGAINED if _beyond(after, before) else Kind.BROKE
     if before.status.is_failure:
-        return Kind.LOST if _beyond(before, after) else Kind.FIXED
+        unchecked = _beyond(before, after) or _stops_short(after, before)
+        return Kind.LOST if unchecked else Kind.FIXED
     if before.status is after.status:
         return None
     return Kind.REGAINED if after.status is Status.PASS else Kind.LOST
@@ -167,6 +168,13 @@ def _beyond(failure: Result, other: Result) -> bool:
         and not failure.emulated
         and failure.verdict is not Verdict.REGRESSION
     )
+
+
+def _stops_short(result: Result, failure: Result) -> bool:
+    """Whether it ended, without failing, before the stage at which the other failed."""
+    if result.stage is None or failure.stage is None:
+        return False
+    return result.stage.position < failure.stage.position
 
 
 def _same_failure(before: Result, after: Result) -> bool:

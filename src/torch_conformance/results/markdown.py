@@ -43,7 +43,7 @@ def summary_markdown(
     return "\n\n".join(parts) + "\n"
 
 
-def one_line(text: str) -> str:
+def on_one_line(text: str) -> str:
     """Without line breaks, or the control characters that would steer a terminal."""
     return re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text).strip()
 
@@ -74,7 +74,7 @@ def _section(heading: str, lines: Sequence[str]) -> list[str]:
 
 def _code(text: str) -> str:
     """A code span, the one place in Markdown where nothing is a tag, a link or a mention."""
-    text = one_line(text)
+    text = on_one_line(text)
     if len(text) > _LONGEST_TEXT:
         text = text[:_LONGEST_TEXT] + "…"
     ticks = max(map(len, re.findall("`+", text)), default=0)

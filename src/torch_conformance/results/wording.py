@@ -6,6 +6,7 @@ from pathlib import Path
 
 from torch_conformance.matrix.loading import default_matrix
 from torch_conformance.results.record import Blocker, Result
+from torch_conformance.results.scores import place_of
 from torch_conformance.vocabulary import Status, Verdict
 
 
@@ -47,17 +48,12 @@ def failure_text(result: Result) -> str:
 
 def needless_recipes(results: Iterable[Result]) -> list[str]:
     """A line for each cell with recipes whose plain cell gets just as far."""
-
-    def place(result: Result) -> tuple[str, ...]:
-        axes = (result.device, result.precision, result.shapes)
-        return (result.model, result.exporter, result.backend, *axes)
-
     results = list(results)
     matching = [one for one in results if one.comparison and not one.status.is_failure]
-    plain = {place(one): one for one in matching if not one.recipes}
+    plain = {place_of(one): one for one in matching if not one.recipes}
     return [
         f"{twin.cell} {'passes' if twin.status is Status.PASS else 'converts'} as it is: "
         f"its recipes ({', '.join(result.recipes)}) are no longer needed."
         for result in results
-        if result.recipes and (twin := plain.get(place(result)))
+        if result.recipes and (twin := plain.get(place_of(result)))
     ]
