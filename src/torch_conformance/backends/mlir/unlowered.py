@@ -19,6 +19,8 @@ from torch_conformance.execution.messages import one_line
 from torch_conformance.isolation.worker import Watch, WorkerDied, in_fork
 
 MAX_ROUNDS = 60
+#: Once shapes are lost, a round mostly finds what the one before has broken.
+ROUNDS_WITHOUT_SHAPES = 6
 #: Far more than a full-size model needs, so that only a pass that runs away is ended.
 ROUND_SECONDS = 180
 ROUND_BYTES = 512 << 20
@@ -76,8 +78,10 @@ def unlowered(imported: ir.Module, pipelines: Sequence[str], job: Job) -> Iterat
     names = {origin: name_of(ops[-1]) for origin, ops in made_from.items()}
     if _drop_none_outputs(imported):
         yield Fault(None, "None output", "no type", "failed to legalize operation 'func.func'")
-    shapes_lost = False
+    shapes_lost, blind_rounds = False, 0
     for _ in range(MAX_ROUNDS):
+        if (blind_rounds := blind_rounds + shapes_lost) > ROUNDS_WITHOUT_SHAPES:
+            break
         # What is left may hold an op on which a pass crashes or never ends.
         watch = Watch(ROUND_SECONDS, 2 * psutil.Process().memory_info().rss + ROUND_BYTES)
         try:
@@ -103,7 +107,7 @@ def unlowered(imported: ir.Module, pipelines: Sequence[str], job: Job) -> Iterat
             types = " ".join(str(result.type) for op in ops for result in op.results)
             shapes_lost |= isinstance(origin, str) and _UNKNOWN_SHAPE.search(types) is not None
             _cut_out(ops, _main(imported))
-    job.note(f"There may be more: the search ended after {MAX_ROUNDS} runs of the passes.")
+    job.note("There may be more: the search ended at its limit of runs of the passes.")
 
 
 def _lower(
