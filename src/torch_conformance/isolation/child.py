@@ -33,13 +33,18 @@ def can_fork() -> bool:
     return sys.platform == "linux" and not uses_cuda and psutil.Process().num_threads() == 1
 
 
-def fork(connection: Connection, first: Callable[[], Any] | None = None) -> int:
+def fork(
+    connection: Connection,
+    first: Callable[[], Any] | None = None,
+    other_end: Connection | None = None,
+) -> int:
     """Fork a worker that serves `connection`, after replying with what `first` returns."""
     _flush()
     pid = os.fork()
     if pid == 0:
-        if _supervisor is not None:
-            _supervisor.close()
+        # Held open here, these would hide a supervisor's death from the process below it.
+        for inherited in filter(None, (_supervisor, other_end)):
+            inherited.close()
         os.setsid()
         # If the machine does run out of memory, the kernel should pick a job and not the run.
         with contextlib.suppress(OSError):

@@ -189,7 +189,7 @@ def in_fork(function: Callable[[], Value], watch: Watch) -> Value:
     if not child.can_fork():
         return function()
     ours, theirs = Pipe()
-    pid = child.fork(theirs, function)
+    pid = child.fork(theirs, function, ours)
     worker = Worker(pid, ours, None, functools.partial(child.wait_for, pid))
     try:
         value: Value = worker._await(watch)
