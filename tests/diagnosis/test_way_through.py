@@ -42,3 +42,18 @@ def test_where_no_recipe_fits_the_failure_stands(way_for, small):
     way = way_for(small("return x.lgamma()"), "export", "linalg")
 
     assert (way.found, way.recipes, way.result.confirmed_ops) == (False, (), {"aten.lgamma"})
+
+
+def test_explain_prints_the_set_that_it_saw_pass_with_the_cells_axes(suite, small):
+    setup = "self.register_buffer('scale', torch.rand(4), persistent=False)"
+    suite.model(small("return x * self.scale", setup=setup))
+    routes = "exporters: export\nbackends: tosa\ninclude: {precision: float16}"
+    suite.write("matrix.yaml", f"models: {{m: 'model.py:build'}}\n{routes}")
+    cell = "m/export/tosa:precision=float16"
+    assert suite.conformance("run", "--cell", cell, "--out", "out").code == 1
+
+    ran = suite.conformance("explain", "out", cell, "--try-recipes")
+
+    assert ran.code == 0, ran.text
+    assert "precision: float16, recipes: [persistent-buffers]" in ran.out
+    assert "persistent_buffers(model)" in ran.out

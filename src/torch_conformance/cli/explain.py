@@ -10,7 +10,7 @@ import typer
 
 from torch_conformance.cli import options
 from torch_conformance.errors import InputError, unknown_name
-from torch_conformance.matrix.cell import Cell
+from torch_conformance.matrix.cell import AXES, Cell
 from torch_conformance.matrix.loading import Matrix, load_matrix
 from torch_conformance.results.record import Blocker, Result
 from torch_conformance.results.run import LOG, Run, read_run
@@ -118,6 +118,8 @@ def _try_recipes(cell: Cell, matrix: Matrix, *, json: bool) -> int:
         say(f"  {recipe.name}: {recipe.summary}")
     if way.recipes:
         route = f"model: {cell.model}, exporter: {cell.exporter}, backend: {cell.backend}"
+        for axis, default in AXES.items():
+            route += f", {axis}: {getattr(cell, axis)}" * (getattr(cell, axis) != default)
         say(f"\nIn the matrix, under include:\n  - {{{route}, recipes: [{names}]}}")
         say(f"\nIn your own export script:\n\n{way.code()}")
     return 0

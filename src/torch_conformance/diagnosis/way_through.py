@@ -30,10 +30,14 @@ class Way:
     #: With the recipes that got furthest, and its result.
     cell: Cell
     result: Result
+    #: Where the cell failed. A recipe that only stops it from getting there is no way through.
+    failed_at: Stage | None = None
 
     @property
     def found(self) -> bool:
-        return _succeeds(self.result)
+        reached, needed = (stage or Stage.BUILD for stage in (self.result.stage, self.failed_at))
+        through = self.result.status in (Status.PASS, Status.CONVERTED)
+        return through and reached.position >= needed.position
 
     @property
     def recipes(self) -> tuple[Recipe, ...]:
@@ -75,7 +79,7 @@ def find_way(
     def run(chosen: Sequence[Recipe], *, diagnose: bool) -> Way:
         trial = replace(cell, recipes=tuple(chosen), diagnose=diagnose)
         with tempfile.TemporaryDirectory() as folder:
-            tried = Way(trial, engine.run(trial, Path(folder, "cell")))
+            tried = Way(trial, engine.run(trial, Path(folder, "cell")), result.stage)
         say(f"{trial.id}: {outcome_text(tried.result)}")
         return tried
 
@@ -87,7 +91,7 @@ def find_way(
         if way.found or recipe is None:
             break
         trial = run([*way.recipes, recipe], diagnose=True)
-        if _gets_further(trial.result, way.result):
+        if trial.found or _gets_further(trial.result, way.result):
             way, useless = trial, set()
         else:
             useless.add(recipe)
@@ -105,17 +109,11 @@ def removes(recipe: Recipe, result: Result) -> bool:
     return any(fnmatchcase(text, pattern) for text in texts for pattern in recipe.removes)
 
 
-def _succeeds(result: Result) -> bool:
-    return result.status in (Status.PASS, Status.CONVERTED)
-
-
 def _gets_further(new: Result, old: Result) -> bool:
     def faults(result: Result) -> set[object]:
         named = {(one.op, one.kind, one.detail, one.source) for one in result.blockers}
         return {*named} or {result.tool_message or result.message}
 
-    if _succeeds(new):
-        return True
     blamed = any(one.op.startswith("recipe ") for one in new.blockers)
     if blamed or new.message.startswith("recipe ") or not new.status.is_failure:
         return False
