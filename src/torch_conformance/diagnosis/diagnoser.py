@@ -135,5 +135,5 @@ def _message(result: Result) -> str:
     also = f"; also {', '.join(others[:NAMED])}{more}" if others else ""
     if result.stage is Stage.COMPARE:
         return one_line(f"{result.message}; {first.kind}: {first.op}{place}{also}")
-    detail = f": {first.detail}" if first.detail else ""
+    detail = f": {first.detail}" if first.detail and not blames_the_innocent(first.detail) else ""
     return one_line(f"{first.op}{place} ({first.kind}){also}{detail}")
