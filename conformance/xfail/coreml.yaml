@@ -31,6 +31,7 @@ xfail:
 
   - model: [bert, bert_base]
     exporter: export
+    shapes: [static, dynamic]
     status: fail
     stage: convert
     ops: [aten.__and__, aten.new_ones]

@@ -22,7 +22,7 @@ xfail:
     exporter: onnx-legacy
     status: fail
     stage: convert
-    match: "'tensor.collapse_shape' op expected dimension"
+    ops: [aten.reshape, torchvision.roi_align]
     reason: >-
       torch-mlir lowers a Reshape of the region proposal network, whose input it has typed with a
       dimension of size 0, to an invalid tensor.collapse_shape.
@@ -31,7 +31,7 @@ xfail:
     exporter: onnx-legacy
     status: fail
     stage: convert
-    match: onnx.Transpose
+    ops: [aten.transpose]
     reason: >-
       ONNX's shape inference finds no rank for the reshape that splits query, key and value.
       torch-mlir imports that tensor with rank 0, and then cannot transpose it.
@@ -42,7 +42,7 @@ xfail:
     shapes: [static, dynamic]
     status: fail
     stage: convert
-    match: Could not find state mapping for buffer
+    ops: [non-persistent buffer]
     reason: >-
       torch-mlir's importer looks for buffers only in the state dict, and BERT's position and token
       type ids are not persistent. The recipe persistent-buffers puts them there.
@@ -53,7 +53,7 @@ xfail:
     shapes: [static, dynamic]
     status: fail
     stage: convert
-    match: Cannot view a tensor with shape
+    ops: [aten.view]
     reason: >-
       torch's decomposition of scaled_dot_product_attention gives its result other strides than the
       op's, which breaks the view that follows. The recipe reshape-views avoids it.
@@ -62,7 +62,7 @@ xfail:
     exporter: onnx-legacy
     status: fail
     stage: convert
-    match: failed to legalize unresolved target materialization
+    ops: [aten.view]
     reason: >-
       The Reshape after attention's projection is imported with a dynamic batch size that later
       turns out to be static. torch-mlir's lowering cannot reconcile the two types.

@@ -31,7 +31,7 @@ xfail:
     exporter: [export, onnx, onnx-legacy]
     status: fail
     stage: convert
-    match: "'torch.constant.int'"
+    ops: [aten.upsample_nearest2d]
     reason: >-
       torch-mlir has no StableHLO lowering for the FPN's nearest-neighbour upsampling; its message
       blames the constant that holds the size. From export, the recipe decompose-upsampling replaces
@@ -41,7 +41,7 @@ xfail:
     exporter: onnx-legacy
     status: fail
     stage: convert
-    match: onnx.Transpose
+    ops: [aten.transpose]
     reason: >-
       ONNX's shape inference finds no rank for the reshape that splits query, key and value.
       torch-mlir imports that tensor with rank 0, and then cannot transpose it.
@@ -50,7 +50,7 @@ xfail:
     exporter: export
     status: fail
     stage: convert
-    match: Could not find state mapping for buffer
+    ops: [non-persistent buffer]
     reason: >-
       torch-mlir's importer looks for buffers only in the state dict, and BERT's position and token
       type ids are not persistent. The recipe persistent-buffers puts them there.
@@ -60,7 +60,7 @@ xfail:
     exporter: export
     status: fail
     stage: convert
-    match: Cannot view a tensor with shape
+    ops: [aten.view]
     reason: >-
       torch's decomposition of scaled_dot_product_attention gives its result other strides than the
       op's, which breaks the view that follows. The recipe reshape-views avoids it.
@@ -69,7 +69,7 @@ xfail:
     exporter: onnx-legacy
     status: fail
     stage: convert
-    match: operand and result must have the same size and dtype
+    ops: [aten.view]
     reason: >-
       The Reshape after attention's projection is imported with a dynamic batch size that later
       turns out to be static. torch-mlir's lowering cannot reconcile the two types.

@@ -30,7 +30,7 @@ xfail:
     exporter: [export, onnx, onnx-legacy]
     status: fail
     stage: convert
-    match: torch.aten.__interpolate
+    ops: [aten.upsample_nearest2d]
     reason: >-
       torch-mlir has no TOSA lowering for the op that the FPN's nearest-neighbour upsampling
       becomes. From export, the recipe decompose-upsampling replaces it.
@@ -40,7 +40,7 @@ xfail:
     precision: [float32, float16]
     status: fail
     stage: compile
-    match: "element type 'f64' is not legal"
+    ops: [aten.layer_norm, aten.scaled_dot_product_attention]
     reason: >-
       torch-mlir lowers layer norm's variance and attention's softmax through float64, which TOSA
       lacks. The recipe tosa-float32 narrows it.
@@ -50,7 +50,7 @@ xfail:
     precision: bfloat16
     status: fail
     stage: compile
-    match: "requires any of [bf16]"
+    ops: [aten.add, aten.cat, aten.conv2d, aten.expand, aten.gelu, aten.layer_norm, aten.linear, aten.permute, aten.reshape, aten.scaled_dot_product_attention, aten.select, aten.squeeze, aten.transpose, aten.unsqueeze, aten.view]
     reason: >-
       TOSA has bfloat16 only as an extension, which the recipe tosa-bfloat16 adds to the target.
 
@@ -58,7 +58,7 @@ xfail:
     exporter: onnx
     status: fail
     stage: compile
-    match: unsupported tosa operator arith.constant
+    ops: [aten.cat]
     reason: >-
       torch-mlir leaves an arith.constant in the module, which a TOSA file cannot hold. The recipe
       tosa-constants converts it.
@@ -67,7 +67,7 @@ xfail:
     exporter: onnx-legacy
     status: fail
     stage: convert
-    match: onnx.Transpose
+    ops: [aten.transpose]
     reason: >-
       ONNX's shape inference finds no rank for the reshape that splits query, key and value.
       torch-mlir imports that tensor with rank 0, and then cannot transpose it.
@@ -76,7 +76,7 @@ xfail:
     exporter: export
     status: fail
     stage: convert
-    match: Could not find state mapping for buffer
+    ops: [non-persistent buffer]
     reason: >-
       torch-mlir's importer looks for buffers only in the state dict, and BERT's position and token
       type ids are not persistent. The recipe persistent-buffers puts them there.
@@ -86,34 +86,58 @@ xfail:
     exporter: export
     status: fail
     stage: convert
-    match: Cannot view a tensor with shape
+    ops: [aten.view]
     reason: >-
       torch's decomposition of scaled_dot_product_attention gives its result other strides than the
       op's, which breaks the view that follows. The recipe reshape-views avoids it.
 
-  - model: [bert, gpt2]
-    exporter: [onnx, onnx-legacy]
+  - model: bert
+    exporter: onnx
     status: fail
     stage: compile
-    match: "requires any of [int64]"
-    reason: >-
-      torch-mlir keeps token ids and indices as int64, which TOSA 1.0 lacks. The recipe tosa-int32
-      narrows them.
+    ops: [aten.embedding, aten.expand, aten.gather, aten.index, aten.to, onnx.Constant]
+    reason: torch-mlir keeps token ids and indices as int64, which TOSA 1.0 lacks. The recipe tosa-int32 narrows them.
+
+  - model: bert
+    exporter: onnx-legacy
+    status: fail
+    stage: compile
+    ops: [aten.embedding, aten.expand, aten.gather, aten.ge, aten.index, aten.to, onnx.Constant]
+    reason: torch-mlir keeps token ids and indices as int64, which TOSA 1.0 lacks. The recipe tosa-int32 narrows them.
+
+  - model: gpt2
+    exporter: onnx
+    status: fail
+    stage: compile
+    ops: [aten.embedding, aten.index, aten.to]
+    reason: torch-mlir keeps token ids and indices as int64, which TOSA 1.0 lacks. The recipe tosa-int32 narrows them.
+
+  - model: gpt2
+    exporter: onnx-legacy
+    status: fail
+    stage: compile
+    ops: [aten.embedding, aten.index, aten.le, aten.to]
+    reason: torch-mlir keeps token ids and indices as int64, which TOSA 1.0 lacks. The recipe tosa-int32 narrows them.
 
   - model: gpt2_decode_tiny
-    exporter: [export, onnx]
+    exporter: export
     status: fail
     stage: compile
-    match: "requires any of [int64]"
-    reason: >-
-      torch-mlir keeps token ids and indices as int64, which TOSA 1.0 lacks. The recipe tosa-int32
-      narrows them.
+    ops: [aten.arange, aten.embedding, aten.index, aten.layer_norm, aten.le, aten.scaled_dot_product_attention, aten.unsqueeze, aten.view]
+    reason: torch-mlir keeps token ids and indices as int64, which TOSA 1.0 lacks. The recipe tosa-int32 narrows them.
+
+  - model: gpt2_decode_tiny
+    exporter: onnx
+    status: fail
+    stage: compile
+    ops: [aten.embedding, aten.index, aten.to]
+    reason: torch-mlir keeps token ids and indices as int64, which TOSA 1.0 lacks. The recipe tosa-int32 narrows them.
 
   - model: gpt2_decode_tiny
     exporter: onnx-legacy
     status: fail
     stage: convert
-    match: torch.tensor_static_info_cast
+    ops: [aten.view]
     reason: >-
       The Reshape after attention's projection is imported with a dynamic batch size that later
       turns out to be static. torch-mlir's lowering cannot reconcile the two types.
