@@ -45,7 +45,8 @@ def run_session(
             status = pytest.main(_arguments(min(workers, groups), remotes), plugins=[recorder])
     recorder.close()
 
-    unexpected = [result for result in run.results if fails_the_run(result, request)]
+    strict = request.model_copy(update={"report_only": False})
+    unexpected = [result for result in run.results if fails_the_run(result, strict)]
     terminal.summary(run, unexpected, recorder.troubles)
     if run.missing:
         again = f"--resume --out {shlex.quote(str(request.out))}"
@@ -53,7 +54,7 @@ def run_session(
         terminal.say(f"{count} never reported. To finish, add: {again}")
     if status == pytest.ExitCode.INTERRUPTED and not recorder.troubles:
         return INTERRUPTED
-    return int(bool(unexpected or run.missing or recorder.troubles))
+    return int(bool((unexpected and not request.report_only) or run.missing or recorder.troubles))
 
 
 def _arguments(workers: int, remotes: Sequence[str]) -> list[str]:

@@ -70,7 +70,8 @@ class Terminal:
     def summary(self, run: Run, unexpected: Sequence[Result], troubles: Sequence[str]) -> None:
         if (table := _table(run.results)) is not None:
             # Wider than a narrow terminal, rather than cut short.
-            self._console.print(table, width=max(self._console.width, 160), crop=False)
+            wide = Console(stderr=self._json, width=1000, markup=False, emoji=False)
+            wide.print(table)
             self.say(
                 "A stage's name: it fails there. After +: the best result with recipes.", "dim"
             )
@@ -94,7 +95,7 @@ class Terminal:
             self.say(f"\nThe runner itself failed: {trouble}", "red")
         counts = Counter(result.status for result in run.results)
         totals = [f"{counts[status]} {status}" for status in Status if counts[status]]
-        closing = f"{len(unexpected)} not as expected" if unexpected else "none fails the run"
+        closing = f"{len(unexpected)} not as expected" if unexpected else "all as expected"
         self.say(f"\n{', '.join(totals) or 'No cell ended'}; {closing}.", "bold")
         self.say(f"Report: {run.folder / 'index.html'}")
 
