@@ -47,7 +47,7 @@ def test_listing_and_collecting_the_shipped_suite_import_no_torch(suite, reposit
         "pytest",
         repository / "conformance",
         "--co",
-        "-q",
+        "-qs",
         "-p",
         "no:cacheprovider",
     ]
