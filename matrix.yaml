@@ -83,7 +83,8 @@ include:
     recipes: decompose-upsampling
 
   # ViT
-  - {model: [vit, vit_base], exporter: export, backend: tosa, recipes: tosa-float32}
+  - {model: vit, exporter: export, backend: tosa, recipes: tosa-float32}
+  - {model: vit_base, exporter: export, backend: tosa, recipes: [tosa-float32, tosa-int32]}
   - {model: vit, exporter: onnx, backend: tosa, recipes: tosa-constants}
   - {model: vit, exporter: trace, backend: [coreml, libtorch], recipes: no-attention-fast-path}
 

@@ -1,6 +1,6 @@
 version: 1
 xfail:
-  - model: [mask_rcnn, faster_rcnn]
+  - model: [mask_rcnn, faster_rcnn, mask_rcnn_resnet50]
     exporter: export
     status: fail
     stage: export

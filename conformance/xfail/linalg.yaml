@@ -1,6 +1,6 @@
 version: 1
 xfail:
-  - model: [mask_rcnn, faster_rcnn]
+  - model: [mask_rcnn, faster_rcnn, mask_rcnn_resnet50]
     exporter: [export, onnx]
     status: fail
     stage: export
@@ -36,7 +36,7 @@ xfail:
       ONNX's shape inference finds no rank for the reshape that splits query, key and value.
       torch-mlir imports that tensor with rank 0, and then cannot transpose it.
 
-  - model: bert
+  - model: [bert, bert_base]
     exporter: export
     precision: [float32, float16, bfloat16]
     shapes: [static, dynamic]
@@ -48,7 +48,7 @@ xfail:
       type ids are not persistent. The recipe persistent-buffers puts them there.
     link: https://github.com/llvm/torch-mlir/issues/4744
 
-  - model: gpt2
+  - model: [gpt2, gpt2_base]
     exporter: export
     shapes: [static, dynamic]
     status: fail

@@ -1,6 +1,6 @@
 version: 1
 xfail:
-  - model: [mask_rcnn, faster_rcnn]
+  - model: [mask_rcnn, faster_rcnn, mask_rcnn_resnet50]
     exporter: [export, onnx]
     status: fail
     stage: export
@@ -54,6 +54,15 @@ xfail:
     reason: >-
       TOSA has bfloat16 only as an extension, which the recipe tosa-bfloat16 adds to the target.
 
+  - model: vit_base
+    exporter: export
+    status: fail
+    stage: compile
+    ops: [aten.arange, aten.cat, aten.ge, aten.layer_norm, aten.scaled_dot_product_attention, aten.unsqueeze]
+    reason: >-
+      torch-mlir lowers layer norm and softmax through float64, keeps the attention mask's indices
+      as int64 and leaves an arith.constant. The recipes tosa-float32 and tosa-int32 mend all three.
+
   - model: vit
     exporter: onnx
     status: fail
@@ -72,7 +81,7 @@ xfail:
       ONNX's shape inference finds no rank for the reshape that splits query, key and value.
       torch-mlir imports that tensor with rank 0, and then cannot transpose it.
 
-  - model: bert
+  - model: [bert, bert_base]
     exporter: export
     status: fail
     stage: convert
@@ -82,7 +91,7 @@ xfail:
       type ids are not persistent. The recipe persistent-buffers puts them there.
     link: https://github.com/llvm/torch-mlir/issues/4744
 
-  - model: gpt2
+  - model: [gpt2, gpt2_base]
     exporter: export
     status: fail
     stage: convert
@@ -119,12 +128,14 @@ xfail:
     ops: [aten.embedding, aten.index, aten.le, aten.to]
     reason: torch-mlir keeps token ids and indices as int64, which TOSA 1.0 lacks. The recipe tosa-int32 narrows them.
 
-  - model: gpt2_decode_tiny
+  - model: [gpt2_decode_tiny, gpt2_decode]
     exporter: export
     status: fail
     stage: compile
     ops: [aten.arange, aten.embedding, aten.index, aten.layer_norm, aten.le, aten.scaled_dot_product_attention, aten.unsqueeze, aten.view]
-    reason: torch-mlir keeps token ids and indices as int64, which TOSA 1.0 lacks. The recipe tosa-int32 narrows them.
+    reason: >-
+      torch-mlir keeps token ids and indices as int64, and lowers layer norm and softmax through
+      float64. TOSA 1.0 has neither: the recipes tosa-int32 and tosa-float32 narrow them.
 
   - model: gpt2_decode_tiny
     exporter: onnx
@@ -141,3 +152,13 @@ xfail:
     reason: >-
       The Reshape after attention's projection is imported with a dynamic batch size that later
       turns out to be static. torch-mlir's lowering cannot reconcile the two types.
+
+  - model: mask_rcnn_resnet50
+    exporter: export
+    recipes: [static-rcnn, decompose-upsampling, tosa-int32]
+    status: crash
+    stage: compile
+    match: memory
+    reason: >-
+      torch-mlir lowers RoIAlign's gather of rows with a constant coordinate for every element,
+      1.1 GB of them at this size. tosa-translate then needs more than 8 GiB to serialize the module.
