@@ -8,15 +8,23 @@ import io
 import sys
 from pathlib import Path
 
-from iree import compiler, runtime
-from torch_mlir import fx
-
 sys.path.insert(0, str(Path(__file__).parents[1] / "models"))
 OUTPUT_TYPES = {"linalg": "linalg-on-tensors", "stablehlo": "stablehlo"}
 
 
-def run(model, backend):
-    case = importlib.import_module(model).build()
+def on_onnxruntime(case):
+    import torch
+
+    first = case.inputs[0]
+    program = torch.onnx.export(case.module.eval(), first.args, kwargs=first.kwargs, verbose=False)
+    for inputs in case.inputs:
+        program(*inputs.args, **inputs.kwargs)
+
+
+def on_iree(case, backend):
+    from iree import compiler, runtime
+    from torch_mlir import fx
+
     module = fx.export_and_import(
         case.module.eval(), *case.inputs[0].args, output_type=OUTPUT_TYPES[backend]
     )
@@ -35,4 +43,9 @@ def run(model, backend):
 
 if __name__ == "__main__":
     for cell in sys.argv[1:]:
-        run(*cell.split("/"))
+        model, backend = cell.split("/")
+        case = importlib.import_module(model).build()
+        if backend == "onnxruntime":
+            on_onnxruntime(case)
+        else:
+            on_iree(case, backend)

@@ -1,6 +1,6 @@
 """`conformance run` against a plain loop and the usual way, on the same passing cells.
 
-    python benchmarks/speed.py [--rounds N]
+    python benchmarks/speed.py iree|onnxruntime [--rounds N]
 
 Run it on an idle machine. Each round times every contender once; the median is printed.
 """
@@ -17,9 +17,12 @@ from collections import defaultdict
 from pathlib import Path
 
 HERE = Path(__file__).parent.resolve()
-MODELS = ["vit", "resnet18", "mobilenet_v3", "attention_scores"]
-BACKENDS = ["linalg", "stablehlo"]
-CELLS = [f"{model}/{backend}" for model in MODELS for backend in BACKENDS]
+CNNS = ["resnet18", "mobilenet_v3"]
+#: Cells whose time goes to a compiler, and cells that have none: exporter, backends and models.
+SETS = {
+    "iree": ("export", ["linalg", "stablehlo"], ["vit", *CNNS, "attention_scores"]),
+    "onnxruntime": ("onnx", ["onnxruntime"], ["vit", "bert", "gpt2", *CNNS, "attention_scores"]),
+}
 GOALS = [
     ("cold -n 1", "plain loop", 1.1),
     ("cold -n 2", "plain loop", 0.8),
@@ -30,7 +33,7 @@ GOALS = [
 
 
 def timed(folder, *arguments, cache="cache"):
-    variables = {"CONFORMANCE_CACHE": str(folder / cache), "BENCHMARK_CELLS": " ".join(CELLS)}
+    variables = {"CONFORMANCE_CACHE": str(folder / cache), "ORT_DISABLE_TELEMETRY": "1"}
     started = time.perf_counter()
     subprocess.run(
         [sys.executable, *map(str, arguments)],
@@ -42,14 +45,16 @@ def timed(folder, *arguments, cache="cache"):
     return time.perf_counter() - started
 
 
-def one_round(folder):
-    models = {name: f"{HERE.parent / 'models' / name}.py:build" for name in MODELS}
-    matrix = {"models": models, "exporters": ["export"], "backends": BACKENDS}
+def one_round(folder, exporter, backends, names):
+    cells = [f"{name}/{backend}" for name in names for backend in backends]
+    os.environ["BENCHMARK_CELLS"] = " ".join(cells)
+    models = {name: f"{HERE.parent / 'models' / name}.py:build" for name in names}
+    matrix = {"models": models, "exporters": exporter, "backends": backends}
     (folder / "matrix.yaml").write_text(json.dumps(matrix))
     ours = ["-m", "torch_conformance", "run", "--require"]
     usual = ["-m", "pytest", "-p", "no:cacheprovider", HERE / "usual_way.py"]
     return {
-        "plain loop": timed(folder, HERE / "plain_loop.py", *CELLS),
+        "plain loop": timed(folder, HERE / "plain_loop.py", *cells),
         "cold -n 1": timed(folder, *ours, "-n", 1),
         "rerun": timed(folder, *ours, "-n", 1),
         "cold -n 2": timed(folder, *ours, "-n", 2, cache="another"),
@@ -61,13 +66,15 @@ def one_round(folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=1)
+    parser.add_argument("cells", choices=SETS)
+    arguments = parser.parse_args()
     samples = defaultdict(list)
-    for _ in range(parser.parse_args().rounds):
+    for _ in range(arguments.rounds):
         with tempfile.TemporaryDirectory() as folder:
-            for name, spent in one_round(Path(folder)).items():
+            for name, spent in one_round(Path(folder), *SETS[arguments.cells]).items():
                 samples[name].append(spent)
     seconds = {name: statistics.median(spent) for name, spent in samples.items()}
-    print(f"{len(CELLS)} cells, {os.cpu_count()} cores")
+    print(f"{arguments.cells} cells, {os.cpu_count()} cores")
     for name, spent in seconds.items():
         print(f"{name:<16} {spent:6.1f} s")
     for ours, theirs, goal in GOALS:
