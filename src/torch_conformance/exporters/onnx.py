@@ -39,8 +39,7 @@ class Onnx(Exporter):
     preload = (
         "torch_conformance.exporters.warm_export",
         "torch.onnx._internal.exporter._compat",
-        "onnxscript.function_libs.torch_lib.ops",
-        "onnxscript.optimizer",
+        "torch_conformance.exporters.warm_onnx",
     )
     options_type = OnnxOptions
 
