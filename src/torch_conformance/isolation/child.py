@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import faulthandler
+import gc
 import os
 import shutil
 import sys
@@ -16,6 +17,9 @@ from typing import Any, NoReturn
 import psutil
 
 _PR_SET_CHILD_SUBREAPER = 36
+#: Importing and exporting make millions of objects that stay. At Python's own threshold of 700,
+#: a sixth of their time goes to looking for garbage among them.
+_OBJECTS_PER_COLLECTION = 100_000
 _supervisor: Connection | None = None
 _owned_folder: tuple[int, str] | None = None
 
@@ -100,6 +104,7 @@ def main() -> NoReturn:
         # Adopt even the daemons that a job leaves, so that they can be found and ended.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     faulthandler.enable()
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     # Popped, because a model's file may parse the command line when it is imported.
     descriptor = int(sys.argv.pop())
     os.set_inheritable(descriptor, False)
