@@ -3,6 +3,7 @@
 import ast
 import functools
 import os
+import re
 import shutil
 import sys
 import sysconfig
@@ -10,8 +11,6 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from types import FrameType
 from typing import Any
-
-import psutil
 
 from torch_conformance.cache.dependencies import (
     INHERITED,
@@ -63,9 +62,11 @@ class Tracker:
     def note_libraries(self) -> None:
         """Shared libraries and mapped files, which native code opens unseen."""
         if sys.platform == "linux":
-            for mapping in psutil.Process().memory_maps():
-                if mapping.path.startswith(os.sep) and not mapping.path.startswith(SITE_PACKAGES):
-                    self._guarded(self._path, mapping.path)
+            # Not psutil's memory_maps, which has the kernel count every page.
+            mappings = os.fsdecode(Path("/proc/self/maps").read_bytes())
+            for path in set(re.findall(r" (/.*?)(?: \(deleted\))?$", mappings, re.MULTILINE)):
+                if not path.startswith(SITE_PACKAGES):
+                    self._guarded(self._path, path)
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event not in _EVENTS or self._busy:
