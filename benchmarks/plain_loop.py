@@ -1,6 +1,6 @@
 """The baseline: each cell's export, convert, compile and run calls, with the bare tools.
 
-python benchmarks/plain_loop.py MODEL/BACKEND...
+python benchmarks/plain_loop.py FILE.py:FUNCTION/BACKEND...
 """
 
 import importlib
@@ -38,13 +38,14 @@ def on_iree(case, backend):
     loaded = runtime.VmModule.copy_buffer(config.vm_instance, compiled)
     function = runtime.load_vm_module(loaded, config)["main"]
     for inputs in case.inputs:
-        function(*(tensor.numpy() for tensor in inputs.args)).to_host()
+        function(*(tensor.numpy() for tensor in inputs.args))
 
 
 if __name__ == "__main__":
     for cell in sys.argv[1:]:
         model, backend = cell.split("/")
-        case = importlib.import_module(model).build()
+        module, function = model.split(".py:")
+        case = getattr(importlib.import_module(module), function)()
         if backend == "onnxruntime":
             on_onnxruntime(case)
         else:

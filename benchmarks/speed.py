@@ -1,13 +1,15 @@
 """`conformance run` against a plain loop and the usual way, on the same passing cells.
 
-    python benchmarks/speed.py iree|onnxruntime [--rounds N]
+    python benchmarks/speed.py onnxruntime|iree-small|iree [--rounds N]
 
-Run it on an idle machine. Each round times every contender once; the median is printed.
+Run it on an idle machine. Each round times every contender once. The medians are printed, and
+where the time of the cold runs went.
 """
 
 import argparse
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -16,12 +18,20 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
+from stage_times import seconds_by_stage
+
+from torch_conformance.matrix.loading import load_matrix
+from torch_conformance.matrix.shards import DURATIONS
+
 HERE = Path(__file__).parent.resolve()
+ROOT = HERE.parent
 CNNS = ["resnet18", "mobilenet_v3"]
-#: Cells whose time goes to a compiler, and cells that have none: exporter, backends and models.
+HEADS = ["mask_rcnn_box_head", "mask_rcnn_mask_head"]
+#: Exporter, backends and models, from cells that have no compiler to cells that are little else.
 SETS = {
-    "iree": ("export", ["linalg", "stablehlo"], ["vit", *CNNS, "attention_scores"]),
     "onnxruntime": ("onnx", ["onnxruntime"], ["vit", "bert", "gpt2", *CNNS, "attention_scores"]),
+    "iree-small": ("export", ["linalg", "stablehlo"], ["vit", *HEADS, "attention_scores"]),
+    "iree": ("export", ["linalg", "stablehlo"], ["vit", *CNNS, "attention_scores"]),
 }
 GOALS = [
     ("cold -n 1", "plain loop", 1.1),
@@ -30,6 +40,13 @@ GOALS = [
     ("cold -n 2", "usual way -n 2", 0.5),
     ("rerun", "cold -n 1", 0.1),
 ]
+PARTS = {
+    "build, export": ["build", "export"],
+    "convert": ["convert"],
+    "compile": ["compile"],
+    "load, run": ["load", "run"],
+    "reference, compare": ["reference", "compare"],
+}
 
 
 def timed(folder, *arguments, cache="cache"):
@@ -46,21 +63,37 @@ def timed(folder, *arguments, cache="cache"):
 
 
 def one_round(folder, exporter, backends, names):
-    cells = [f"{name}/{backend}" for name in names for backend in backends]
+    shipped = {cell.model: cell.source.spec for cell in load_matrix(ROOT / "matrix.yaml").cells}
+    models = {name: shipped[name] for name in names}
+    cells = [f"{Path(spec).name}/{backend}" for spec in models.values() for backend in backends]
     os.environ["BENCHMARK_CELLS"] = " ".join(cells)
-    models = {name: f"{HERE.parent / 'models' / name}.py:build" for name in names}
     matrix = {"models": models, "exporters": exporter, "backends": backends}
     (folder / "matrix.yaml").write_text(json.dumps(matrix))
+    (folder / DURATIONS).parent.mkdir()
+    shutil.copy(ROOT / DURATIONS, folder / DURATIONS)
     ours = ["-m", "torch_conformance", "run", "--require"]
     usual = ["-m", "pytest", "-p", "no:cacheprovider", HERE / "usual_way.py"]
-    return {
+    seconds = {
         "plain loop": timed(folder, HERE / "plain_loop.py", *cells),
-        "cold -n 1": timed(folder, *ours, "-n", 1),
+        "cold -n 1": timed(folder, *ours, "-n", 1, "--out", "1"),
         "rerun": timed(folder, *ours, "-n", 1),
-        "cold -n 2": timed(folder, *ours, "-n", 2, cache="another"),
+        "cold -n 2": timed(folder, *ours, "-n", 2, "--out", "2", cache="another"),
         "usual way -n 1": timed(folder, *usual),
         "usual way -n 2": timed(folder, *usual, "-n", 2),
     }
+    for workers in (1, 2):
+        seconds |= profile(folder / str(workers), workers, seconds[f"cold -n {workers}"])
+    return seconds
+
+
+def profile(run, workers, total):
+    """The seconds of one worker, on average."""
+    spent = seconds_by_stage(run)
+    parts = {
+        part: sum(spent[stage] for stage in stages) / workers for part, stages in PARTS.items()
+    }
+    parts["imports, isolation, cache, report, idling"] = total - sum(parts.values())
+    return {f"of cold -n {workers}: {part}": seconds for part, seconds in parts.items()}
 
 
 def main():
@@ -76,7 +109,7 @@ def main():
     seconds = {name: statistics.median(spent) for name, spent in samples.items()}
     print(f"{arguments.cells} cells, {os.cpu_count()} cores")
     for name, spent in seconds.items():
-        print(f"{name:<16} {spent:6.1f} s")
+        print(f"{spent:6.1f} s  {name}")
     for ours, theirs, goal in GOALS:
         ratio = seconds[ours] / seconds[theirs]
         print(
