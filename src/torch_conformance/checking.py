@@ -15,7 +15,6 @@ from torch_conformance.diagnosis.way_through import find_way
 from torch_conformance.errors import InputError, unknown_name
 from torch_conformance.execution.engine import Engine
 from torch_conformance.execution.workshop import Workshop
-from torch_conformance.expectations.judge import with_verdict
 from torch_conformance.matrix.cell import Cell, fits
 from torch_conformance.matrix.filters import Filters
 from torch_conformance.matrix.loading import MATRIX_NAME
@@ -24,7 +23,6 @@ from torch_conformance.plan import Plan, make_plan
 from torch_conformance.results.environment import new_header
 from torch_conformance.results.record import Result
 from torch_conformance.results.run import HEADER, Run, cell_folder
-from torch_conformance.results.wording import rerun_command
 from torch_conformance.results.writer import RunWriter, write_atomically
 from torch_conformance.sources.source import LIBRARIES, SAVED_SUFFIX, name_source
 from torch_conformance.vocabulary import Stage, Status
@@ -169,11 +167,7 @@ class Check:
         return make_plan(self._file, Filters(device=[self._question.device]))
 
     def _run_cell(self, engine: Engine, cell: Cell) -> Result:
-        relative = cell_folder(cell.id)
-        result = engine.run(cell, self._file.parent / relative)
-        result.folder = None if result.stage is None else relative
-        result.rerun = rerun_command(cell.id, self._file)
-        return with_verdict(result, self._plan.manifests[cell.backend])
+        return self._plan.concluded(engine.run(cell, self._file.parent / cell_folder(cell.id)))
 
 
 def stops_every_route(result: Result) -> bool:

@@ -4,11 +4,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from torch_conformance.errors import InputError
+from torch_conformance.expectations.judge import with_verdict
 from torch_conformance.expectations.manifest import Manifest, load_manifests
 from torch_conformance.matrix import shards
 from torch_conformance.matrix.cell import Cell
 from torch_conformance.matrix.filters import Filters
 from torch_conformance.matrix.loading import Matrix, load_matrix
+from torch_conformance.results.record import Result
+from torch_conformance.results.run import cell_folder
+from torch_conformance.results.wording import rerun_command
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,12 @@ class Plan:
     #: What the filters select, over all shards.
     whole: list[Cell]
     cells: list[Cell]
+
+    def concluded(self, result: Result) -> Result:
+        """What the engine returned, with its place in the run, its rerun line and its verdict."""
+        result.folder = None if result.stage is None else cell_folder(result.cell)
+        result.rerun = rerun_command(result.cell, self.matrix.file)
+        return with_verdict(result, self.manifests[result.backend])
 
 
 def make_plan(file: Path, filters: Filters, shard: tuple[int, int] | None = None) -> Plan:

@@ -1,7 +1,6 @@
 """`conformance check`."""
 
 import signal
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -23,9 +22,7 @@ def check(
     trust_remote_code: Annotated[
         bool, typer.Option("--trust-remote-code", help="Run the code in an hf: repository.")
     ] = False,
-    out: Annotated[
-        Path | None, typer.Option(help="Default: a new folder in reports/.", metavar="DIR")
-    ] = None,
+    out: options.Out = None,
     json: options.Json = False,
 ) -> None:
     """Take one model along every route, and say where it can be deployed.

@@ -1,7 +1,6 @@
 """`conformance list`."""
 
 from torch_conformance.cli import options
-from torch_conformance.matrix.filters import Filters
 from torch_conformance.matrix.loading import default_matrix
 from torch_conformance.plan import make_plan, parse_shard
 
@@ -18,6 +17,6 @@ def list_cells(
     json: options.Json = False,
 ) -> None:
     """Print the cells, without running them."""
-    filters = Filters(*(names or () for names in (model, exporter, backend, device, tag, cell)))
+    filters = options.filters(model, exporter, backend, device, tag, cell)
     for one in make_plan(matrix or default_matrix(), filters, parse_shard(shard)).cells:
         print(one.key.model_dump_json() if json else one.id)

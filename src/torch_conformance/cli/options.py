@@ -5,6 +5,8 @@ from typing import Annotated
 
 from typer import Option
 
+from torch_conformance.matrix.filters import Filters
+
 Names = list[str] | None
 
 MatrixFile = Annotated[
@@ -27,4 +29,10 @@ Cells = Annotated[Names, Option("--cell", help="Only the cell with this id.", me
 ShardText = Annotated[
     str | None, Option("--shard", help="One of N parts, counted from 1.", metavar="I/N")
 ]
+Out = Annotated[Path | None, Option(help="Default: a new folder in reports/.", metavar="DIR")]
 Json = Annotated[bool, Option("--json", help="Print records, one a line.")]
+
+
+def filters(*given: Names) -> Filters:
+    """From the options, in the order of its fields."""
+    return Filters(*(names or () for names in given))

@@ -1,6 +1,5 @@
 """`conformance run`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -8,7 +7,6 @@ import typer
 from torch_conformance import host
 from torch_conformance.cli import options
 from torch_conformance.errors import InputError
-from torch_conformance.matrix.filters import Filters
 from torch_conformance.matrix.loading import default_matrix
 from torch_conformance.plan import make_plan, parse_shard
 
@@ -40,9 +38,7 @@ def run(
     resume: Annotated[
         bool, typer.Option("--resume", help="Do only what the run in --out has not done.")
     ] = False,
-    out: Annotated[
-        Path | None, typer.Option(help="Default: a new folder in reports/.", metavar="DIR")
-    ] = None,
+    out: options.Out = None,
     json: options.Json = False,
 ) -> None:
     """Run the cells through pytest, and write results.jsonl and index.html."""
@@ -55,7 +51,7 @@ def run(
     request = Request(
         matrix=matrix or default_matrix(),
         out=(out or (LATEST if resume and LATEST.exists() else default_folder())).resolve(),
-        filters=Filters(*(names or () for names in (model, exporter, backend, device, tag, cell))),
+        filters=options.filters(model, exporter, backend, device, tag, cell),
         shard=parse_shard(shard),
         require=require,
         report_only=report_only,

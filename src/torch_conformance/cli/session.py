@@ -25,12 +25,13 @@ def run_session(
     recorder.open(cell.id for cell in plan.cells)
     assert recorder.writer is not None
     run = recorder.writer.run
-    recorder.writer.rewrite(
-        with_verdict(result, plan.manifests[result.backend])
-        if result.backend in plan.manifests
-        else result
-        for result in run.results
-    )
+    if request.resume:
+        recorder.writer.rewrite(
+            with_verdict(result, plan.manifests[result.backend])
+            if result.backend in plan.manifests
+            else result
+            for result in run.results
+        )
     request.done = [result.cell for result in run.results]
     left = {cell.id for cell in plan.cells}.difference(request.done)
 

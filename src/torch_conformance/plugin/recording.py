@@ -8,7 +8,6 @@ import pytest
 from torch_conformance.errors import InputError
 from torch_conformance.execution.engine import result_of
 from torch_conformance.execution.outcome import Outcome
-from torch_conformance.expectations.judge import with_verdict
 from torch_conformance.matrix.shards import read_durations
 from torch_conformance.plan import Plan
 from torch_conformance.plugin import transfer
@@ -19,7 +18,7 @@ from torch_conformance.results.environment import new_header
 from torch_conformance.results.files import replace_files
 from torch_conformance.results.record import Result
 from torch_conformance.results.run import Shard, cell_folder
-from torch_conformance.results.wording import needless_recipes, rerun_command
+from torch_conformance.results.wording import needless_recipes
 from torch_conformance.results.writer import RunWriter
 from torch_conformance.vocabulary import Status
 
@@ -115,8 +114,7 @@ class Recorder:
         if (cell := self._cells.get(cell_id_in(crashitem))) is None:
             return
         outcome = Outcome(Status.CRASH, None, "its pytest worker died", killed=True)
-        result = with_verdict(result_of(cell, outcome), self.plan.manifests[cell.backend])
-        result.rerun = rerun_command(cell.id, self.request.matrix)
+        result = self.plan.concluded(result_of(cell, outcome))
         setattr(report, RECORD, result.to_json())
         if not fails_the_run(result, self.request):
             report.outcome = "passed"

@@ -13,14 +13,13 @@ from torch_conformance.cache.engine import CachingEngine
 from torch_conformance.errors import InputError
 from torch_conformance.execution.engine import Engine
 from torch_conformance.execution.workshop import Workshop
-from torch_conformance.expectations.judge import with_verdict
 from torch_conformance.matrix.cell import Cell
 from torch_conformance.plan import Plan
 from torch_conformance.plugin import transfer
 from torch_conformance.plugin.request import Request
 from torch_conformance.results.record import Result
 from torch_conformance.results.run import cell_folder
-from torch_conformance.results.wording import failure_text, rerun_command
+from torch_conformance.results.wording import failure_text
 from torch_conformance.vocabulary import Status, Verdict
 
 FIXTURE = "conformance_cell"
@@ -114,16 +113,13 @@ class Tester:
 
     def run(self, cell: Cell, item: pytest.Item) -> Result:
         cargo = item.stash[_CARGO] = {}
-        relative = cell_folder(cell.id)
         if self._worker.get(transfer.IS_REMOTE):
             with tempfile.TemporaryDirectory() as temp:
                 result = self._engine.run(cell, Path(temp, "cell"))
                 cargo[FILES] = transfer.pack(Path(temp, "cell"), result)
         else:
-            result = self._engine.run(cell, self.request.out / relative)
-        result.folder = None if result.stage is None else relative
-        result.rerun = rerun_command(cell.id, self.request.matrix)
-        result = with_verdict(result, self._plan.manifests[cell.backend])
+            result = self._engine.run(cell, self.request.out / cell_folder(cell.id))
+        result = self._plan.concluded(result)
         cargo[RECORD] = result.to_json()
         return result
 
