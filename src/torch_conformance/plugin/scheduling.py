@@ -9,6 +9,9 @@ from xdist.scheduler import LoadScopeScheduling
 
 from torch_conformance.matrix.cell import Cell
 
+#: A worker starts a test only once it knows the next.
+_TESTS_IN_HAND = 2
+
 
 def cell_id_in(nodeid: str) -> str:
     return nodeid.rpartition("[")[2].removesuffix("]")
@@ -46,6 +49,11 @@ class ByPreparation(LoadScopeScheduling):  # type: ignore[misc]
             for scope in sorted(self.workqueue, key=self._cost, reverse=True):
                 self.workqueue.move_to_end(scope)
         super()._assign_work_unit(node)
+
+    def _reschedule(self, node: Any) -> None:
+        # xdist would promise more to a worker that is still busy, while another may run dry.
+        if not self.workqueue or self._pending_of(self.assigned_work[node]) < _TESTS_IN_HAND:
+            super()._reschedule(node)
 
     def _cost(self, scope: str) -> float:
         cells = filter(None, (self._cells.get(cell_id_in(n)) for n in self.workqueue[scope]))
