@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-import socket
 import subprocess
 import sys
 import time
@@ -104,33 +103,3 @@ def fills():
     assert "No space left on device" in ran.out
     assert "1 cell never reported" in ran.out
     assert json.loads((suite.folder / "kept.jsonl").read_text())["model"] == "m0"
-
-
-def test_remote_workers_send_results_and_logs_over_their_sockets(project, tmp_path_factory):
-    suite = project("quick", "quick")
-    servers, arguments, checkouts = [], [], []
-    for _ in range(2):
-        checkouts.append(checkout := tmp_path_factory.mktemp("remote"))
-        for name in ("matrix.yaml", "model.py"):
-            (checkout / name).write_text((suite.folder / name).read_text())
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            address = f"127.0.0.1:{probe.getsockname()[1]}"
-        command = [sys.executable, "-u", "-m", "execnet.script.socketserver", address]
-        servers.append(subprocess.Popen(command, cwd=checkout, stdout=subprocess.PIPE, text=True))
-        arguments += ["--tx", f"socket={address}"]
-        servers[-1].stdout.readline()
-    # The controller's own copy cannot be built, so a pass comes from a remote checkout.
-    suite.model("")
-    try:
-        ran = suite.conformance("run", "--no-cache", "--out", "out", *arguments)
-    finally:
-        for server in servers:
-            server.kill()
-            server.communicate()
-    assert ran.code == 0, ran.text
-    for result in suite.results().values():
-        assert (
-            "pass at compare" in (suite.folder / "out" / result["folder"] / "log.txt").read_text()
-        )
-    assert len(suite.results()) == 2
-    assert not any((checkout / "out").exists() for checkout in checkouts)

@@ -11,6 +11,7 @@ from torch_conformance.cli.terminal import Terminal
 from torch_conformance.expectations.judge import with_verdict
 from torch_conformance.plan import Plan
 from torch_conformance.plugin.recording import Recorder
+from torch_conformance.plugin.remotes import Remotes
 from torch_conformance.plugin.request import Request
 from torch_conformance.plugin.testing import fails_the_run
 
@@ -43,7 +44,7 @@ def run_session(
             os.environ.pop(variable, None)
         groups = len({cell.preparation for cell in plan.cells if cell.id in left})
         with terminal.progress(len(left), request.matrix):
-            status = pytest.main(_arguments(min(workers, groups), remotes), plugins=[recorder])
+            status = _run_pytest(recorder, min(workers, groups), Remotes(remotes, left))
     recorder.close()
 
     strict = request.model_copy(update={"report_only": False})
@@ -58,15 +59,14 @@ def run_session(
     return int(bool((unexpected and not request.report_only) or run.missing or recorder.troubles))
 
 
-def _arguments(workers: int, remotes: Sequence[str]) -> list[str]:
+def _run_pytest(recorder: Recorder, workers: int, remotes: Remotes) -> int:
     arguments = ["--pyargs", "torch_conformance.plugin.cells", "-p", "torch_conformance.plugin"]
     arguments += [f"--config-file={os.devnull}", "--rootdir=.", "--noconftest"]
     arguments += ["--disable-plugin-autoload", "--assert=plain", "--capture=no"]
     arguments += ["-p", "no:cacheprovider", "-p", "no:terminal", "-p", "no:warnings"]
-    if remotes:
-        # Connecting again to a machine that has died may block for ever.
-        arguments += ["-p", "xdist.plugin", "--dist=load", "--max-worker-restart=0"]
-        # Without a chdir, xdist would leave the worker's checkout for an empty folder.
-        specs = (spec if "chdir=" in spec else f"{spec}//chdir=." for spec in remotes)
-        return [*arguments, *(f"--tx={spec}" for spec in specs)]
-    return [*arguments, "-p", "xdist.plugin", f"-n{workers}"] if workers > 1 else arguments
+    if remotes.specs:
+        arguments += ["-p", "xdist.plugin", *remotes.arguments()]
+        return pytest.main(arguments, plugins=[recorder, remotes])
+    if workers > 1:
+        arguments += ["-p", "xdist.plugin", f"-n{workers}"]
+    return pytest.main(arguments, plugins=[recorder])

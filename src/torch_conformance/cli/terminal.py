@@ -95,7 +95,8 @@ class Terminal:
             self.say(f"\nThe runner itself failed: {trouble}", "red")
         counts = Counter(result.status for result in run.results)
         totals = [f"{counts[status]} {status}" for status in Status if counts[status]]
-        closing = f"{len(unexpected)} not as expected" if unexpected else "all as expected"
+        faults = {"not as expected": len(unexpected), "missing": len(run.missing)}
+        closing = ", ".join(f"{n} {what}" for what, n in faults.items() if n) or "all as expected"
         self.say(f"\n{', '.join(totals) or 'No cell ended'}; {closing}.", "bold")
         self.say(f"Report: {run.folder / 'index.html'}")
 

@@ -129,8 +129,11 @@ class Recorder:
         if self._scheduler and report.nodeid in self._scheduler.interrupted:
             result.flaky = not result.status.is_failure
             result.notes.append("Its first pytest worker died, and it was tried again.")
+        if (files := vars(report).pop(FILES, None)) is not None:
+            # A remote worker has judged it by its own checkout's manifests, which may be stale.
+            result = self.plan.concluded(result)
         try:
-            if (files := vars(report).pop(FILES, None)) and result.folder:
+            if files and result.folder:
                 replace_files(self.request.out / cell_folder(result.cell), files)
             self.writer.append(result)
         except OSError as error:
