@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding
 
 from torch_conformance.recipes.rcnn.constants import constant, sizes
 
@@ -48,7 +49,8 @@ def roi_align(
     rows = row_starts.reshape(down) + x.reshape(across)
     weights = y_weights.reshape(down) * x_weights.reshape(across)
     cells = count * bins_y * bins_x
-    samples = table.index_select(0, rows.reshape(-1)).reshape(cells, -1, channels)
+    # Not index_select, which torch-mlir lowers to TOSA with a constant for each element picked.
+    samples = embedding(rows.reshape(cells, -1), table)
     pooled = torch.bmm(weights.reshape(cells, 1, -1), samples)
     return pooled.reshape(count, bins_y, bins_x, channels).permute(0, 3, 1, 2).contiguous()
 
