@@ -76,6 +76,14 @@ def test_detections_are_unchanged_under_other_settings(case, settings, seed):
     assert assert_unchanged(case.module, pictures(seed, (60, 90), (75, 41))) > 0
 
 
+def test_proposals_whose_scores_all_round_to_one_keep_their_order(case):
+    rpn = case.module.rpn
+    rpn._pre_nms_top_n, rpn._post_nms_top_n = {"testing": 200}, {"testing": 1000}
+    rpn.nms_thresh = 0.3
+    rpn.head.cls_logits.bias += 20
+    assert assert_unchanged(case.module, pictures(0, (60, 90))) > 0
+
+
 def test_an_image_without_proposals_has_no_detections(case):
     case.module.rpn.score_thresh = 1.1
     assert assert_unchanged(case.module, *case.inputs[0].args) == 0

@@ -157,12 +157,14 @@ class StaticRCNN(nn.Module):
             chosen.append(rows[None])
         rows = torch.cat(chosen)
         boxes = decode(rows[..., 4:8], rows[..., :4], self.rpn.box_coder, size)
-        scores = rows[..., 8].sigmoid()
+        objectness = rows[..., 8]
+        scores = objectness.sigmoid()
         real = constant(np.arange(most) < np.array(counts)[:, None], scores) > 0
         confident = scores >= constant([self.rpn.score_thresh], scores)
         eligible = real & confident & large_enough(boxes, self.rpn.min_size)
+        # By logit, as torchvision sorts them: the scores of confident proposals round to equal.
         kept, unsettled = suppress(
-            boxes, scores, eligible, self.rpn.nms_thresh, self.suppression_rounds
+            boxes, objectness, eligible, self.rpn.nms_thresh, self.suppression_rounds
         )
         return *_best(boxes, scores, kept, self.rpn.post_nms_top_n()), unsettled
 
