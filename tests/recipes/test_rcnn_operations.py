@@ -72,19 +72,32 @@ def test_paste_masks(seed, side):
     torch.testing.assert_close(paste_masks(masks, boxes, (33, 50)), expected)
 
 
-def test_decomposed_upsampling_is_unchanged():
+class Upsamplings(nn.Module):
+    def __init__(self, sizes, factors):
+        super().__init__()
+        self.sizes, self.factors = sizes, factors
+
+    def forward(self, x):
+        by_size = [nn.functional.interpolate(x, size) for size in self.sizes]
+        return by_size + [nn.functional.interpolate(x, scale_factor=each) for each in self.factors]
+
+
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last], ids=str)
+@pytest.mark.parametrize("shape", [(2, 3, 5, 7), (1, 4, 70, 80)], ids=str)
+def test_decomposed_upsampling_is_unchanged(shape, layout):
     sizes = [(10, 14), (9, 13), (5, 21), (3, 4), (41, 23)]
-    factors = [2.0, 3.0, 0.5, 1.1, 2.1, (1.7, 2.0)]
-
-    class Upsamplings(nn.Module):
-        def forward(self, x):
-            by_size = [nn.functional.interpolate(x, size) for size in sizes]
-            return by_size + [nn.functional.interpolate(x, scale_factor=each) for each in factors]
-
-    images = torch.arange(210.0).reshape(2, 3, 5, 7)
-    program = decompose_upsampling(torch.export.export(Upsamplings(), (images,)))
+    model = Upsamplings(sizes, [2.0, 3.0, 0.5, 1.01, 1.1, 2.01, 2.1, (1.7, 2.0)])
+    images = torch.randn(shape).contiguous(memory_format=layout)
+    program = decompose_upsampling(torch.export.export(model, (images,)))
     assert not any("upsample" in str(node.target) for node in program.graph.nodes)
-    torch.testing.assert_close(program.module()(images), Upsamplings()(images), rtol=0, atol=0)
+    torch.testing.assert_close(program.module()(images), model(images), rtol=0, atol=0)
+
+
+def test_decomposed_upsampling_keeps_sizes_dynamic():
+    model, other = Upsamplings([(10, 20)], [2.0, 3.0, 1.5]), torch.randn(1, 2, 6, 9)
+    shapes = (dict.fromkeys((2, 3), torch.export.Dim.DYNAMIC),)
+    program = torch.export.export(model, (torch.randn(1, 2, 5, 7),), dynamic_shapes=shapes)
+    torch.testing.assert_close(decompose_upsampling(program).module()(other), model(other))
 
 
 @pytest.mark.parametrize(
