@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pytest
 import torch
 from torch.nn.functional import scaled_dot_product_attention
 
@@ -31,6 +32,20 @@ def test_reshaped_views_compute_the_same_once_decomposed():
     reshape_views(program)
     program.validate()
     torch.testing.assert_close(program.run_decompositions().module()(x), MergedHeads()(x))
+
+
+class WritesMergedHeads(torch.nn.Module):
+    def forward(self, x):
+        attended = scaled_dot_product_attention(*[x.transpose(1, 2)] * 3).transpose(1, 2)
+        attended.view(8, 6)[0].mul_(2)
+        return attended + 1
+
+
+def test_a_view_that_is_written_through_does_not_become_a_copy():
+    program = torch.export.export(WritesMergedHeads(), (torch.randn(2, 4, 2, 3),))
+    reshape_views(program)
+    with pytest.raises((ValueError, RuntimeError), match="Cannot view a tensor"):
+        program.run_decompositions()
 
 
 def test_flattened_views_compute_the_same_at_other_sizes():

@@ -1,5 +1,8 @@
 """Recipes about the memory layouts that an exported graph relies on."""
 
+import operator
+from collections.abc import Iterator
+
 import torch
 
 
@@ -9,12 +12,31 @@ def reshape_views(program: torch.export.ExportedProgram) -> None:
     torch.export leaves out a `.contiguous()` that the example's strides did not need. Once
     attention is decomposed its result has other strides, and the `view` after it fails.
     """
-    aten = torch.ops.aten
     for module in program.graph_module.modules():
         if isinstance(module, torch.fx.GraphModule):
-            for node in module.graph.find_nodes(op="call_function", target=aten.view.default):
-                node.target = aten.reshape.default
+            for node in _views_never_written(module.graph):
+                node.target = torch.ops.aten.reshape.default
             module.recompile()
+
+
+def _views_never_written(graph: torch.fx.Graph) -> Iterator[torch.fx.Node]:
+    """A reshape may copy, and a later write would then reach only one of the two tensors."""
+    written = set()
+    for node in reversed(graph.nodes):
+        if isinstance(node.target, torch._ops.OpOverload) and node.target._schema.is_mutable:
+            written.update(map(_base, node.all_input_nodes[:1]))
+        elif node.target is torch.ops.aten.view.default and _base(node) not in written:
+            yield node
+
+
+def _base(node: torch.fx.Node) -> torch.fx.Node:
+    """The node that made the memory in which `node`'s result lies."""
+    while node.target is operator.getitem or (
+        isinstance(node.target, torch._ops.OpOverload)
+        and any(result.alias_info for result in node.target._schema.returns)
+    ):
+        node = node.all_input_nodes[0]
+    return node
 
 
 def flatten_dynamic_views(program: torch.export.ExportedProgram) -> torch.export.ExportedProgram:
