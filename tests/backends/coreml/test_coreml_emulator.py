@@ -99,6 +99,15 @@ def pickings(x):
     )
 
 
+def assignments(x):
+    y = x.clone()
+    y[0] = x[1] * 2
+    y[:, -1] = x[:, 0]
+    y[1:5:2, 2:4] = x[:2, :2]
+    y[2, 3] = 1.5
+    return y
+
+
 def recurrences():
     return Each([nn.LSTM(6, 4, bidirectional=True), nn.GRU(6, 4), nn.RNN(6, 4)])
 
@@ -123,10 +132,25 @@ def emulated_on_any_host(monkeypatch):
         (lambda: resizings, (2, 4, 7, 9), "iOS16"),
         (lambda: pickings, (5, 6), None),
         (lambda: pickings, (5, 6), "iOS18"),
+        (lambda: assignments, (5, 6), None),
+        (lambda: assignments, (5, 6), "iOS18"),
+        (lambda: lambda x: F.softplus(x * 60, beta=2), (2, 4, 7, 9), None),
         (recurrences, (5, 2, 6), None),
         (lambda: lambda x: grow_or_shrink(x), (5, 6), None),
     ],
-    ids=["conv", "pool", "norm", "resize", "index", "index-ios18", "recurrent", "control-flow"],
+    ids=[
+        "conv",
+        "pool",
+        "norm",
+        "resize",
+        "index",
+        "index-ios18",
+        "assign",
+        "assign-ios18",
+        "softplus",
+        "recurrent",
+        "control-flow",
+    ],
 )
 def test_emulation_matches_eager_on_inputs_that_conversion_never_saw(
     build, shape, target, artifact_of, job
@@ -162,6 +186,28 @@ def test_a_size_that_tracing_baked_in_is_the_programs_fault(artifact_of, job):
         runner_for(artifact, job)([torch.ones(3, 6)])
     assert reported["blockers"].op == "aten.reshape"
     assert "x.reshape(len(x), 2, 3)" in reported["blockers"].code
+
+
+def test_operands_that_only_numpy_and_torch_take_are_the_programs_fault(artifact_of, job):
+    x = torch.arange(18.0).reshape(3, 6)
+    run = runner_for(artifact_of(lambda x: x.gather(1, ROWS), x[:2], dynamic=[{0: "n"}]), job)
+    torch.testing.assert_close(run([x[1:]]), [x[1:].gather(1, ROWS)])
+    with pytest.raises(StageFailure, match="gather_along_axis cannot take its operands"):
+        run([x])
+
+
+@pytest.mark.parametrize("build", [convolutions, poolings])
+def test_windows_pass_their_type_rules_at_another_size(build, artifact_of, job):
+    model, x = build(), torch.randn(3, 4, 7, 9)
+    run = runner_for(artifact_of(model, x[:2], dynamic=[{0: "n"}]), job)
+    torch.testing.assert_close(run([x]), tensors_in(model(x)))
+
+
+def test_a_result_that_the_ops_definition_leaves_open_is_not_guessed(artifact_of, job):
+    x = torch.randn(1, 1, 9, 9)
+    run = runner_for(artifact_of(lambda x: F.interpolate(x, scale_factor=0.7), x), job)
+    with pytest.raises(CannotExecute, match="does not say which of 9 pixels"):
+        run([x])
 
 
 def test_an_input_of_another_shape_is_refused_as_core_ml_would(artifact_of, job):

@@ -49,14 +49,11 @@ def program_rejections(function: Any) -> Iterator[Rejection]:
         rank = max(map(_rank, op.outputs), default=0)
         # Only where the rank first grows: the ops after it merely pass it on. A constant may be
         # of any rank on its way into a decompressing op, and coremltools checks those itself.
-        inherited = any(_rank(var) > MAX_RANK and var.val is None for var in _operands(op))
+        operands = op.get_flattened_inputs()
+        inherited = any(_rank(var) > MAX_RANK and var.val is None for var in operands)
         if rank > MAX_RANK and not inherited and not op.op_type.startswith("const"):
             reason = f"{op.op_type} makes a tensor of rank {rank}, and the limit is {MAX_RANK}"
             yield Rejection("rank above 5", reason, op)
-
-
-def _operands(op: Any) -> list[Any]:
-    return list(op.get_flattened_inputs())
 
 
 def _rank(var: Any) -> int:

@@ -26,6 +26,11 @@ def silu(x: Array) -> Array:
 
 
 @kernel
+def softplus_parametric(x: Array, alpha: Array, beta: Array) -> Array:
+    return np.asarray(_per_channel(alpha, x) * np.logaddexp(0, _per_channel(beta, x) * x))
+
+
+@kernel
 def thresholded_relu(x: Array, alpha: Array) -> Array:
     return np.where(x >= alpha, x, 0)
 

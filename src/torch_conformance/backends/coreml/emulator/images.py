@@ -17,8 +17,16 @@ def _scaled(x: Array, height: Array, width: Array) -> tuple[int, int]:
 def upsample_nearest_neighbor(
     x: Array, scale_factor_height: Array, scale_factor_width: Array
 ) -> Array:
-    for axis, size in enumerate(_scaled(x, scale_factor_height, scale_factor_width), start=-2):
-        x = x.take(np.arange(size) * x.shape[axis] // size, axis)
+    scales = scale_factor_height, scale_factor_width
+    for axis, size, scale in zip((-2, -1), _scaled(x, *scales), scales, strict=True):
+        pixels, targets = x.shape[axis], np.arange(size)
+        picked = targets * pixels // size
+        # Where the size was rounded down, the step may be the scale's or that of the two sizes.
+        if pixels * scale - size > 0.01 and (picked != targets // scale).any():
+            raise NotImplementedError(
+                f"MIL does not say which of {pixels} pixels a scale of {scale:g} picks"
+            )
+        x = x.take(picked, axis)
     return x
 
 

@@ -110,16 +110,14 @@ def scatter_nd(
     return _scattered(data, _points(data, indices, validate_indices), updates, mode)
 
 
-@kernel
-def slice_by_index(
-    x: Array,
+def _slices(
     begin: Array,
     end: Array,
     stride: Array | None = None,
     begin_mask: Array | None = None,
     end_mask: Array | None = None,
     squeeze_mask: Array | None = None,
-) -> Array:
+) -> tuple[int | slice, ...]:
     def on_axis(axis: int) -> int | slice:
         if squeeze_mask is not None and squeeze_mask[axis]:
             return 0 if begin_mask is not None and begin_mask[axis] else int(begin[axis])
@@ -129,7 +127,18 @@ def slice_by_index(
             None if stride is None else stride[axis],
         )
 
-    return np.asarray(x[tuple(map(on_axis, range(x.ndim)))])
+    return tuple(map(on_axis, range(len(begin))))
+
+
+@kernel
+def slice_by_index(x: Array, **bounds: Array) -> Array:
+    return np.asarray(x[_slices(**bounds)])
+
+
+@kernel
+def slice_update(x: Array, update: Array, **bounds: Array) -> Array:
+    where = _slices(**bounds)
+    return _scattered(x, where, update.reshape(x[where].shape), "update")
 
 
 @kernel

@@ -1,27 +1,19 @@
-"""Walking a MIL function: constants, control flow, lists and state."""
+"""Walking a MIL function: constants, control flow and state."""
 
 import functools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
-from coremltools.converters.mil.mil import types
+from coremltools.converters.mil.mil import Function, types
 
 from torch_conformance.backends.coreml.emulator.kernels import Array
 from torch_conformance.backends.coreml.emulator.operation import as_declared, evaluate
 from torch_conformance.errors import CannotExecute, StageFailure
 from torch_conformance.execution.messages import describe
 
-#: The value of each MIL variable. That of a state is its name; that of a list, a dict by index.
+#: The value of each MIL variable. That of a state is its name.
 Values: TypeAlias = dict[Any, Any]
-
-_LIST_OPS: dict[str, Callable[..., Any]] = {
-    "make_list": lambda **_: {},
-    "list_write": lambda ls, index, value: {**ls, index.item(): value},
-    "list_read": lambda ls, index: ls[index.item()],
-    "list_scatter": lambda ls, indices, value: ls | dict(zip(indices.tolist(), value, strict=True)),
-    "list_gather": lambda ls, indices: np.stack([ls[index] for index in indices.tolist()]),
-}
 
 
 class Emulator:
@@ -39,7 +31,8 @@ class Emulator:
             for var in self._function.inputs.values()
         }
         # Infinities and NaNs are results like any other, and are left to the comparison.
-        with np.errstate(all="ignore"):
+        # The type rules of convolution and pooling read the opset from the open function.
+        with np.errstate(all="ignore"), Function({}, opset_version=self._function.opset_version):
             for op in self._function.operations:
                 self._run(op, values)
                 for var in self._last_used_by.get(op, ()):
@@ -93,8 +86,6 @@ class Emulator:
             case "coreml_update_state":
                 self._state[operands["state"]] = operands["value"]
                 return [operands["value"]]
-            case name if name in _LIST_OPS:
-                return [_LIST_OPS[name](**operands)]
         return evaluate(op, operands)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from coremltools.converters.mil.mil import types
-from coremltools.converters.mil.mil.types.symbolic import is_symbolic
+from coremltools.converters.mil.mil.types.symbolic import any_symbolic, is_symbolic
 
 from torch_conformance.backends.coreml.emulator import (  # noqa: F401  (they fill KERNELS)
     elementwise,
@@ -78,12 +78,18 @@ def as_declared(value: Any, var: Any) -> Array:
 def evaluate(op: Any, operands: Mapping[str, Any]) -> list[Array]:
     """`OperandsRefused` is the fault of the program; any other error is the emulator's."""
     operands = _each(_widened, operands)
+    # Conversion could not check sizes that it did not know, and NumPy takes more than MIL does.
+    if any(map(_is_dynamic, op.get_flattened_inputs())):
+        _check_types(op, operands)
     try:
         results = _compute(op, operands)
         outputs = [as_declared(value, var) for value, var in zip(results, op.outputs, strict=True)]
-    except Exception as error:
-        if reason := _refusal(op, operands, error):
-            raise OperandsRefused(op, reason) from error
+    except InvalidOperands as error:
+        if _has_empty(operands):
+            raise
+        raise OperandsRefused(op, str(error)) from error
+    except ValueError:
+        _check_types(op, operands)
         raise
     for array, var in zip(outputs, op.outputs, strict=True):
         if array.ndim != var.rank or any(
@@ -106,17 +112,21 @@ def _compute(op: Any, operands: Mapping[str, Any]) -> tuple[Any, ...]:
     return tuple(results) if isinstance(results, tuple | list) else (results,)
 
 
-def _refusal(op: Any, operands: Mapping[str, Any], error: Exception) -> str | None:
-    if any(isinstance(value, np.ndarray) and value.size == 0 for value in operands.values()):
-        return None  # What Core ML does with an empty tensor is not documented.
-    if isinstance(error, InvalidOperands):
-        return str(error)
-    if not isinstance(error, ValueError):
-        return None
+def _is_dynamic(var: Any) -> bool:
+    return bool(types.is_tensor(var.sym_type) and any_symbolic(var.shape))
+
+
+def _has_empty(operands: Mapping[str, Any]) -> bool:
+    """What Core ML does with an empty tensor is not documented, so none is ever refused."""
+    return any(isinstance(value, np.ndarray) and value.size == 0 for value in operands.values())
+
+
+def _check_types(op: Any, operands: Mapping[str, Any]) -> None:
+    if _has_empty(operands):
+        return
     try:
         _bound(op, operands).type_inference()
-    except ValueError as refusal:
-        return str(refusal)
+    except (ValueError, AssertionError) as refusal:
+        raise OperandsRefused(op, str(refusal) or "their shapes do not agree") from refusal
     except (AttributeError, TypeError):
-        return None  # It wants more of a variable than `_Known` has.
-    return None
+        return  # It wants more of a variable than `_Known` has.
