@@ -152,13 +152,3 @@ xfail:
     reason: >-
       The Reshape after attention's projection is imported with a dynamic batch size that later
       turns out to be static. torch-mlir's lowering cannot reconcile the two types.
-
-  - model: mask_rcnn_resnet50
-    exporter: export
-    recipes: [static-rcnn, decompose-upsampling, tosa-int32]
-    status: crash
-    stage: compile
-    match: memory
-    reason: >-
-      torch-mlir lowers RoIAlign's gather of rows with a constant coordinate for every element,
-      1.1 GB of them at this size. tosa-translate then needs more than 8 GiB to serialize the module.
