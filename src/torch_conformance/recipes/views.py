@@ -21,7 +21,7 @@ def reshape_views(program: torch.export.ExportedProgram) -> None:
 
 def _views_never_written(graph: torch.fx.Graph) -> Iterator[torch.fx.Node]:
     """A reshape may copy, and a later write would then reach only one of the two tensors."""
-    written = set()
+    written: set[torch.fx.Node] = set()
     for node in reversed(graph.nodes):
         if isinstance(node.target, torch._ops.OpOverload) and node.target._schema.is_mutable:
             written.update(map(_base, node.all_input_nodes[:1]))
