@@ -7,7 +7,8 @@ import torch
 from torch_mlir import ir
 
 from torch_conformance.backends.mlir import importing, lowering, origins
-from torch_conformance.backends.mlir.unlowered import Fault, name_of, operations, unlowered
+from torch_conformance.backends.mlir.surgery import name_of, operations
+from torch_conformance.backends.mlir.unlowered import Fault, unlowered
 from torch_conformance.diagnosis import sites
 from torch_conformance.diagnosis.errors import node_in_hand
 from torch_conformance.execution.job import Job
@@ -34,7 +35,8 @@ def lowering_blockers(artifact: Artifact, dialect: str, job: Job) -> list[Blocke
         module = _import_anyway(artifact.value, found)
     if module is not None:
         pipelines = (lowering.TO_TORCH[artifact.kind], _TO_BACKEND[dialect])
-        found += as_blockers(unlowered(module, pipelines, job), artifact, folder)
+        faults = unlowered(module, pipelines, job, resume=artifact.kind == "onnx")
+        found += as_blockers(faults, artifact, folder)
     return found
 
 

@@ -9,7 +9,8 @@ from torch_mlir import ir
 
 from torch_conformance.backends.mlir import lowering
 from torch_conformance.backends.mlir.origins import origin_of
-from torch_conformance.backends.mlir.unlowered import Fault, operations
+from torch_conformance.backends.mlir.surgery import operations, users_of
+from torch_conformance.backends.mlir.unlowered import Fault
 from torch_conformance.execution.job import Job, ToolFailure
 from torch_conformance.execution.messages import one_line
 
@@ -38,7 +39,7 @@ def invalid_ops(file: Path, validation_flags: Sequence[str]) -> Iterator[Fault]:
     # A constant is shared by the ops that it was made for, and their own faults say more.
     for position in sorted(faults, key=lambda at: (ops[at].name in _CONSTANTS, at)):
         op = ops[position]
-        users = [use.owner.operation for result in op.results for use in result.uses]
+        users = users_of(op)
         # A cast has the location of its operand, though it was made for the op after it.
         if op.name == "tosa.cast" and all(_is_faulty(user, faults) for user in users):
             continue

@@ -93,13 +93,25 @@ def save(module: ir.Module, path: Path) -> Path:
 
 def load(path: Path) -> ir.Module:
     from torch_mlir import ir
+
+    return ir.Module.parseFile(str(path), _context())
+
+
+def parse(bytecode: bytes) -> ir.Module:
+    from torch_mlir import ir
+
+    return ir.Module.parse(bytecode, _context())
+
+
+def _context() -> ir.Context:
+    from torch_mlir import ir
     from torch_mlir._mlir_libs import _stablehlo
     from torch_mlir.dialects import torch as torch_dialect
 
     context = ir.Context()
     torch_dialect.register_dialect(context)
     _stablehlo.register_dialect(context)
-    return ir.Module.parseFile(str(path), context)
+    return context
 
 
 def _run_repeatably(module: ir.Module, pipeline: str, input_file: str, job: Job) -> None:
