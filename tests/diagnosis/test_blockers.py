@@ -4,6 +4,23 @@ from torch_conformance.diagnosis import diagnoser
 from torch_conformance.vocabulary import Stage, Status
 
 THREE = {2: "lgamma", 6: "cummax", 10: "i0e"}
+LOOP = """
+@torch.jit.script
+def grow(x):
+    rows = torch.zeros(0, 4)
+    for n in range(x.size(0)):
+        rows = torch.cat([rows, x[n].unsqueeze(0)])
+    return rows
+
+"""
+EMPTY = """
+@torch.jit.script
+def positives(x):
+    if bool(x.sum() > 100):
+        return torch.zeros(0)
+    return x.relu().flatten()
+
+"""
 ABORT_ON_TANH = """
 import os
 
@@ -67,6 +84,23 @@ def test_an_onnx_node_is_traced_back_to_the_op_before_decomposition(run_cell, sm
     assert list(blamed(result).values()) == [line]
     assert "bicubic" in result.blockers[0].op
     assert "onnx.Resize" in result.blockers[0].detail
+
+
+def test_a_loop_is_named_and_so_is_an_op_beside_it(run_cell, small):
+    source = LOOP + small("return grow(x).relu(), x.cumsum(0).nonzero()")
+
+    result = run_cell(source, "onnx-legacy", "stablehlo")
+
+    assert {"onnx.Loop", "aten.nonzero"} <= result.confirmed_ops
+
+
+def test_a_constant_of_a_type_that_tosa_lacks_is_blamed_on_its_reader(run_cell, small):
+    source = EMPTY + small("return positives(x), x + 1")
+
+    result = run_cell(source, "onnx-legacy", "tosa")
+
+    assert "torch.vtensor.literal" in result.tool_message
+    assert result.message.startswith("onnx.If at model.py:")
 
 
 def test_invalid_tosa_is_traced_back_to_the_op_that_made_it(run_cell, small, blamed):
@@ -150,6 +184,29 @@ def test_kinds_of_export_failure(run_cell, small, blamed, line, exporter, backen
 
     assert blamed(result) == {op: line}
     assert result.blockers[0].kind.endswith(kind)
+
+
+@pytest.mark.parametrize(
+    ("exporter", "backend"), [("trace", "libtorch"), ("onnx-legacy", "onnxruntime")]
+)
+def test_an_op_that_raises_only_while_traced_is_named(run_cell, small, blamed, exporter, backend):
+    lines = (
+        "ones = torch.ones(3, 4, device='meta' if torch.jit.is_tracing() else 'cpu')",
+        "return torch.cat([x.relu(), ones])",
+    )
+
+    result = run_cell(small(*lines), exporter, backend)
+
+    assert blamed(result) == {"aten.cat": lines[1]}
+    assert result.blockers[0].kind == "raises while exported"
+
+
+def test_neither_an_unused_op_nor_half_an_assignment_is_confirmed(run_cell, small):
+    lines = ("x.lgamma()", "y = x.sin()", "y[0] = x[0].digamma()", "return y.cummax(1).values")
+
+    result = run_cell(small(*lines), "onnx-legacy", "onnxruntime")
+
+    assert result.confirmed_ops == {"aten.digamma", "aten.cummax"}
 
 
 def test_a_failure_of_eager_is_not_the_backends(run_cell, small):

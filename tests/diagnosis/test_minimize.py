@@ -18,13 +18,19 @@ class Gate(nn.Module):
 def build():
     return nn.Sequential(nn.Linear(4, 4), Gate()), (torch.randn(3, 4),)
 """
+SWAP = """
+import torch
+
+def swap(program):
+    return program.run_decompositions({torch.ops.aten.lgamma.default: torch.digamma})
+"""
 
 
 @pytest.fixture
 def minimized(engine, make_cell, suite):
-    def run(*arguments, seconds=300):
+    def run(*arguments, seconds=300, **settings):
         engine.workshop.discard_preparation()
-        cell = make_cell(*arguments)
+        cell = make_cell(*arguments, **settings)
         result = engine.run(cell, suite.folder / "cell")
         made = minimize(engine, cell, result, suite.folder / "repro", seconds, print)
         return made, (suite.folder / "repro" / "repro.py").read_text()
@@ -64,6 +70,28 @@ def test_a_fault_in_python_is_narrowed_to_a_module_whose_code_is_copied(minimize
     assert made.reduced.summary == "the module Gate (1)"
     assert "def clip" in script
     assert "def build" not in script
+
+
+def test_the_script_holds_what_a_program_recipe_made(minimized, small, suite):
+    suite.write("swap.py", SWAP)
+    own = {"swap": {"source": "swap.py:swap", "point": "program"}}
+    source = small("return x.sin().lgamma() + 1")
+
+    made, script = minimized(source, "export", "linalg", ["swap"], own_recipes=own)
+
+    assert made.doubt is None
+    assert "aten.digamma" in script
+    assert "lgamma" not in script
+
+
+def test_a_script_says_when_the_failure_needs_an_ir_recipe(minimized, small, suite):
+    suite.write("refuse.py", "def refuse(module):\n    raise ValueError('no')\n")
+    own = {"refuse": {"source": "refuse.py:refuse", "point": "ir"}}
+
+    made, script = minimized(small("return x + x"), "export", "tosa", ["refuse"], own_recipes=own)
+
+    assert "the recipes refuse" in made.doubt
+    assert script.startswith("# This script was NOT seen to reproduce")
 
 
 def test_explain_and_minimize_a_cell_of_a_run(suite, transformer):

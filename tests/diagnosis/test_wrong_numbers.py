@@ -1,3 +1,5 @@
+import pytest
+
 from torch_conformance.vocabulary import Stage
 
 COUNTER = "self.register_buffer('total', torch.zeros(4))"
@@ -14,28 +16,62 @@ def test_the_one_wrong_op_among_twelve_layers_is_named(run_cell, transformer, bl
 
 
 def test_an_op_that_is_wrong_to_no_effect_is_passed_over(run_cell, small, blamed):
-    lines = ("y = torch.sub(x, x.cos(), alpha=3) * 1e-9", "return torch.sub(x, y + 1, alpha=2)")
+    idle = [f"x = x + torch.sub(x, x.cos(), alpha={n + 2}) * 1e-9" for n in range(13)]
+    line = "return torch.sub(x, x.sin(), alpha=2)"
 
-    result = run_cell(small(*lines), "export", "coreml")
+    result = run_cell(small(*idle, line), "export", "coreml")
 
-    assert blamed(result) == {"aten.sub": lines[1]}
+    assert blamed(result) == {"aten.sub": line}
     assert "against float64" in result.blockers[0].detail
 
 
-def test_rounding_that_piles_up_is_not_called_a_wrong_op(run_cell, small):
-    lines = ("for _ in range(14):", "    x = torch.sin(9 * x)", "return x")
+def test_a_wrong_write_through_a_view_is_named(run_cell, small, blamed):
+    lines = ("y = x.sin()", "y[0].sub_(x[1], alpha=3)", "return y * 2")
+
+    assert blamed(run_cell(small(*lines), "export", "coreml")) == {"aten.sub_": lines[1]}
+
+
+@pytest.mark.parametrize(
+    ("first", "last"),
+    [("pass", "return x"), ("x = x.float()", "return x"), ("pass", "return x.argmax(1)")],
+)
+def test_rounding_that_piles_up_is_not_called_a_wrong_op(run_cell, small, first, last):
+    lines = (first, "for _ in range(14):", "    x = torch.sin(9 * x)", last)
 
     result = run_cell(small(*lines, inputs="torch.randn(8, 32)"), "onnx-legacy", "onnxruntime")
 
     assert result.stage is Stage.COMPARE
     assert [(one.kind, one.confirmed) for one in result.blockers] == [("rounding", False)]
-    assert "No op is wrong" in result.diagnosis_note
+    assert "as sensitive to rounding" in result.diagnosis_note
+
+
+def test_rounding_in_an_output_that_matches_explains_nothing(run_cell, small):
+    lines = ("n = torch.tensor(x.argmax(1).tolist())", "return (x.sin() * 3).exp(), n + 1")
+
+    result = run_cell(small(*lines, inputs="torch.randn(16, 8)"), "onnx-legacy", "onnxruntime")
+
+    assert result.blockers == []
+    assert "how the model is captured" in result.diagnosis_note
 
 
 def test_all_lost_updates_are_named(run_cell, small, blamed):
     result = run_cell(small(*LEAK, setup=COUNTER), "export", "linalg")
 
     assert blamed(result) == {"aten.add_": LEAK[0], "python.setattr": LEAK[2]}
+
+
+def test_only_the_state_that_decides_an_output_is_named(run_cell, small):
+    lines = (
+        "self.last = x.mean()",
+        "self.total.add_(1)",
+        "self.pair = (self.pair[0] + x, x.cos())",
+        "return self.pair[0] * self.pair[1]",
+    )
+    source = small(*lines, setup=f"{COUNTER}; self.pair = (torch.zeros(3, 4),) * 2")
+
+    result = run_cell(source, "onnx-legacy", "onnxruntime")
+
+    assert [(one.op, one.code) for one in result.blockers] == [("python.setattr", lines[2])]
 
 
 def test_a_trace_loses_only_the_assignment(run_cell, small, blamed):
@@ -45,11 +81,16 @@ def test_a_trace_loses_only_the_assignment(run_cell, small, blamed):
 
 
 def test_a_number_that_tracing_baked_in_is_named(run_cell, small, blamed):
-    lines = ("scale = x.max().item()", "return x.sin() * scale")
+    lines = (
+        "assert x.abs().max().item() < 1e6",
+        "rows = x[: (x[:, 0] > x[0, 0]).sum() + 1].sum(0)",
+        "scale = x.max().item()",
+        "return rows.sin() * scale",
+    )
 
-    result = run_cell(small(*lines), "onnx-legacy", "onnxruntime")
+    result = run_cell(small(*lines, inputs="torch.randn(64, 4)"), "onnx-legacy", "onnxruntime")
 
-    assert blamed(result) == {"aten.item": lines[0]}
+    assert blamed(result) == {"aten.item": lines[2]}
     assert result.blockers[0].kind == "baked in by tracing"
 
 
@@ -70,3 +111,30 @@ def test_a_recipe_that_changes_eager_is_blamed_and_not_the_backend(run_cell, sma
     result = run_cell(source, "onnx-legacy", "onnxruntime", ["double"], own_recipes=own)
 
     assert result.confirmed_ops == {"recipe double"}
+
+
+@pytest.fixture
+def idle(suite):
+    suite.write("fix.py", "def idle(target):\n    pass\n")
+    return lambda point: {"idle": {"source": "fix.py:idle", "point": point}}
+
+
+def test_a_recipe_is_not_blamed_for_what_the_export_lost(run_cell, small, blamed, idle):
+    source = small("self.n += 1", "return x.sin() * self.n", setup="self.n = 0")
+
+    result = run_cell(source, "export", "coreml", ["idle"], own_recipes=idle("program"))
+
+    assert blamed(result) == {"python.setattr": "self.n += 1"}
+
+
+def test_a_recipe_is_not_blamed_for_the_fast_path_of_attention(run_cell, small, idle):
+    layer = "nn.TransformerEncoderLayer(4, 2, 4, batch_first=True)"
+    source = small(
+        "y = self.encoder(x[None], src_key_padding_mask=torch.tensor([[False, False, True]]))",
+        "return y * x.max().item()",
+        setup=f"self.encoder = nn.TransformerEncoder({layer}, 1)",
+    )
+
+    result = run_cell(source, "onnx-legacy", "onnxruntime", ["idle"], own_recipes=idle("module"))
+
+    assert result.confirmed_ops == {"aten.item"}

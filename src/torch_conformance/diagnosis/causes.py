@@ -22,10 +22,14 @@ def same_cause(first: Outcome, second: Outcome) -> bool:
     if first.message.startswith(("killed by", "exited with")):
         return first.message.partition(":")[0] == second.message.partition(":")[0]
     texts = [_INNOCENT.sub("innocent", outcome.message) for outcome in (first, second)]
-    if set(_OP.findall(texts[0])) != set(_OP.findall(texts[1])):
+    if ops_named(first.message) != ops_named(second.message):
         return False
     ours, theirs = map(stable_words, texts)
     return difflib.SequenceMatcher(None, ours, theirs, autojunk=False).ratio() >= ALIKE
+
+
+def ops_named(text: str) -> set[str]:
+    return set(_OP.findall(_INNOCENT.sub("innocent", text)))
 
 
 def stable_words(text: str) -> list[str]:

@@ -14,6 +14,7 @@ from torch_conformance.diagnosis.graph import (
     Storage,
     aliased,
     dynamic_axes,
+    indexing_of,
     written_by,
 )
 
@@ -39,7 +40,7 @@ def cut(
     """Unless they stay `connected`, each op gets inputs of its own and all its results go out."""
     order = {node: position for position, node in enumerate(graph.nodes.nodes)}
     groups = [
-        sorted(_with_items(_with_sizes(part)), key=order.__getitem__)
+        sorted(_with_items(_with_sizes(_with_indexing(part))), key=order.__getitem__)
         for part in ([ops] if connected else [[op] for op in ops])
     ]
     operands = [_operands(graph, groups, inputs, order) for inputs in calls]
@@ -47,6 +48,11 @@ def cut(
     for number, group in enumerate(groups):
         builder.add(number, group, set(ops))
     return builder.finish(calls[0][0].device if calls[0] else torch.device("cpu"))
+
+
+def _with_indexing(ops: Sequence[fx.Node]) -> list[fx.Node]:
+    """Exporters take an assignment to an index as one op, and may refuse a part of it."""
+    return [*ops, *(view for op in ops for view in indexing_of(op))]
 
 
 def _is_size(node: fx.Node) -> bool:
@@ -141,7 +147,16 @@ class _Builder:
             # A result that the model never reads may be anything, like the statistics of a norm.
             unread = not node.users and (written_by(node) or node is maker)
             if is_value and maker in asked and (unread or not members.issuperset(node.users)):
-                self.outputs[self._as_tensor(copies[node], value)] = (maker, node)
+                result = self._read_back(node, copies)
+                self.outputs[self._as_tensor(result, value)] = (maker, node)
+
+    def _read_back(self, node: fx.Node, copies: dict[fx.Node, Any]) -> fx.Node:
+        """Python never sees the result of `y[0] = x`, so no exporter need get that right."""
+        result: fx.Node = copies[node]
+        for at, view in enumerate(reversed(indexing_of(node))):
+            base, *index = copies[view].args
+            result = self.graph.call_function(copies[view].target, (result if at else base, *index))
+        return result
 
     def _as_tensor(self, node: fx.Node, value: Any) -> fx.Node:
         if isinstance(value, torch.Tensor):

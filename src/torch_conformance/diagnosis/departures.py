@@ -1,6 +1,5 @@
 """The ops whose results depart from eager's when each is given the reference's own inputs."""
 
-import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,38 +8,16 @@ import torch
 from torch import fx
 
 from torch_conformance.comparison.outputs import Call, Rule, compare
-from torch_conformance.comparison.tensors import LOSS_FACTOR
 from torch_conformance.diagnosis.cutting import cut
 from torch_conformance.diagnosis.errors import BATCH_BYTES
 from torch_conformance.diagnosis.graph import tensors_of
 from torch_conformance.diagnosis.inquiry import Inquiry
+from torch_conformance.diagnosis.rounding import Errors, errors_of, in_float64
 from torch_conformance.execution.job import Job
 from torch_conformance.execution.outcome import Outcome, Stages
-from torch_conformance.execution.route import configured_backend
-from torch_conformance.reference.eager import Eager
-from torch_conformance.sources.case import Inputs
 
 #: Small enough that a fault in the first layers is found without compiling the rest.
 BATCH_OPS = 200
-#: How many departures of one batch are followed through to the model's outputs.
-MAX_FOLLOWED = 12
-
-
-@dataclass(frozen=True)
-class Errors:
-    """Relative L2 errors against the same computation in float64."""
-
-    backend: float
-    eager: float
-
-    @property
-    def is_rounding(self) -> bool:
-        return 0 < self.backend <= LOSS_FACTOR * self.eager
-
-    def __str__(self) -> str:
-        return (
-            f"against float64 the backend is off by {self.backend:.1e}, eager by {self.eager:.1e}"
-        )
 
 
 @dataclass(frozen=True)
@@ -53,39 +30,13 @@ class Departure:
     decisive: bool
 
 
-def rule_for(inquiry: Inquiry) -> Rule:
-    """Applies the cell's `options` recipes to this process."""
-    cell = inquiry.cell
-    tolerances = (inquiry.reference.tolerance, *cell.tolerances)
-    return Rule(configured_backend(cell).numerics(), tolerances, None, cell.precision)
-
-
-def in_float64(module: torch.nn.Module, inputs: Sequence[torch.Tensor]) -> Any:
-    """None where the code insists on float32."""
-    wide = [tensor.double() if tensor.is_floating_point() else tensor for tensor in inputs]
-    try:
-        return Eager(copy.deepcopy(module).double(), Inputs(*wide)).once(wide)
-    except (RuntimeError, NotImplementedError):
-        return None
-
-
-def errors_of(actual: torch.Tensor, eager: torch.Tensor, exact: torch.Tensor) -> Errors | None:
-    if not (eager.is_floating_point() and actual.shape == eager.shape == exact.shape):
-        return None
-    exact = exact.cpu().double()
-    finite = exact.isfinite()
-    size = float(exact[finite].norm()) or 1.0
-    sides = (side.cpu().double() for side in (actual, eager))
-    return Errors(*(float((side - exact)[finite].norm()) / size for side in sides))
-
-
 def departures(inquiry: Inquiry) -> Iterator[Departure]:
     """Layers repeat, so each line's first run comes first, in order, and then its other runs."""
     first: dict[tuple[str, Any], fx.Node] = {}
     repeats = []
     for op, facts in inquiry.facts.items():
         # What `empty` returns is whatever was in memory.
-        if facts.idle or "empty" in str(op.target):
+        if facts.idle or op not in inquiry.graph.live or "empty" in str(op.target):
             continue
         if first.setdefault((facts.signature, op.meta.get("stack_trace")), op) is not op:
             repeats.append(op)
@@ -119,7 +70,7 @@ def _measure(
     outcome = inquiry.prober.send_cut(part, job, stages, seen)
     if not seen or len(seen[-1][1]) != len(seen[-1][0].expected):
         return outcome
-    (call, actuals), rule = seen[-1], rule_for(inquiry)
+    (call, actuals), rule = seen[-1], inquiry.rule()
     exact = in_float64(part.module, call.inputs)
     found: dict[fx.Node, Departure] = {}
     for at, (maker, value) in enumerate(part.makers):
@@ -128,13 +79,14 @@ def _measure(
         one = Call("alone", (), expected, call.precise and call.precise[at])
         problem = compare([one], [actual], rule).problem
         if problem and maker not in found:
-            follow = len(found) < MAX_FOLLOWED
             found[maker] = Departure(
                 inquiry.graph.ops.index(maker),
                 problem.rpartition(" (alone")[0],
                 exact and errors_of(actual, expected, exact[at]),
-                follow and _reaches_the_outputs(value, actual, inquiry, rule),
+                _reaches_the_outputs(value, actual, inquiry, rule),
             )
+            if found[maker].decisive:
+                break
     return list(found.values())
 
 

@@ -1,5 +1,6 @@
 """The ops behind an error or a crash: first what the backend can tell, then what probes show."""
 
+import contextlib
 import re
 import traceback
 from collections import defaultdict
@@ -10,16 +11,21 @@ from torch import fx
 from torch_conformance.diagnosis import onnx_origins
 from torch_conformance.diagnosis.causes import same_cause
 from torch_conformance.diagnosis.findings import Findings
-from torch_conformance.diagnosis.graph import aliased
-from torch_conformance.diagnosis.inquiry import MAX_PROBES, Inquiry
+from torch_conformance.diagnosis.inquiry import OUT_OF_PROBES, Inquiry
 from torch_conformance.diagnosis.probing import OutOfProbes
 from torch_conformance.diagnosis.search import culprits, shrink
 from torch_conformance.diagnosis.sites import blame, original_name
 from torch_conformance.execution.job import Job
 from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.execution.route import configured_backend, with_program_recipes
+from torch_conformance.results.record import Blocker
 from torch_conformance.vocabulary import Stage, Status
 
+NO_GRAPH_FAILS = (
+    "No op is to blame: none fails that way alone, nor does the graph of all of them. "
+    "The fault is in how the model is captured, called or returns its outputs."
+)
+_OTHER_ERRORS = "These ops fail alone, but no graph of ops gives the cell's own error."
 _RECIPE = re.compile(r"recipe [\w.-]+: ")
 
 
@@ -67,17 +73,29 @@ def chain_of(error: BaseException | None) -> Iterator[BaseException]:
 
 def probe_ops(inquiry: Inquiry) -> Findings:
     """Probe each distinct op alone. If none gives the cell's error, look for ops that do so."""
-    findings, seen = Findings(), []
+    findings, explained = Findings(), False
     try:
         for alike, outcome in _failing_alone(inquiry):
-            seen.append(outcome)
-            findings.blockers += [blame(op, _kind(outcome), outcome.message) for op in alike]
-        if not any(same_cause(outcome, inquiry.failure) for outcome in seen):
-            in_context(inquiry, findings, _kind(inquiry.failure))
+            is_the_cells = same_cause(outcome, inquiry.failure)
+            explained |= is_the_cells
+            # An exporter may drop an op whose result is not used, or need it for its shape.
+            used = [op for op in alike if op in inquiry.graph.live]
+            confirmed = bool(used) or is_the_cells
+            findings.blockers += [
+                blame(op, _kind(outcome), outcome.message, confirmed=confirmed)
+                for op in used or alike
+            ]
+        if not explained and inquiry.fails_alike(inquiry.graph.ops):
+            # A tool fails at the last of them.
+            ops = fewest_together(inquiry)
+            findings.blockers.append(blame_together(ops[-1], ops, _kind(inquiry.failure), inquiry))
+            findings.note = None if inquiry.probes_left else OUT_OF_PROBES
+        elif not explained:
+            findings.note = _OTHER_ERRORS if findings.blockers else NO_GRAPH_FAILS
     except _RouteIsBroken:
         findings.note = "No op is to blame: a model of one addition fails on this route too."
     except OutOfProbes:
-        findings.note = f"There may be more: the search ended after {MAX_PROBES} probes."
+        findings.note = OUT_OF_PROBES
     return findings
 
 
@@ -152,28 +170,17 @@ def _batches(alike: dict[str, list[fx.Node]], inquiry: Inquiry, *, whole: bool) 
     return batches
 
 
-def in_context(inquiry: Inquiry, findings: Findings, kind: str) -> None:
-    """Blame an op of the smallest connected graph that fails as the cell does."""
-
-    def fails(ops: Sequence[fx.Node]) -> bool:
-        return same_cause(inquiry.probe(ops, connected=True), inquiry.failure)
-
+def fewest_together(inquiry: Inquiry) -> list[fx.Node]:
+    """The smallest connected graph that fails as the cell does, given that the whole one does."""
     ops = inquiry.graph.ops
-    if not fails(ops):
-        if not findings.blockers:
-            findings.note = (
-                "No op is to blame: each passes alone, and so does the graph of all of them. "
-                "The fault is in how the model is captured, called or returns its outputs."
-            )
-        return
-    try:
-        for shorter in shrink(ops, fails):
+    with contextlib.suppress(OutOfProbes):
+        for shorter in shrink(ops, inquiry.fails_alike):
             ops = shorter
-    finally:
-        # A tool fails at the last op. A wrong number starts at the first that computes.
-        computing = [op for op in ops if len(aliased(op)) == 1]
-        culprit = computing[0] if inquiry.stage is Stage.COMPARE and computing else ops[-1]
-        others = [original_name(op) for op in ops if op is not culprit]
-        together = f"only together with {', '.join(dict.fromkeys(others[-4:]))}: " * bool(others)
-        detail, settled = f"{together}{inquiry.failure.message}", inquiry.probes_left > 0
-        findings.blockers.append(blame(culprit, kind, detail, confirmed=settled))
+    return ops
+
+
+def blame_together(op: fx.Node, ops: Sequence[fx.Node], kind: str, inquiry: Inquiry) -> Blocker:
+    others = [original_name(other) for other in ops if other is not op]
+    together = f"only together with {', '.join(dict.fromkeys(others[-4:]))}: " * bool(others)
+    settled = inquiry.probes_left > 0
+    return blame(op, kind, f"{together}{inquiry.failure.message}", confirmed=settled)

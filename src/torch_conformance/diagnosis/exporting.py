@@ -10,12 +10,15 @@ from torch import fx
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode, free_symbols
 from torch.jit._trace import TracingCheckError
 from torch.utils import _pytree as pytree
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from torch_conformance.diagnosis import sites
 from torch_conformance.diagnosis.errors import chain_of, probe_ops
 from torch_conformance.diagnosis.findings import Findings
 from torch_conformance.diagnosis.graph import tensors_of
 from torch_conformance.diagnosis.inquiry import Inquiry
+from torch_conformance.execution.job import Job
+from torch_conformance.execution.outcome import Stages
 from torch_conformance.exporters.ops import op_name
 from torch_conformance.exporters.torchscript_errors import read_error
 from torch_conformance.results.record import Blocker
@@ -28,6 +31,7 @@ RAISES = "raises while exported"
 NO_OP = "python"
 _SYMBOLIC = (torch.Tensor, torch.SymInt, torch.SymBool, torch.SymFloat)
 _INTERPRETER = "failed in the TorchScript interpreter"
+_TRACERS = ("trace", "onnx-legacy")
 _TESTS = ("aten.is_nonzero", "aten.equal", "aten.allclose")
 
 
@@ -45,6 +49,8 @@ def explain_export(inquiry: Inquiry) -> Findings:
         )
     for cause in reversed(causes):
         if blocker := _in_the_model(cause, inquiry):
+            if blocker.kind == PYTHON and (raised := _op_that_raises(blocker, inquiry)):
+                blocker = raised
             blocker.detail = message
             return Findings([blocker, *_later_branches(blocker, inquiry)])
     if re.search("Constraints violated|specialized it to be a constant", message):
@@ -95,6 +101,29 @@ def _in_the_model(error: BaseException, inquiry: Inquiry) -> Blocker | None:
         data_dependent = "DataDependent" in type(error).__name__
         blocker.kind = BRANCH if data_dependent else RAISES
     return sites.place(blocker, [(frame.f_code.co_filename, line) for frame, line in stack])
+
+
+class _ThroughPython(TorchDispatchMode):
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return func(*args, **(kwargs or {}))
+
+
+def _op_that_raises(found: Blocker, inquiry: Inquiry) -> Blocker | None:
+    """TorchScript's tracer calls ops in C++, so that only an export through Python shows which."""
+
+    def export(job: Job, stages: Stages) -> Blocker | None:
+        try:
+            with _ThroughPython():  # type: ignore[no-untyped-call]
+                inquiry.export_again(job)
+        except Exception as error:
+            blockers = (_in_the_model(cause, inquiry) for cause in reversed([*chain_of(error)]))
+            return next(filter(None, blockers), None)
+        return None
+
+    if inquiry.cell.exporter not in _TRACERS:
+        return None
+    again = inquiry.prober.isolated(export)
+    return again if isinstance(again, Blocker) and again.source == found.source else None
 
 
 def _maker_of(condition: Any, held: list[Any]) -> fx.Node | None:

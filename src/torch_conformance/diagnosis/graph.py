@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import itertools
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -66,6 +67,18 @@ class Graph:
                     found.update(aliased(written))
         return found
 
+    @functools.cached_property
+    def live(self) -> set[fx.Node]:
+        """The nodes that an output, the module's state or a written input depends on."""
+        found: set[fx.Node] = set()
+        memory = {*self.inputs, *self.held}
+        for node in reversed(self.nodes.nodes):
+            written = written_by(node)
+            if node.op == "output" or node in found or (written and aliased(written)[-1] in memory):
+                found.update([node, *node.all_input_nodes])
+                memory.update(aliased(read)[-1] for read in node.all_input_nodes)
+        return found
+
     def run(
         self,
         inputs: Sequence[torch.Tensor],
@@ -84,7 +97,11 @@ class Graph:
             for node in self.nodes.nodes:
                 if node.op == "call_function":
                     observe(node, values)
-                    values[node] = (instead or {}).get(node, call(node, values))
+                    values[node] = call(node, values)
+                    if instead and node in instead:
+                        # A write is seen through every view of its operand.
+                        other = instead[node]
+                        values[node] = values[node].copy_(other) if written_by(node) else other
                     for read in node.all_input_nodes:
                         if last_use[read] is node:
                             del values[read]
@@ -118,6 +135,7 @@ class Graph:
             return f"{type_text(value)} {self.storage.get(read)} {None if weight else small}"
 
         text = f"{node.target} {fx.node.map_arg((node.args, node.kwargs), outline)}"
+        text += "".join(f" in {view.target} {view.args[1:]}" for view in indexing_of(node))
         operands = tensors_of([values[read] for read in node.all_input_nodes])
         results = tensors_of(node.meta.get("val"))
         handed_on = (
@@ -136,6 +154,7 @@ class Graph:
 _WRITABLE = (Storage.BUFFER, Storage.NON_PERSISTENT_BUFFER, Storage.ATTRIBUTE)
 _READS_A_NUMBER = ("aten.item", "aten._local_scalar_dense", "aten.sym_size")
 _aten = torch.ops.aten
+_INDEXING = (_aten.select.int, _aten.slice.Tensor, _aten.alias.default)
 #: These do nothing in inference, if the result has the operand's type and shape.
 _IDENTITIES = {
     getattr(packet, overload)
@@ -173,6 +192,13 @@ def aliased(node: fx.Node) -> list[fx.Node]:
         schema and schema.returns and schema.returns[0].alias_info
     )
     return [node, *aliased(node.all_input_nodes[0])] if is_view else [node]
+
+
+def indexing_of(op: fx.Node) -> list[fx.Node]:
+    """The views through which `op` writes, as in `y[0, 1:] = x`, the last one first."""
+    written = written_by(op)
+    views = aliased(written) if written else []
+    return list(itertools.takewhile(lambda view: view.target in _INDEXING, views))
 
 
 def dynamic_axes(node: fx.Node) -> dict[int, str]:

@@ -10,6 +10,8 @@ from typing import Any
 import torch
 from torch import fx
 
+from torch_conformance.comparison.outputs import Rule
+from torch_conformance.diagnosis.causes import same_cause
 from torch_conformance.diagnosis.findings import Remembered
 from torch_conformance.diagnosis.graph import Facts, Graph, from_program
 from torch_conformance.diagnosis.probing import OutOfProbes, Prober
@@ -17,13 +19,17 @@ from torch_conformance.diagnosis.recording import record
 from torch_conformance.execution.job import Job
 from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.execution.prepare import Prepared
-from torch_conformance.execution.route import Reference, route
-from torch_conformance.exporters.api import Subject
+from torch_conformance.execution.route import Reference, configured_backend, route
+from torch_conformance.exporters.api import Artifact, Subject
 from torch_conformance.matrix.cell import Cell
+from torch_conformance.reference.eager import Eager
+from torch_conformance.reference.state import Snapshot
+from torch_conformance.sources.case import Inputs
 from torch_conformance.vocabulary import Stage
 
 #: A count and not a time, so that what is confirmed does not depend on the machine's load.
 MAX_PROBES = 80
+OUT_OF_PROBES = f"There may be more: the search ended after {MAX_PROBES} probes."
 
 
 @dataclass
@@ -36,6 +42,7 @@ class Inquiry:
     probes_left: float = MAX_PROBES
     #: By `time.monotonic`. Only for a search on whose findings nothing is pinned.
     deadline: float = math.inf
+    _alike: dict[tuple[fx.Node, ...], bool] = field(default_factory=dict, init=False)
 
     @property
     def stage(self) -> Stage:
@@ -90,6 +97,28 @@ class Inquiry:
 
     def probe(self, ops: Sequence[fx.Node], *, connected: bool) -> Outcome:
         return self.prober.ops(self.graph, ops, self.replayable_calls, connected=connected)
+
+    def fails_alike(self, ops: Sequence[fx.Node]) -> bool:
+        """Whether these ops, connected, fail as the cell does."""
+        if (key := tuple(ops)) not in self._alike:
+            self._alike[key] = same_cause(self.probe(ops, connected=True), self.failure)
+        return self._alike[key]
+
+    def eager(self) -> Eager:
+        """The model as it is exported: flat tensors in, and flat tensors out."""
+        return Eager(self.subject.flattened(), Inputs(*self.calls[0]))
+
+    def rule(self) -> Rule:
+        """For use in a probe, as it applies the cell's `options` recipes to this process."""
+        tolerances = (self.reference.tolerance, *self.cell.tolerances)
+        return Rule(configured_backend(self.cell).numerics(), tolerances, None, self.cell.precision)
+
+    def export_again(self, job: Job) -> Artifact:
+        before = Snapshot(self.subject.module)
+        try:
+            return self.cell.new_exporter().export(self.subject, job)
+        finally:
+            before.restore()
 
     def outputs_of_backend(self, job: Job, stages: Stages) -> list[list[torch.Tensor]]:
         """Route the whole model again, for its flat outputs in each call."""

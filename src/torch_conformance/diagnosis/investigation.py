@@ -4,7 +4,8 @@ from torch_conformance.diagnosis.errors import explain_error
 from torch_conformance.diagnosis.exporting import explain_export
 from torch_conformance.diagnosis.findings import Findings
 from torch_conformance.diagnosis.inquiry import Inquiry
-from torch_conformance.diagnosis.mismatch import explain_mismatch, recipe_that_changes_eager
+from torch_conformance.diagnosis.mismatch import explain_mismatch
+from torch_conformance.diagnosis.recipe_effects import recipe_that_changes_eager
 from torch_conformance.diagnosis.sites import merged
 from torch_conformance.diagnosis.submodules import explain_by_submodule
 from torch_conformance.vocabulary import Stage

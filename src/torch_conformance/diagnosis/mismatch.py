@@ -1,131 +1,144 @@
-"""Why the outputs are wrong: a recipe, lost state, tracing, one wrong op, or rounding."""
+"""Why the outputs are wrong: lost state, tracing, one wrong op, or rounding."""
 
 import contextlib
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import fx
 
-from torch_conformance.comparison.outputs import Rule, compare
-from torch_conformance.diagnosis import later_calls, sites
-from torch_conformance.diagnosis.causes import same_cause
-from torch_conformance.diagnosis.departures import Errors, departures, errors_of, in_float64
-from torch_conformance.diagnosis.errors import in_context
+from torch_conformance.comparison.outputs import Call, Rule, compare
+from torch_conformance.diagnosis import sites
+from torch_conformance.diagnosis.baked_in import baked_in
+from torch_conformance.diagnosis.cutting import cut
+from torch_conformance.diagnosis.departures import departures
+from torch_conformance.diagnosis.errors import NO_GRAPH_FAILS, blame_together, fewest_together
 from torch_conformance.diagnosis.findings import Findings
-from torch_conformance.diagnosis.inquiry import MAX_PROBES, Inquiry
+from torch_conformance.diagnosis.graph import aliased, tensors_of
+from torch_conformance.diagnosis.inquiry import OUT_OF_PROBES, Inquiry
+from torch_conformance.diagnosis.lost_state import lost_state
 from torch_conformance.diagnosis.probing import OutOfProbes
+from torch_conformance.diagnosis.rounding import Errors, errors_of, in_float64
 from torch_conformance.diagnosis.search import shortest_start
 from torch_conformance.execution.job import Job
 from torch_conformance.execution.outcome import Stages
-from torch_conformance.exporters.flattening import tensors_in
-from torch_conformance.recipes.api import Point
-from torch_conformance.reference.eager import Eager, fresh
 from torch_conformance.results.record import Blocker
-from torch_conformance.sources.case import Inputs
 
 WRONG = "wrong result"
 ROUNDING = "rounding"
 
 
-def recipe_that_changes_eager(inquiry: Inquiry) -> Blocker | None:
-    cell, reference = inquiry.cell, inquiry.reference
-    tolerances = (reference.tolerance, *cell.tolerances)
-    rule = Rule(tolerances=tolerances, custom=reference.custom, precision=cell.precision)
-
-    def problem_of(module: torch.nn.Module) -> str | None:
-        with torch.no_grad():
-            flat = [fresh(tensors_in(module(*fresh(call.inputs)))) for call in reference.calls]
-        return compare(reference.calls, [reference.nest(one) for one in flat], rule).problem
-
-    def blocker(names: Sequence[str], problem: str) -> Blocker:
-        detail = f"in eager PyTorch, with no backend: {problem}"
-        return Blocker(op=f"recipe {'+'.join(names)}", kind="changes the result", detail=detail)
-
-    def test(job: Job, stages: Stages) -> Blocker | None:
-        eager = Eager(inquiry.subject.module, inquiry.subject.signature.inputs)
-        if on_module := cell.recipes_at(Point.MODULE):
-            problem = problem_of(inquiry.subject.flattened())
-            eager.snapshot.restore()
-            if problem:
-                return blocker([recipe.name for recipe in on_module], problem)
-        program = inquiry.program
-        for recipe in cell.recipes_at(Point.PROGRAM):
-            program = recipe.apply(program)
-            assert program is not None
-            problem = problem_of(program.module())
-            eager.snapshot.restore()
-            if problem:
-                return blocker([recipe.name], problem)
-        return None
-
-    found = inquiry.prober.isolated(test) if cell.recipes else None
-    return found if isinstance(found, Blocker) else None
-
-
 def explain_mismatch(inquiry: Inquiry) -> Findings:
     findings = Findings()
     if inquiry.failure.failed_call:
-        if lost := later_calls.lost_state(inquiry):
+        if lost := lost_state(inquiry):
             return Findings(lost)
-        if inquiry.program is None and (baked_in := later_calls.baked_in(inquiry)):
-            findings.blockers.append(baked_in)
-            if baked_in.confirmed:
+        if inquiry.program is None and (baked := baked_in(inquiry)):
+            findings.blockers.append(baked)
+            if baked.confirmed:
                 return findings
     try:
-        if wrong := _first_wrong_op(inquiry):
-            return wrong
-        if not findings.blockers:
-            _as_a_whole(inquiry, findings)
+        if wrong := _first_wrong_op(inquiry, findings):
+            return Findings([wrong])
+        _as_a_whole(inquiry, findings)
     except OutOfProbes:
-        findings.note = f"The search ended after {MAX_PROBES} probes."
+        findings.note = OUT_OF_PROBES
     return findings
 
 
-def _first_wrong_op(inquiry: Inquiry) -> Findings | None:
+def _first_wrong_op(inquiry: Inquiry, findings: Findings) -> Blocker | None:
+    """The ops that depart to no effect are added to `findings`."""
     if inquiry.failure.message.startswith("structure"):
         return None
-    suspects = []
     for departure in departures(inquiry):
         op, errors = inquiry.graph.ops[departure.position], departure.errors
         detail = f"given eager's inputs, {departure.problem}{f'; {errors}' if errors else ''}"
         rounds = errors is not None and errors.is_rounding
         kind = ROUNDING if rounds else WRONG
-        suspects.append(sites.blame(op, kind, detail, confirmed=departure.decisive and not rounds))
+        blocker = sites.blame(op, kind, detail, confirmed=departure.decisive and not rounds)
         if departure.decisive:
-            return Findings(suspects[-1:])
-    if not suspects:
-        return None
-    note = "No op's error alone is enough to make the outputs wrong. These depart from eager."
-    return Findings(suspects, note)
+            return blocker
+        findings.blockers.append(blocker)
+        findings.note = "No op's error alone is enough to make the outputs wrong."
+    return None
 
 
 def _as_a_whole(inquiry: Inquiry, findings: Findings) -> None:
     """No op is wrong alone, so errors pile up, or ops go wrong together, as when fused."""
+    ops = inquiry.graph.ops
+    may_round = not inquiry.failure.message.startswith(("dtype", "structure"))
+    errors = _errors_of_model(inquiry) if may_round else None
+    # A graph that ends at an op which departs fails too, so cutting would lead only to that op.
+    may_cut = not findings.blockers
+    if may_round and errors is None and may_cut and inquiry.fails_alike(ops):
+        # An index or a count has no rounding error, but the floats that it comes from do.
+        errors = _errors_of_ops(_shortest_start(inquiry), inquiry)
+    if errors and errors.is_rounding:
+        # Where exactly rounding crosses the tolerance depends on the processor.
+        detail = f"rounding has piled up past the tolerance by here; {errors}"
+        last = _shortest_start(inquiry)[-1]
+        findings.blockers.insert(0, sites.blame(last, ROUNDING, detail, confirmed=False))
+        findings.note = "No op is to blame: the model is as sensitive to rounding in eager PyTorch."
+    elif may_cut and not inquiry.fails_alike(ops):
+        findings.note = NO_GRAPH_FAILS
+    elif may_cut:
+        ops = fewest_together(inquiry)
+        # A wrong number starts at the first op that computes.
+        first = next((op for op in ops if len(aliased(op)) == 1), ops[-1])
+        blocker = blame_together(first, ops, WRONG, inquiry)
+        findings.blockers.append(blocker)
+        floats = any(one.is_floating_point() for one in tensors_of(first.meta.get("val")))
+        findings.note = None if inquiry.probes_left else OUT_OF_PROBES
+        if errors:
+            blocker.detail += f"; {errors}"
+        elif may_round and floats and len(ops) > 1:
+            blocker.confirmed = False
+            findings.note = "It may be rounding, as in a near tie: float64 could not tell."
 
-    def measure(job: Job, stages: Stages) -> Errors | None:
-        at = inquiry.failure.failed_call or 0
-        actual, module = inquiry.outputs_of_backend(job, stages)[at], inquiry.subject.flattened()
-        inputs = inquiry.reference.calls[at].inputs
-        exact = in_float64(module, inputs) or ()
-        eager = Eager(module, Inputs(*inputs)).once(inputs)
-        measured = [errors_of(*three) for three in zip(actual, eager, exact, strict=False)]
-        return max(filter(None, measured), key=lambda errors: errors.backend, default=None)
 
-    errors = inquiry.prober.isolated(measure)
-    if not (isinstance(errors, Errors) and errors.is_rounding):
-        in_context(inquiry, findings, WRONG)
-        if isinstance(errors, Errors) and findings.blockers:
-            findings.blockers[-1].detail += f"; {errors}"
-        return
-
-    def fails(ops: Sequence[fx.Node]) -> bool:
-        return same_cause(inquiry.probe(ops, connected=True), inquiry.failure)
-
+def _shortest_start(inquiry: Inquiry) -> list[fx.Node]:
     ops = inquiry.graph.ops
     with contextlib.suppress(OutOfProbes):
-        for shorter in shortest_start(ops, fails):
+        for shorter in shortest_start(ops, inquiry.fails_alike):
             ops = shorter
-    # Where exactly rounding crosses the tolerance depends on the processor.
-    detail = f"rounding has piled up past the tolerance by here; {errors}"
-    findings.blockers.append(sites.blame(ops[-1], ROUNDING, detail, confirmed=False))
-    findings.note = "No op is wrong: the model is as sensitive to rounding in eager PyTorch."
+    return ops
+
+
+def _errors_of_model(inquiry: Inquiry) -> Errors | None:
+    at = inquiry.failure.failed_call or 0
+    inputs = inquiry.reference.calls[at].inputs
+
+    def measure(job: Job, stages: Stages) -> Errors | None:
+        actuals, eager = inquiry.outputs_of_backend(job, stages)[at], inquiry.eager()
+        call = Call("", inputs, eager.once(inputs))
+        return _errors_where_wrong(eager.module, call, actuals, inquiry.rule())
+
+    found = inquiry.prober.isolated(measure)
+    return found if isinstance(found, Errors) else None
+
+
+def _errors_of_ops(ops: Sequence[fx.Node], inquiry: Inquiry) -> Errors | None:
+    def measure(job: Job, stages: Stages) -> Errors | None:
+        part = cut(inquiry.graph, ops, inquiry.replayable_calls, connected=True)
+        seen: list[Any] = []
+        inquiry.prober.send_cut(part, job, stages, seen)
+        call, actuals = seen[-1]
+        return _errors_where_wrong(part.module, call, actuals, inquiry.rule())
+
+    found = inquiry.prober.isolated(measure)
+    return found if isinstance(found, Errors) else None
+
+
+def _errors_where_wrong(
+    module: torch.nn.Module, call: Call, actuals: Sequence[torch.Tensor], rule: Rule
+) -> Errors | None:
+    """Of the outputs that are out of tolerance, the one that looks least like rounding."""
+    exacts = in_float64(module, call.inputs) or ()
+    measured = [
+        errors_of(actual, eager, exact)
+        for actual, eager, exact in zip(actuals, call.expected, exacts, strict=False)
+        if compare([Call("", (), eager)], [actual], rule).problem
+    ]
+    return max(
+        filter(None, measured), key=lambda one: (not one.is_rounding, one.backend), default=None
+    )

@@ -106,7 +106,7 @@ def _with_stacks(inquiry: Inquiry) -> dict[str, Any]:
     def export(job: Job, stages: Any) -> Any:
         verbose = functools.partial(torch.onnx.export, verbose=True)
         with mock.patch.object(torch.onnx, "export", verbose):
-            return inquiry.cell.new_exporter().export(inquiry.subject, job).value
+            return inquiry.export_again(job).value
 
     with tempfile.TemporaryDirectory() as folder:
         file = inquiry.prober.isolated(export, Path(folder))

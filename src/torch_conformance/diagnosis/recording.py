@@ -4,10 +4,11 @@ Like a trace, it holds the branches that this call took and the numbers that it 
 """
 
 import contextlib
+import itertools
 import operator
 import sys
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -22,10 +23,15 @@ from torch_conformance.reference.eager import _without_attention_fast_path, fres
 from torch_conformance.reference.state import Snapshot
 
 
-def record(subject: Subject, inputs: Sequence[torch.Tensor]) -> Graph:
-    """A node whose op returned a Python number has that number as its `val`."""
+def record(
+    subject: Subject, inputs: Sequence[torch.Tensor], forced: Mapping[int, Any] | None = None
+) -> Graph:
+    """A node whose op returned a Python number has that number as its `val`.
+
+    `forced` has, by position in `Graph.ops`, the numbers that Python gets in place of those.
+    """
     module, inputs = subject.flattened(), fresh(inputs)
-    recorder, snapshot = _Recorder(module, inputs), Snapshot(module)
+    recorder, snapshot = _Recorder(module, inputs, forced or {}), Snapshot(module)
     try:
         # Inference mode leaves out autograd, and with it the decomposition of composite ops.
         with (
@@ -66,10 +72,13 @@ def current_stack() -> str:
 
 
 class _Recorder(TorchDispatchMode):
-    def __init__(self, module: nn.Module, inputs: Sequence[torch.Tensor]) -> None:
+    def __init__(
+        self, module: nn.Module, inputs: Sequence[torch.Tensor], forced: Mapping[int, Any]
+    ) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.graph = Graph(fx.Graph(), [])
         self.modules: list[str] = []
+        self._forced, self._positions = forced, itertools.count()
         self._nodes = WeakIdKeyDictionary()
         self._storage = {id(buffer): Storage.BUFFER for buffer in module.buffers()}
         self._storage |= {id(weight): Storage.PARAMETER for weight in module.parameters()}
@@ -78,6 +87,7 @@ class _Recorder(TorchDispatchMode):
     def node_of(self, tensor: torch.Tensor) -> fx.Node:
         if tensor not in self._nodes:
             node = self._bind(self.graph.nodes.placeholder("held"), tensor)
+            node.meta["id"] = id(tensor)
             storage = self.graph.storage[node] = self._storage.get(id(tensor), Storage.ATTRIBUTE)
             with torch.inference_mode(False):
                 kept = tensor if storage is Storage.PARAMETER else tensor.clone()
@@ -98,6 +108,7 @@ class _Recorder(TorchDispatchMode):
         operands = pytree.tree_map_only(torch.Tensor, self.node_of, (args, kwargs or {}))
         result = func(*args, **(kwargs or {}))
         if func.namespace != "profiler":
+            result = self._forced.get(next(self._positions), result)
             node = self.graph.nodes.call_function(func, tuple(operands[0]), operands[1])
             node.meta["stack_trace"] = current_stack()
             node.meta["nn_module_stack"] = {path: (path, "") for path in self.modules[-1:]}

@@ -34,7 +34,7 @@ def smallest_failing(inquiry: Inquiry) -> Part:
     assert part is not None
     with contextlib.suppress(OutOfProbes):
         while inner := next(
-            (one for one in _children(part, inquiry) if _fails(one, inquiry)), None
+            (one for one in _children(part, inquiry) if fails_alone(one, inquiry)), None
         ):
             part = inner
     return part
@@ -63,7 +63,7 @@ def _called_with(module: nn.Module, path: str, inquiry: Inquiry) -> Part | None:
     return Part(path, module, found) if found else None
 
 
-def _fails(part: Part, inquiry: Inquiry) -> bool:
+def fails_alone(part: Part, inquiry: Inquiry) -> bool:
     prober = inquiry.prober
     outcome = prober.isolated(
         lambda job, stages: prober.send(part.module, part.inputs, (), job, stages)

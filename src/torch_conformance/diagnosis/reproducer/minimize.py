@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from torch_conformance.diagnosis.causes import stable_words
+from torch_conformance.diagnosis.causes import ops_named, stable_words
 from torch_conformance.diagnosis.reproducer.issue import issue_text
 from torch_conformance.errors import StageFailure
 from torch_conformance.execution.engine import Engine
@@ -47,6 +47,8 @@ class Reduced:
     #: The backend's own files for a bug report, by name.
     evidence: dict[str, str] = field(default_factory=dict)
     out_of_time: bool = False
+    #: Recipes that the script cannot apply, and without which the failure is not the same.
+    needs: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,13 @@ def minimize(
         files = [Path(shutil.copy(file, out)) for file in written]
     say(f"Running {SCRIPT}")
     output, doubt = _verify(out / SCRIPT, result, reduced.message, cell.timeout)
+    if reduced.needs:
+        doubt = f"that takes the recipes {', '.join(reduced.needs)}, which a script cannot apply"
     script = (out / SCRIPT).read_text(encoding="utf-8")
+    if doubt:
+        # The script is passed on without what the command printed.
+        script = f"# This script was NOT seen to reproduce the failure: {doubt}\n{script}"
+        (out / SCRIPT).write_text(script, encoding="utf-8")
     small = result.model_copy(update={"message": reduced.message})
     issue = issue_text(small, reduced.summary, {SCRIPT: script, **reduced.evidence}, output, doubt)
     for name, text in {ISSUE: issue, **reduced.evidence}.items():
@@ -144,6 +152,8 @@ def _fails_alike(output: str, code: int, result: Result, message: str) -> bool:
         return _MISMATCH in output and result.stage is Stage.COMPARE
     if result.status is Status.CRASH:
         return code < 0 or _CRASH.search(output) is not None
+    if not ops_named(message) <= ops_named(output):
+        return False
     # Our message has some words of our own around the tool's.
     words = set(stable_words(message))
     return 2 * len(words.intersection(stable_words(output))) >= len(words)

@@ -18,11 +18,14 @@ from torch_conformance.diagnosis.probing import OutOfProbes
 from torch_conformance.diagnosis.reproducer import script
 from torch_conformance.diagnosis.reproducer.minimize import Reduced
 from torch_conformance.diagnosis.search import shrink
-from torch_conformance.diagnosis.submodules import smallest_failing
+from torch_conformance.diagnosis.submodules import fails_alone, smallest_failing
 from torch_conformance.execution.job import Job
 from torch_conformance.execution.outcome import Outcome, Stages
-from torch_conformance.execution.route import configured_backend
+from torch_conformance.execution.route import configured_backend, with_program_recipes
+from torch_conformance.matrix.cell import Cell
+from torch_conformance.recipes.api import Point
 from torch_conformance.results.record import Blocker
+from torch_conformance.vocabulary import Stage
 
 #: How many of the blamed ops are tried alone before the whole graph is cut down.
 MAX_SUSPECTS = 8
@@ -31,24 +34,61 @@ MAX_SUSPECTS = 8
 def reduce(inquiry: Inquiry, blockers: Sequence[Blocker], seconds: float) -> Reduced:
     """Leaves the script's files in the job's folder."""
     deadline = time.monotonic() + seconds
-    inquiry.probes_left, inquiry.deadline = math.inf, deadline
+    inquiry.probes_left = math.inf
+    inquiry = _past_program_recipes(inquiry)
+    inquiry.deadline = deadline
     scripted = inquiry.cell.new_exporter().makes == "script"
     ops = None if scripted else _smallest_graph(inquiry, blockers)
-    if ops is not None:
-        out_of_time, inquiry.deadline = time.monotonic() > deadline, math.inf
-        return replace(_write_graph(ops, inquiry), out_of_time=out_of_time)
-    inquiry.job.report("progress", "Narrowing down to a submodule")
-    part = smallest_failing(inquiry)
-    script.write(script.of_module(part, inquiry), inquiry)
-    name = f"the module {type(part.module).__name__} ({part.path or 'the whole model'})"
-    return Reduced(name, inquiry.failure.message, out_of_time=time.monotonic() > deadline)
+    if ops is None:
+        inquiry.job.report("progress", "Narrowing down to a submodule")
+        part = smallest_failing(inquiry)
+    out_of_time, inquiry.deadline = time.monotonic() > deadline, math.inf
+
+    # The script has only the tools, so it must be seen whether the failure needs these.
+    bare = replace(inquiry, cell=_without(inquiry.cell, Point.PROGRAM, Point.IR))
+    left_out = [one.name for one in inquiry.cell.recipes if one not in bare.cell.recipes]
+    if inquiry.stage is Stage.EXPORT:
+        left_out = []
+    if ops is None:
+        script.write(script.of_module(part, inquiry), inquiry)
+        name = f"the module {type(part.module).__name__} ({part.path or 'the whole model'})"
+        reduced = Reduced(name, inquiry.failure.message)
+        needed = left_out and not fails_alone(part, bare)
+    else:
+        reduced = _write_graph(ops, inquiry)
+        bare.graph = inquiry.graph
+        needed = left_out and not bare.fails_alike(ops)
+    return replace(reduced, out_of_time=out_of_time, needs=left_out if needed else [])
+
+
+def _without(cell: Cell, *points: Point) -> Cell:
+    return replace(cell, recipes=tuple(one for one in cell.recipes if one.point not in points))
+
+
+def _past_program_recipes(inquiry: Inquiry) -> Inquiry:
+    """The graph that the recipes leave, if that fails without them: a script can hold its ops."""
+    cell, prepared = inquiry.cell, inquiry.prepared
+    if not cell.recipes_at(Point.PROGRAM) or (artifact := prepared.artifact) is None:
+        return inquiry
+
+    def past() -> Inquiry:
+        changed = replace(prepared, artifact=with_program_recipes(cell, artifact))
+        return replace(inquiry, cell=_without(cell, Point.PROGRAM), prepared=changed)
+
+    def send(job: Job, stages: Stages) -> Outcome:
+        after = past()
+        part = cut(after.graph, after.graph.ops, after.replayable_calls, connected=True)
+        return after.prober.send_cut(part, job, stages)
+
+    # In a probe first, as a recipe may crash, and may change the program in place.
+    return past() if same_cause(inquiry.prober.isolated(send), inquiry.failure) else inquiry
 
 
 def _smallest_graph(inquiry: Inquiry, blockers: Sequence[Blocker]) -> list[fx.Node] | None:
     """None where no graph of the model's ops fails, because its Python code is the cause."""
 
     def fails(ops: Sequence[fx.Node]) -> bool:
-        same = same_cause(inquiry.probe(ops, connected=True), inquiry.failure)
+        same = inquiry.fails_alike(ops)
         size = sites.original_name(ops[0]) if len(ops) == 1 else f"{len(ops)} ops"
         inquiry.job.report("progress", f"{size}: {'fails' if same else 'does not fail'} that way")
         return same
