@@ -25,15 +25,22 @@ def test_an_op_that_is_wrong_to_no_effect_is_passed_over(run_cell, small, blamed
     assert "against float64" in result.blockers[0].detail
 
 
-def test_a_wrong_write_through_a_view_is_named(run_cell, small, blamed):
-    lines = ("y = x.sin()", "y[0].sub_(x[1], alpha=3)", "return y * 2")
+@pytest.mark.parametrize(
+    ("exporter", "backend"), [("export", "coreml"), ("onnx-legacy", "onnxruntime")]
+)
+def test_a_wrong_write_through_a_view_is_named(run_cell, small, blamed, exporter, backend):
+    lines = ("y = x.sin()", "row = y[0]", "row.sub_(x[1], alpha=3)", "return y * 2")
 
-    assert blamed(run_cell(small(*lines), "export", "coreml")) == {"aten.sub_": lines[1]}
+    assert blamed(run_cell(small(*lines), exporter, backend)) == {"aten.sub_": lines[2]}
 
 
 @pytest.mark.parametrize(
     ("first", "last"),
-    [("pass", "return x"), ("x = x.float()", "return x"), ("pass", "return x.argmax(1)")],
+    [
+        ("x = x * 1; x[0, 1:] = x[1, :-1]; x[:, 0] += 1", "return x"),
+        ("x = x.float()", "return x"),
+        ("pass", "return x.argmax(1)"),
+    ],
 )
 def test_rounding_that_piles_up_is_not_called_a_wrong_op(run_cell, small, first, last):
     lines = (first, "for _ in range(14):", "    x = torch.sin(9 * x)", last)
@@ -72,6 +79,14 @@ def test_only_the_state_that_decides_an_output_is_named(run_cell, small):
     result = run_cell(source, "onnx-legacy", "onnxruntime")
 
     assert [(one.op, one.code) for one in result.blockers] == [("python.setattr", lines[2])]
+
+
+def test_state_is_found_in_a_model_with_a_cond(run_cell, small, blamed):
+    lines = ("self.n += 1", "return torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,)) * self.n")
+
+    result = run_cell(small(*lines, setup="self.n = 0"), "onnx", "onnxruntime")
+
+    assert blamed(result) == {"python.setattr": lines[0]}
 
 
 def test_a_trace_loses_only_the_assignment(run_cell, small, blamed):

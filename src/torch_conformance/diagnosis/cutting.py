@@ -1,6 +1,8 @@
 """Cutting ops out of a graph as a model of their own, fed with the values they really get."""
 
+import functools
 import operator
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -107,6 +109,14 @@ def _copied(value: Any) -> Any:
     )
 
 
+def _join_lines(names: Sequence[str], body: list[str]) -> list[str]:
+    code = "".join(body)
+    for name in names:
+        # fx frees values after a semicolon, and may number the next line in a comment.
+        code = re.sub(rf"(?m)(\b{name} = torch[^;\n]*).*\n(#.*\n)*", r"\1; ", code, count=1)
+    return [code]
+
+
 @dataclass
 class _Builder:
     source: Graph
@@ -117,6 +127,8 @@ class _Builder:
     root: nn.Module = field(default_factory=nn.Module)
     dynamic: list[dict[int, str]] = field(default_factory=list)
     outputs: dict[fx.Node, tuple[fx.Node, fx.Node]] = field(default_factory=dict)
+    #: The names of the nodes that share a line of code with the next.
+    joined: list[str] = field(default_factory=list)
     held: int = 0
     last_input: fx.Node | None = None
 
@@ -140,6 +152,7 @@ class _Builder:
         for node in group:
             args, kwargs = fx.node.map_arg((node.args, node.kwargs), operand)
             copies[node] = self.graph.create_node("call_function", node.target, args, kwargs)
+            self._join_indexing(node, copies)
         for node in group:
             maker = node.all_input_nodes[0] if node.target is operator.getitem else node
             value = node.meta.get("val")
@@ -149,6 +162,16 @@ class _Builder:
             if is_value and maker in asked and (unread or not members.issuperset(node.users)):
                 result = self._read_back(node, copies)
                 self.outputs[self._as_tensor(result, value)] = (maker, node)
+
+    def _join_indexing(self, write: fx.Node, copies: dict[fx.Node, Any]) -> None:
+        """The TorchScript-based ONNX exporter loses a write to a view made on another line."""
+        after = write
+        for view in indexing_of(write):
+            if len(view.users) > 1 or view.meta.get("stack_trace") != write.meta.get("stack_trace"):
+                break
+            copies[after].prepend(copies[view])
+            self.joined.append(copies[view].name)
+            after = view
 
     def _read_back(self, node: fx.Node, copies: dict[fx.Node, Any]) -> fx.Node:
         """Python never sees the result of `y[0] = x`, so no exporter need get that right."""
@@ -201,6 +224,7 @@ class _Builder:
             spare = self._input([torch.ones(2, 2, device=device)] * len(self.calls), {})
             outputs.append(self.graph.call_function(torch.ops.aten.add.Tensor, (spare, spare)))
         self.graph.output(tuple(outputs))
+        self.graph.on_generate_code(lambda _: functools.partial(_join_lines, self.joined))
         module = fx.GraphModule(self.root, self.graph)
         # Copying the tensors over has made each a persistent buffer.
         module._non_persistent_buffers_set |= self.root._non_persistent_buffers_set

@@ -72,6 +72,8 @@ def current_stack() -> str:
 
 
 class _Recorder(TorchDispatchMode):
+    supports_higher_order_operators = True
+
     def __init__(
         self, module: nn.Module, inputs: Sequence[torch.Tensor], forced: Mapping[int, Any]
     ) -> None:
@@ -95,6 +97,11 @@ class _Recorder(TorchDispatchMode):
         found: fx.Node = self._nodes[tensor]
         return found
 
+    def _branch(self, module: fx.GraphModule) -> fx.Node:
+        node = self.graph.nodes.placeholder("branch")
+        self.graph.held[node] = module
+        return node
+
     def _bind(self, node: fx.Node, value: Any) -> fx.Node:
         node.meta["val"] = pytree.tree_map_only(torch.Tensor, _outline, value)
         if isinstance(value, torch.Tensor):
@@ -106,6 +113,7 @@ class _Recorder(TorchDispatchMode):
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         operands = pytree.tree_map_only(torch.Tensor, self.node_of, (args, kwargs or {}))
+        operands = pytree.tree_map_only(fx.GraphModule, self._branch, operands)
         result = func(*args, **(kwargs or {}))
         if func.namespace != "profiler":
             result = self._forced.get(next(self._positions), result)
