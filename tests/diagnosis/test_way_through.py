@@ -57,3 +57,22 @@ def test_explain_prints_the_set_that_it_saw_pass_with_the_cells_axes(suite, smal
     assert ran.code == 0, ran.text
     assert "precision: float16, recipes: [persistent-buffers]" in ran.out
     assert "persistent_buffers(model)" in ran.out
+
+
+def test_explain_tries_recipes_where_the_matrix_switches_diagnosis_off(suite, small):
+    suite.model(small("return x.lgamma()"))
+    suite.write("fix.py", "def avoid(model):\n    pass\n")
+    suite.write(
+        "matrix.yaml",
+        """
+        models: {m: {source: 'model.py:build', diagnose: false}}
+        exporters: export
+        backends: tosa
+        recipes: {avoid: {source: 'fix.py:avoid', point: module, removes: [aten.lgamma]}}
+        """,
+    )
+    assert suite.conformance("run", "--out", "out").code == 1
+
+    ran = suite.conformance("explain", "out", "m/export/tosa", "--try-recipes")
+
+    assert "m/export/tosa+avoid:" in ran.out

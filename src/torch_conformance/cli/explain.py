@@ -3,6 +3,7 @@
 import shlex
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -100,6 +101,8 @@ def _try_recipes(cell: Cell, matrix: Matrix, *, json: bool) -> int:
 
     say = Terminal(json=json).say
     say("\nTrying recipes")
+    # Recipes are chosen by the blockers, so these are needed whatever the matrix says.
+    cell = replace(cell, diagnose=True)
     # The run may be old, or of another host, so the search starts from what happens now.
     with Engine(Workshop(upcoming=[cell])) as engine, tempfile.TemporaryDirectory() as folder:
         result = engine.run(cell, Path(folder, "cell"))
