@@ -2,7 +2,6 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from torch_conformance import InputError
 from torch_conformance.expectations.judge import judge
 from torch_conformance.expectations.pins import stable_phrase
 
@@ -51,8 +50,7 @@ def test_a_new_failure_is_added_after_the_others(bench):
 def test_a_fixed_cell_leaves_its_entry_and_the_rest_stays(bench):
     bench.write(WRITTEN)
     bench.update(bench.result(**PASS))
-    narrowed = WRITTEN.replace("  - model: [a, b]   # both alike", "    # both alike\n  - model: b")
-    assert bench.file.read_text() == narrowed
+    assert bench.file.read_text() == WRITTEN.replace("[a, b]", "b")
 
 
 def test_an_entry_with_no_cell_left_goes_and_comments_stay(bench):
@@ -117,14 +115,6 @@ def test_line_endings_and_byte_order_mark_survive(bench):
     content = bench.file.read_bytes()
     assert content.startswith(b"\xef\xbb\xbf# What")
     assert content.count(b"\n") == content.count(b"\r\n") > WRITTEN.count("\n")
-
-
-def test_an_update_that_would_break_the_file_leaves_it(bench):
-    text = "xfail:\n- {model: a, exporter: export, reason: &why r}\n- {model: b, reason: *why}\n"
-    bench.write(text)
-    with pytest.raises(InputError, match="left as it was"):
-        bench.update(bench.result(**PASS))
-    assert bench.file.read_text() == text
 
 
 @pytest.mark.parametrize(

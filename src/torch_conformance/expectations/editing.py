@@ -1,158 +1,204 @@
-"""Changing a manifest's text. Lines that need no change stay exactly as they were written."""
+"""Changing a manifest's text. What needs no change stays as written, and no comment is deleted."""
 
 import io
 import json
-from collections.abc import Mapping, Sequence
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Mapping
 from typing import Any
 
+from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
-from torch_conformance.yamlfile import Document, round_trip
+from torch_conformance.expectations.layout import Layout, Node
+from torch_conformance.expectations.manifest import Manifest
+from torch_conformance.expectations.schema import Entry
 
 Fields = Mapping[str, Any]
+_COMMA = re.compile(r"(\s*, *)?")
 
 
 class Editor:
-    def __init__(self, document: Document) -> None:
-        raw = document.file.read_bytes() if document.file.exists() else b"version: 1\n"
+    def __init__(self, manifest: Manifest) -> None:
+        file = manifest.document.file
+        raw = file.read_bytes() if file.exists() else b"version: 1\n"
         self._encoding = json.detect_encoding(raw)
-        text = raw.decode(self._encoding)
-        self._newline = "\r\n" if "\r\n" in text else "\n"
-        self._lines = _in_block_style(text.replace("\r\n", "\n")).split("\n")
-        tree = round_trip().load("\n".join(self._lines))
-        self._entries = tree["xfail"] or []
-        self._starts = [self._dash_line(entry.lc.line) for entry in self._entries]
-        key_line = tree.lc.key("xfail")[0]
-        later = [tree.lc.key(key)[0] for key in tree if tree.lc.key(key)[0] > key_line]
-        self._end = self._content_end(key_line, min(later, default=len(self._lines)))
-        self._indent = self._lines[self._starts[0]].index("-") if self._starts else 2
-        self._replaced: dict[int, list[str]] = {}
-        self._added: dict[int | None, list[str]] = {}
+        stream = io.TextIOWrapper(io.BytesIO(raw), self._encoding)
+        text = stream.read()
+        self._newline = stream.newlines if isinstance(stream.newlines, str) else "\n"
+        self._layout = _with_dashes(Layout(text.removesuffix("\n") + "\n" if text else ""))
+        self._key, self._list = self._layout.root.pairs["xfail"]
+        self._kept = dict(enumerate(manifest.entries))
+        self._added: dict[int | None, list[Fields]] = defaultdict(list)
+        self._splices: list[tuple[int, int, str]] = []
+        self._gone: set[Node] = set()
+        self._changed: set[Node] = set()
 
     def remove(self, position: int) -> None:
-        self._replaced[position] = []
+        del self._kept[position]
+        node = self._list.children[position]
+        self._cut(self._layout.dash(node), node)
 
     def change(self, position: int, changes: Fields) -> None:
         """Set these keys of an entry. None removes a key."""
-        entry, (start, end) = self._entries[position], self._span(position)
-        if entry.fa.flow_style() or entry.merge or entry.anchor.value:
-            fields = {
-                key: value for key, value in {**entry, **changes}.items() if value is not None
-            }
-            self._replaced[position] = self._comment_of(self._entries, position) + self._item(
-                fields
-            )
+        old, node = self._kept[position], self._list.children[position]
+        fields = {**old.model_dump(mode="json", exclude_defaults=True), **changes}
+        if node.target:
+            self.remove(position)
+            self.add({name: value for name, value in fields.items() if value}, after=position)
             return
-        column, keys = entry.lc.col, list(entry)
-        bounds = [entry.lc.key(key)[0] for key in keys] + [end]
-        body = self._lines[start:end]
-        body[0] = body[0].replace("-", " ", 1)
-        lines = body[: bounds[0] - start]
-        new = {key: value for key, value in changes.items() if key not in entry and value}
-        for key, first, following in zip(keys, bounds, bounds[1:], strict=False):
-            last = self._content_end(first, following)
-            if key == "reason":
-                lines += _dumped(new, column)
-            if key in changes and changes[key] != entry[key]:
-                lines += self._comment_of(entry, key, column)
-                lines += [] if changes[key] is None else _dumped({key: changes[key]}, column)
+        self._kept[position] = new = Entry.model_validate(fields)
+        self._changed.add(node)
+        pairs, flow, fresh = node.pairs, not node.is_block, []
+        for name, value in changes.items():
+            if getattr(new, name) == getattr(old, name):
+                continue
+            if name not in pairs:
+                fresh.append(_pair(name, value, flow=flow))
+            # Under a merge key, only an explicit null keeps the merged value out.
+            elif value is None and "<<" not in pairs:
+                key, gone = pairs.pop(name)
+                self._cut(key.start, gone)
+            elif value and pairs[name][1].is_list and pairs[name][1].is_block:
+                self._set_items(pairs[name][1], getattr(new, name))
             else:
-                lines += body[first - start : last - start]
-            lines += body[last - start : following - start]
-        at = next(n for n, line in enumerate(lines) if not _is_filler(line))
-        lines[at] = f"{' ' * self._indent}-{lines[at][self._indent + 1 :]}"
-        self._replaced[position] = lines
+                key, gone = pairs[name]
+                self._gone.update(gone.walk())
+                self._replace(key.start, gone.end, _pair(name, value, flow=flow))
+        names = list(pairs)
+        key, before = pairs[names[max(names.index("reason") - 1, 0) if "reason" in pairs else -1]]
+        if flow:
+            self._splices.append((before.end, before.end, "".join(f", {pair}" for pair in fresh)))
+        else:
+            self._insert_after(before, [self._layout.indent_to(key.start) + one for one in fresh])
 
     def add(self, fields: Fields, after: int | None = None) -> None:
-        self._added.setdefault(after, []).extend(["", *self._item(fields)])
+        self._added[after].append(fields)
+
+    def entries(self) -> list[Entry]:
+        """What the new text is meant to say."""
+        entries = []
+        for position in (*range(len(self._list.children)), None):
+            entries += [self._kept[position]] if position in self._kept else []
+            entries += map(Entry.model_validate, self._added[position])
+        return entries
 
     def content(self) -> bytes:
-        lines, done = [], 0
-        for position in range(len(self._entries)):
-            start, end = self._span(position)
-            lines += self._lines[done:start]
-            kept = self._replaced.get(position, self._lines[start:end])
-            if not kept and not lines[-1].strip():
-                lines.pop()
-            lines += kept + self._added.get(position, [])
+        text, pieces, done = self._layout.text, [], 0
+        splices = [*self._splices, *self._additions(), *self._copies()]
+        for start, end, new in sorted(splices, key=lambda splice: splice[:2]):
+            pieces += [text[done:start], new]
             done = end
-        lines += self._lines[done : self._end]
-        lines += self._added.get(None, [])[0 if self._entries else 1 :] + self._lines[self._end :]
-        return (self._newline.join(lines).rstrip() + self._newline).encode(self._encoding)
+        return "".join([*pieces, text[done:]]).replace("\n", self._newline).encode(self._encoding)
 
-    def _span(self, position: int) -> tuple[int, int]:
-        following = [*self._starts[position + 1 : position + 2], self._end][0]
-        return self._starts[position], self._content_end(self._starts[position], following)
+    def _additions(self) -> list[tuple[int, int, str]]:
+        layout, items = self._layout, self._list.children
+        indent = layout.indent_to(layout.dash(items[0]) if items else self._key.start)
+        indent += "" if items else "  "
+        splices = []
+        for position, node in (*enumerate(items), (None, self._list)):
+            added = "".join(f"\n{_item(fields, indent)}" for fields in self._added[position])
+            place = layout.line_end(node.end)
+            splices.append((place, place, added if items else added[1:]))
+        return splices
 
-    def _content_end(self, start: int, end: int) -> int:
-        """Comments and blank lines at the end belong to whatever comes next."""
-        while end > start + 1 and _is_filler(self._lines[end - 1]):
-            end -= 1
-        return end
-
-    def _dash_line(self, line: int) -> int:
-        while not self._lines[line].lstrip().startswith("-"):
-            line -= 1
-        return line
-
-    def _item(self, fields: Fields) -> list[str]:
-        lines = _dumped(fields, self._indent + 2)
-        return [f"{' ' * self._indent}- {lines[0].lstrip()}", *lines[1:]]
-
-    def _comment_of(self, parent: Any, key: Any, column: int | None = None) -> list[str]:
-        """The comment at the end of a line that is being replaced, as a line of its own."""
-        own = getattr(getattr(parent[key], "ca", None), "comment", None) or []
-        tokens = [
-            token for token in (*parent.ca.items.get(key, ()), *own) if hasattr(token, "value")
+    def _copies(self) -> list[tuple[int, int, str]]:
+        """An alias keeps the value that it had, even if its anchor changes or goes."""
+        stale = self._gone | self._changed
+        return [
+            (node.start, node.end, node.spelled_out())
+            for node in self._list.walk()
+            if node.target in stale and node not in self._gone
         ]
-        texts = dict.fromkeys(token.value.partition("\n")[0] for token in tokens)
-        return [" " * (column or self._indent) + text for text in texts if text]
+
+    def _set_items(self, node: Node, values: list[str]) -> None:
+        """Item by item, since each may have a comment of its own."""
+        self._changed.add(node)
+        for item in node.children:
+            if item.scalar not in values:
+                self._cut(self._layout.dash(item), item)
+        indent = self._layout.indent_to(self._layout.dash(node.children[0]))
+        listed = {item.scalar for item in node.children}
+        self._insert_after(node, [indent + _dumped([one]) for one in values if one not in listed])
+
+    def _insert_after(self, node: Node, lines: list[str]) -> None:
+        place = self._layout.line_end(node.end)
+        self._splices.append((place, place, "".join(f"{line}\n" for line in lines)))
+
+    def _cut(self, start: int, node: Node) -> None:
+        """Take out a node with its key or dash, and its lines if nothing else is on them."""
+        self._gone.update(node.walk())
+        layout = self._layout
+        end = next(_COMMA.finditer(layout.skeleton, node.end)).end()
+        first, last = layout.line_start(start), layout.line_end(end)
+        if (layout.skeleton[first:start] + layout.skeleton[end:last]).strip():
+            self._replace(start, end, "")
+            return
+        comments = _comment_lines(layout, first, last, layout.indent_to(start))
+        blank_above = not comments and layout.text.endswith("\n\n", 0, first)
+        self._splices.append((first - blank_above, last, comments))
+
+    def _replace(self, start: int, end: int, new: str) -> None:
+        first = self._layout.line_start(start)
+        line = self._layout.text[first:start]
+        comments = _comment_lines(self._layout, start, end, line.removesuffix(line.lstrip()))
+        self._splices += [(first, first, comments), (start, end, new)]
 
 
-def _is_filler(line: str) -> bool:
-    return line.strip() in ("", "...") or line.lstrip().startswith("#")
+def _comment_lines(layout: Layout, start: int, end: int, indent: str) -> str:
+    return "".join(f"{indent}{comment[0]}\n" for comment in layout.comments(start, end))
 
 
-def _in_block_style(text: str) -> str:
-    """Make sure that the text has an `xfail` key, with any entries under it in dashes."""
-    yaml = round_trip()
-    tree = yaml.load(text)
-    if tree is None or "xfail" not in tree:
-        kept = [
-            line for line in text.splitlines() if line.strip() not in ("{}", "null", "~", "...")
-        ]
-        return "\n".join([*kept, "xfail:", ""])
-    entries = tree["xfail"]
-    if not entries:
-        lines = text.split("\n")
-        line = tree.lc.key("xfail")[0]
-        lines[line] = "xfail: " + "".join(lines[line].partition("#")[1:])
-        lines[line] = lines[line].rstrip()
-        return "\n".join(lines)
-    if isinstance(entries, CommentedSeq) and not entries.fa.flow_style():
-        return text
-    tree["xfail"] = entries if isinstance(entries, CommentedSeq) else CommentedSeq([entries])
-    tree["xfail"].fa.set_block_style()
-    tree.fa.set_block_style()
-    yaml.dump(tree, output := io.StringIO())
-    return output.getvalue()
+def _with_dashes(layout: Layout) -> Layout:
+    """The same manifest with an `xfail:` line, and a dash before each entry under it."""
+    text, root = layout.text, layout.root
+    key, value = root.pairs.get("xfail", (None, Node(0, 0)))
+    if value.is_list and value.is_block:
+        return layout
+    indent = layout.indent_to(root.children[0].start) if root.is_block else ""
+    if not root.is_block:
+        start, end = root.start, root.end
+        new = "\n" * bool(layout.indent_to(start)) + "version: 1\n" * ("version" in root.pairs)
+    elif key:
+        start, end, new = key.start, value.end, ""
+    else:
+        start = end = layout.line_end(root.end)
+        new = indent
+    new += "xfail:"
+    done, indent = start, f"{indent}  "
+    for entry in (*([value] if value.is_mapping else value.children), Node(end, end)):
+        for comment in layout.comments(done, entry.start):
+            beside = comment.start() < layout.line_end(done)
+            new += f"  {comment[0]}" if beside else f"\n{indent}{comment[0]}"
+        if entry.event:
+            dash = f"\n{layout.indent_to(entry.start) if entry.is_block else indent}- "
+            new += dash + re.sub(r"\n(?!\n)", "\n  ", text[entry.start : entry.end])
+        done = entry.end
+    return Layout(text[:start] + new + "\n" * (start == end) + text[end:])
 
 
-def _dumped(fields: Fields, column: int) -> list[str]:
-    if not fields:
-        return []
-    tree = CommentedMap({key: _inline(value) for key, value in fields.items()})
-    round_trip().dump(tree, output := io.StringIO())
-    return [" " * column + line for line in output.getvalue().rstrip("\n").split("\n")]
+def _item(fields: Fields, indent: str) -> str:
+    pairs = (_pair(name, value) for name, value in fields.items())
+    return f"{indent}- " + f"\n{indent}  ".join(pairs) + "\n"
+
+
+def _pair(name: str, value: Any, *, flow: bool = False) -> str:
+    if value is None:
+        return f"{name}: null"
+    return _dumped(_inline({name: value}))[1:-1] if flow else _dumped({name: _inline(value)})
+
+
+def _dumped(value: Any) -> str:
+    yaml = YAML()
+    yaml.width = sys.maxsize
+    yaml.dump(value, output := io.StringIO())
+    return output.getvalue().rstrip("\n")
 
 
 def _inline(value: Any) -> Any:
-    if isinstance(value, str) or not isinstance(value, Sequence | Mapping):
+    if not isinstance(value, list | dict):
         return value
-    node: Any = (
-        CommentedMap({key: _inline(item) for key, item in value.items()})
-        if isinstance(value, Mapping)
-        else CommentedSeq(list(value))
-    )
+    node = CommentedMap(value) if isinstance(value, dict) else CommentedSeq(value)
     node.fa.set_flow_style()
     return node

@@ -42,7 +42,7 @@ class Changes:
 
 
 def update_manifests(matrix: Matrix, results: Sequence[Result]) -> list[str]:
-    """Rewrite the manifests that need it, all or none, and say what was done."""
+    """Rewrite the manifests that need it, and say what was done."""
     observed: dict[str, list[Result]] = defaultdict(list)
     for result in results:
         observed[result.cell].append(result)
@@ -54,11 +54,14 @@ def update_manifests(matrix: Matrix, results: Sequence[Result]) -> list[str]:
             _plan_cell(key, observed.pop(key.cell, []), manifest, changes)
         said += changes.said
         if changes.leaving or changes.additions:
-            contents[manifest.document.file] = content = _edited(manifest, keys, changes)
-            _verify(manifest, content, keys, matrix)
+            file = manifest.document.file
+            contents[file] = _verified(_edited(manifest, keys, changes), file, keys, matrix)
     for file, content in contents.items():
-        file.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(file.resolve(), content)
+        try:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(file.resolve(), content)
+        except OSError as error:
+            raise InputError(f"cannot be written: {error.strerror}.", file) from None
         said.append(f"wrote {file}")
     return said + [f"skipped {cell}: it is not in {matrix.file}" for cell in observed]
 
@@ -117,8 +120,8 @@ def _fields(these: list[Result], every: list[Result], old: Entry | None) -> dict
     return fields | {name: value for name, value in extra.items() if value}
 
 
-def _edited(manifest: Manifest, keys: Sequence[CellKey], changes: Changes) -> bytes:
-    editor = Editor(manifest.document)
+def _edited(manifest: Manifest, keys: Sequence[CellKey], changes: Changes) -> Editor:
+    editor = Editor(manifest)
     covered: dict[int, list[CellKey]] = defaultdict(list)
     for key in keys:
         for position in manifest.selecting(key):
@@ -143,7 +146,7 @@ def _edited(manifest: Manifest, keys: Sequence[CellKey], changes: Changes) -> by
     for origin, additions in by_origin.items():
         for fields in _entries(additions):
             editor.add(fields, after=origin)
-    return editor.content()
+    return editor
 
 
 def _narrowed(entry: Entry, staying: list[CellKey], gone: list[CellKey]) -> dict[str, Any]:
@@ -174,13 +177,25 @@ def _several(names: list[str]) -> str | list[str]:
     return names[0] if len(names) == 1 else names
 
 
-def _verify(manifest: Manifest, content: bytes, keys: Sequence[CellKey], matrix: Matrix) -> None:
+def _verified(editor: Editor, file: Path, keys: Sequence[CellKey], matrix: Matrix) -> bytes:
+    """The new content, if it loads and says just what was meant."""
+    content = editor.content()
     with tempfile.TemporaryDirectory() as folder:
-        draft = Path(folder, manifest.document.file.name)
+        draft = Path(folder, file.name)
         draft.write_bytes(content)
         try:
-            read_manifest(draft).check_against(keys, matrix)
+            manifest = read_manifest(draft)
+            manifest.check_against(keys, matrix)
         except InputError as error:
             cause = str(error).partition(": ")[2]
-            problem = f"is left as it was, because the update would break it ({cause}) "
-            raise InputError(f"{problem}Edit it by hand.", manifest.document.file) from None
+        else:
+            if _meaning(manifest.entries) == _meaning(editor.entries()):
+                return content
+            cause = "an entry would read differently."
+    problem = f"is left as it was, because the update would break it ({cause}) Edit it by hand."
+    raise InputError(problem, file)
+
+
+def _meaning(entries: Sequence[Entry]) -> list[Entry]:
+    """A block of text ends in as many line breaks as happen to follow it."""
+    return [entry.model_copy(update={"reason": entry.reason.rstrip()}) for entry in entries]
