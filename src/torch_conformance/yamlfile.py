@@ -1,5 +1,6 @@
 """YAML files as people write them, checked against a schema, with errors that give the line."""
 
+import re
 import typing
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -49,14 +50,6 @@ class Section(BaseModel):
             if data[key] in (None, []):
                 raise ValueError(f"'{key}' is empty. Name one, or remove the key to mean all.")
         return {key: value for key, value in data.items() if value is not None or key not in known}
-
-
-def round_trip() -> YAML:
-    yaml = YAML()
-    yaml.preserve_quotes = True
-    yaml.width = 4096
-    yaml.indent(mapping=2, sequence=4, offset=2)
-    return yaml
 
 
 @dataclass(frozen=True)
@@ -122,7 +115,7 @@ def read_document(file: Path) -> Document:
     try:
         if file.stat().st_size > MAX_BYTES:
             raise InputError(f"larger than the limit of {MAX_BYTES >> 20} MiB. Split it.", file)
-        return Document(file, round_trip().load(file.read_bytes()))
+        return Document(file, YAML().load(file.read_bytes()))
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}.", file) from None
     except RecursionError:
@@ -132,23 +125,28 @@ def read_document(file: Path) -> Document:
         problem = f"not readable as text ({error.reason}). Save it as UTF-8."
         raise InputError(problem, file, line) from None
     except MarkedYAMLError as error:
-        lines = file.read_text(encoding="utf-8", errors="replace").split("\n")
-        line = error.problem_mark.line + 1
-        problem = _syntax_problem(error, "".join(lines[max(line - 2, 0) : line]))
-        raise InputError(problem, file, line) from None
+        raise _syntax_error(error, file) from None
     except ValueError as error:
         raise InputError(f"a value cannot be read: {error}. Put it in quotes.", file) from None
 
 
-def _syntax_problem(error: MarkedYAMLError, nearby: str) -> str:
+def _syntax_error(error: MarkedYAMLError, file: Path) -> InputError:
+    last = error.problem_mark.line + 1
+    lines = file.read_text(encoding="utf-8", errors="replace").split("\n")
+    # The parser takes such a space for text, and may stumble only some lines later.
+    for number, line in enumerate(lines[:last], start=1):
+        if re.match(r"[ -]*([\w.-]+:)?\N{NO-BREAK SPACE}", line):
+            return InputError("a no-break space. Replace it with an ordinary one.", file, number)
+    return InputError(_syntax_problem(error), file, last)
+
+
+def _syntax_problem(error: MarkedYAMLError) -> str:
     problem = str(error.problem)
     if isinstance(error, DuplicateKeyError):
         key = problem.removeprefix("found ").split(" with value")[0]
         return f"{key}. Remove or rename one of the two."
     if "'\\t'" in problem:
         return "a tab where YAML takes only spaces. Replace it with spaces."
-    if "\N{NO-BREAK SPACE}" in nearby:
-        return "a no-break space on or above this line. Replace it with an ordinary one."
     context = f"{error.context}, " if error.context else ""
     return f"not valid YAML: {context}{problem}. Check the indentation, brackets and quotes."
 
