@@ -2,24 +2,59 @@
 
     python benchmarks/scale.py
 
-No cell is run: the results are made up, and only the handling of them is timed.
+No cell is run, and only the handling of the results is timed. They are made up, with the fields,
+logs and artifacts of the shipped matrix's cells at about their median sizes.
 """
 
+import os
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-from torch_conformance import Blocker, Result
+from torch_conformance import Result, Stage
 from torch_conformance.expectations.judge import with_verdict
 from torch_conformance.matrix.filters import Filters
 from torch_conformance.plan import make_plan
 from torch_conformance.results.environment import new_header
+from torch_conformance.results.run import LOG, cell_folder
 from torch_conformance.results.writer import RunWriter
 
 ROUTES = [(e, b) for e in ("export", "onnx") for b in ("tosa", "linalg")]
 ENTRIES = 1000
+
+EVERY_CELL = {
+    "ops": ["aten.sort", *(f"aten.op_{number}" for number in range(16))],
+    "notes": ["TOSA 1.0, profiles pro_int, pro_fp, on the reference model"],
+    "options": {"version": "1.0", "profiles": ["pro_int", "pro_fp"], "extensions": []},
+    "commands": [f"tool-{step} '--pass-pipeline={'x' * 80}' in.mlirbc" for step in range(4)],
+    "versions": {f"package-{number}": "2.14.1" for number in range(6)},
+    "os": "linux",
+    "seconds": dict.fromkeys(Stage, 0.5),
+    "peak_memory_bytes": 600_000_000,
+}
+PASSED = {
+    "status": "pass",
+    "stage": "compare",
+    "comparison": {
+        "matches": True,
+        "max_error": 2e-6,
+        "where": "output[1, 3], input set 1",
+        "relative_l2": 4e-7,
+        "calls": 2,
+        "tolerance": {"rtol": 1e-3, "atol": 1e-4, "relative_l2": 2e-4},
+    },
+}
+FAILED = {
+    "status": "fail",
+    "stage": "convert",
+    "message": "aten.sort in head at model.py:12 (no lowering): failed to legalize operation",
+    "blockers": [{"op": "aten.sort", "module": "head", "source": "model.py:12", "code": "f(x)"}],
+}
+#: Kilobytes by name.
+PASSED_FILES = {LOG: 1, "imported.mlirbc": 4, "model.tosa": 4}
+FAILED_FILES = {LOG: 16, "imported.mlirbc": 4, "torch.mlirbc": 4}
 
 
 def write_suite(folder, cells):
@@ -40,14 +75,21 @@ def write_suite(folder, cells):
         (folder / f"conformance/xfail/{backend}.yaml").write_text(f"xfail:\n{entries}")
 
 
+def write_cell_files(folder):
+    for number, cell in enumerate(make_plan(folder / "matrix.yaml", Filters()).cells):
+        (own := folder / "run" / cell_folder(cell.id)).mkdir(parents=True)
+        for name, size in (FAILED_FILES if number < ENTRIES else PASSED_FILES).items():
+            (own / name).write_text(f"{cell.id:99}\n" * 10 * size)
+
+
 def judge_all(folder):
     plan = make_plan(folder / "matrix.yaml", Filters())
     header = new_header(plan.matrix.file, [cell.key for cell in plan.cells])
     writer = RunWriter(folder / "run", header)
-    failing = {"status": "fail", "stage": "convert", "blockers": [Blocker(op="aten.sort")]}
     for number, cell in enumerate(plan.cells):
-        outcome = failing if number < ENTRIES else {"status": "pass", "stage": "compare"}
-        result = Result(**cell.key.model_dump(), **outcome, ops=["aten.add", "aten.sort"])
+        own = {"folder": cell_folder(cell.id), "rerun": f"conformance run --cell {cell.id}"}
+        outcome = FAILED if number < ENTRIES else PASSED
+        result = Result(**cell.key.model_dump(), **EVERY_CELL, **outcome, **own)
         writer.append(with_verdict(result, plan.manifests[cell.backend]))
     writer.close()
 
@@ -57,23 +99,27 @@ def command(folder, *arguments):
     subprocess.run(words, cwd=folder, stdout=subprocess.DEVNULL, check=True)
 
 
+def timed(step, *arguments):
+    # Or each step would pay for writing out the files of the one before.
+    os.sync()
+    started = time.perf_counter()
+    step(*arguments)
+    return time.perf_counter() - started
+
+
 def measure(cells):
     with tempfile.TemporaryDirectory() as name:
         write_suite(folder := Path(name), cells)
-        steps = {
-            "listing": lambda: command(folder, "list"),
-            "judging": lambda: judge_all(folder),
-            "reporting": lambda: command(folder, "report", "run", "--out", "site"),
-        }
-        seconds = {}
-        for step, do in steps.items():
-            started = time.perf_counter()
-            do()
-            seconds[step] = time.perf_counter() - started
+        seconds = {"listing": timed(command, folder, "list")}
+        for night in ("first night", "next night"):
+            seconds["judging"] = timed(judge_all, folder)
+            write_cell_files(folder)
+            report = ("report", "run", "--out", "site")
+            seconds[f"reporting, {night}"] = timed(command, folder, *report)
         return seconds
 
 
 if __name__ == "__main__":
     small, large = measure(1_000), measure(10_000)
     for step, spent in large.items():
-        print(f"{step:<10} {small[step]:5.1f} s -> {spent:5.1f} s: {spent / small[step]:.1f} times")
+        print(f"{step:<23} {small[step]:5.1f} s -> {spent:5.1f} s: {spent / small[step]:.1f} times")

@@ -74,8 +74,18 @@ def test_old_nights_keep_their_results_and_shed_their_files(tmp_path, site):
     publish([store(run(result(A), result(B)), tmp_path / "old"), run(host="mac")], site)
     publish([store(run(result(A, "fail"), night=1), tmp_path / "new", log="newer")], site)
     assert [log.read_text() for log in site.rglob("log.txt")] == ["newer"]
+    assert not any(b"the log" in data for data in contents(site).values())
     assert sum(len(stored.results) for stored in read_history(site).nights[0].read(site)) == 2
     assert not (site / page_of(B)).exists()
+    assert dead_links(site) == []
+
+
+@pytest.mark.parametrize(("lines", "files"), [(100, 0), (10_000, 1)])
+def test_a_passing_cells_log_is_on_its_page_or_if_long_linked(tmp_path, site, lines, files):
+    publish([store(run(result(A)), tmp_path / "run", log="<b>\n" * lines)], site)
+    page = (site / page_of(A)).read_text()
+    assert page.count("&lt;b&gt;") == (0 if files else lines)
+    assert page.count(">log.txt</a>") == len(list(site.rglob("log.txt"))) == files
     assert dead_links(site) == []
 
 
@@ -105,7 +115,8 @@ def test_a_late_shard_completes_its_night(tmp_path, site, with_first):
     assert "Shard 2/2 is absent" in (site / "index.html").read_text()
     assert "1 missing" in (site / "badges/tosa.svg").read_text()
     view = publish([first, second] if with_first else [second], site)
-    assert (len(view.nights), view.counts["missing"], len(list(site.rglob("log.txt")))) == (1, 0, 2)
+    assert (len(view.nights), view.counts["missing"]) == (1, 0)
+    assert all("the log" in (site / page_of(cell)).read_text() for cell in (A, B))
 
 
 def test_the_next_nights_shard_completes_nothing(site):
@@ -217,7 +228,7 @@ def test_only_small_inert_files_of_the_cell_itself_are_published(tmp_path, site)
         (folder / "link.txt").symlink_to(tmp_path / "private.txt")
     publish([stored], site)
     kept = sorted(path.name for path in site.glob("history/runs/*/cells/*/*"))
-    assert kept == ["log.txt", "log.txt", "repro.py"]
+    assert kept == ["log.txt", "repro.py"]
     assert "# reproduces" in (site / page_of(A)).read_text()
 
 

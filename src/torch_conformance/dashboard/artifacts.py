@@ -1,14 +1,21 @@
-"""Which of a cell's files a page links to and a site keeps."""
+"""Which of a cell's files a page shows and a site keeps."""
 
 import os
-from dataclasses import dataclass
+import shutil
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from pydantic import TypeAdapter, ValidationError
+
+from torch_conformance.errors import InputError
 from torch_conformance.results.record import Result
 from torch_conformance.results.run import CELLS, LOG, Run
 from torch_conformance.vocabulary import Status
 
 REPRODUCER = "repro.py"
+_SHORT_LOGS = Path(CELLS, "logs.json")
+_LOGS_BY_CELL = TypeAdapter(dict[str, str])
+_LARGEST_SHORT_LOG = 8 * 2**10
 _FIRST = (REPRODUCER, "issue.md")
 _LARGEST_LOG = 4 * 2**20
 _LARGEST_ARTIFACT = 256 * 2**10
@@ -32,19 +39,48 @@ class Artifact:
         return "\n".join(text.rstrip().splitlines()[-lines:])
 
 
-def artifacts_of(run: Run) -> dict[str, dict[str, Artifact]]:
-    """By cell and name: the log, and unless the cell passed, small files that help to repeat it."""
+@dataclass(frozen=True)
+class RunFiles:
+    #: By cell and name: the log, and unless the cell passed, small files that help to repeat it.
+    artifacts: dict[str, dict[str, Artifact]] = field(default_factory=dict)
+    #: The short logs of the cells that passed, as text. Most cells are such, and making a folder
+    #: for each, then deleting it a night later, would be half the work of publishing.
+    short_logs: dict[str, str] = field(default_factory=dict)
+
+    def copy_to(self, folder: Path) -> None:
+        (folder / CELLS).mkdir()
+        (folder / _SHORT_LOGS).write_bytes(_LOGS_BY_CELL.dump_json(self.short_logs))
+        for artifacts in self.artifacts.values():
+            for artifact in artifacts.values():
+                copy = folder / artifact.relative
+                copy.parent.mkdir(exist_ok=True)
+                shutil.copyfile(artifact.path, copy)
+
+
+def files_of(run: Run) -> RunFiles:
     cells = run.folder / CELLS
     if cells.is_symlink() or not cells.is_dir():
-        return {}
+        return RunFiles()
     # A stored result may name any path, so it only picks among the folders that are really here.
     with os.scandir(cells) as entries:
         folders = {f"{CELLS}/{e.name}": e.path for e in entries if e.is_dir(follow_symlinks=False)}
-    return {
-        result.cell: _choose(result, folders[result.folder])
-        for result in run.results
-        if result.folder in folders
-    }
+    files = RunFiles(short_logs=_read_short_logs(run.folder / _SHORT_LOGS))
+    for result in run.results:
+        chosen = _choose(result, folders[result.folder]) if result.folder in folders else {}
+        if result.status is Status.PASS and chosen and chosen[LOG].size <= _LARGEST_SHORT_LOG:
+            files.short_logs[result.cell] = chosen[LOG].tail(_LARGEST_SHORT_LOG, _LARGEST_SHORT_LOG)
+        else:
+            files.artifacts[result.cell] = chosen
+    return files
+
+
+def _read_short_logs(file: Path) -> dict[str, str]:
+    if file.is_symlink() or not file.is_file():
+        return {}
+    try:
+        return _LOGS_BY_CELL.validate_json(file.read_bytes())
+    except ValidationError:
+        raise InputError("damaged. Restore it, or delete it to go on without.", file) from None
 
 
 def _choose(result: Result, folder: str) -> dict[str, Artifact]:
@@ -52,12 +88,11 @@ def _choose(result: Result, folder: str) -> dict[str, Artifact]:
         files = {
             entry.name: Artifact(entry.path, f"{result.folder}/{entry.name}", entry.stat().st_size)
             for entry in entries
+            if entry.name == LOG or result.status is not Status.PASS
             if entry.is_file(follow_symlinks=False) and entry.stat().st_size
         }
     log = files.pop(LOG, None)
     chosen = {LOG: log} if log and log.size <= _LARGEST_LOG else {}
-    if result.status is Status.PASS:
-        return chosen
     budget = _BUDGET_PER_CELL
     for name in sorted(files, key=lambda name: (name not in _FIRST, files[name].size, name)):
         if name.endswith(_INERT_SUFFIXES) and files[name].size <= min(budget, _LARGEST_ARTIFACT):

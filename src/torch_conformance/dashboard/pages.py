@@ -2,14 +2,14 @@
 
 import functools
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from torch_conformance.dashboard.artifacts import REPRODUCER, artifacts_of
+from torch_conformance.dashboard.artifacts import REPRODUCER, RunFiles
 from torch_conformance.dashboard.grid import FILTERS, GLYPHS, PAGES, page_of
 from torch_conformance.dashboard.trends import FLAKY_NIGHTS, charts
 from torch_conformance.dashboard.view import View, plural
@@ -50,8 +50,13 @@ def templates() -> Environment:
     return environment
 
 
-def write_pages(view: View, out: Path, address_of: Callable[[Run], str]) -> None:
-    """`address_of` gives the way from `out` to a run's folder, ending in a slash unless empty."""
+def write_pages(
+    view: View, out: Path, files: Mapping[int, RunFiles], address_of: Callable[[Run], str]
+) -> None:
+    """`files` is by each run's `id()`.
+
+    `address_of` gives the way from `out` to a run's folder, ending in a slash unless empty.
+    """
     shutil.copytree(
         Path(__file__).with_name(ASSETS),
         out / ASSETS,
@@ -64,19 +69,21 @@ def write_pages(view: View, out: Path, address_of: Callable[[Run], str]) -> None
     if view.nights:
         trends = {"charts": charts(view.nights), "FLAKY_NIGHTS": FLAKY_NIGHTS}
         _write(out / "trends.html", "trends.html", common | trends)
-    _write_cell_pages(view, out, address_of)
+    _write_cell_pages(view, out, files, address_of)
 
 
-def _write_cell_pages(view: View, out: Path, address_of: Callable[[Run], str]) -> None:
+def _write_cell_pages(
+    view: View, out: Path, files: Mapping[int, RunFiles], address_of: Callable[[Run], str]
+) -> None:
     (out / PAGES).mkdir(exist_ok=True)
     parts: Any = templates().get_template("parts.html").module
     report: Any = templates().get_template("report.html").module
     addresses = {id(run): f"../{quote(address_of(run))}" for run in view.table.runs}
-    artifacts = {id(run): artifacts_of(run) for run in view.table.runs}
 
     def details(of: Report, stages_done: int | None = None) -> Any:
-        files = artifacts[id(of.run)].get(of.result.cell, {})
-        return report.details(of.result, stages_done, files, addresses[id(of.run)])
+        own, cell = files[id(of.run)], of.result.cell
+        artifacts, log = own.artifacts.get(cell, {}), own.short_logs.get(cell)
+        return report.details(of.result, stages_done, artifacts, log, addresses[id(of.run)])
 
     # Thousands of pages share these parts, so each is rendered once.
     host_facts = {id(run): report.host_facts(run.header.environment) for run in view.table.runs}

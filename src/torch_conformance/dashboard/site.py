@@ -7,7 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from torch_conformance.dashboard.artifacts import artifacts_of
+from torch_conformance.dashboard.artifacts import RunFiles, files_of
 from torch_conformance.dashboard.downloads import BADGES, CSV, JSON, SUMMARY, write_downloads
 from torch_conformance.dashboard.grid import PAGES
 from torch_conformance.dashboard.history import (
@@ -36,7 +36,7 @@ def write_run_page(run: Run) -> Path:
     """Write index.html, with the pages that it links to, into the run's own folder."""
     for page in (run.folder / PAGES).glob(f"*-{'[0-9a-f]' * 8}.html"):
         page.unlink()
-    write_pages(View(merge([run])), run.folder, lambda _: "")
+    write_pages(View(merge([run])), run.folder, {id(run): files_of(run)}, lambda _: "")
     return run.folder / FRONT_PAGE
 
 
@@ -78,28 +78,25 @@ def _stage(
     runs: Iterable[Run], history: History, site: Path, staging: Path, keep: int | None
 ) -> tuple[History, View]:
     history, night, table = add_night(history, site, merge(runs), keep)
-    latest = history.nights[-1]
-    for run in table.runs:
-        if not run.folder.resolve().is_relative_to((site / RUNS).resolve()):
-            _store(run, staging / RUNS / stored_name(run), with_files=night is latest)
     recent = [table if n is night else merge(n.read(site)) for n in history.nights[-2:]]
     view = View(recent[-1], recent[0] if len(recent) > 1 else None, history.nights)
-    write_pages(view, staging, lambda run: f"{RUNS.as_posix()}/{stored_name(run)}/")
+    files = {id(run): files_of(run) for run in view.table.runs}
+    for run in table.runs:
+        if not run.folder.resolve().is_relative_to((site / RUNS).resolve()):
+            _store(run, staging / RUNS / stored_name(run), files.get(id(run)))
+    write_pages(view, staging, files, lambda run: f"{RUNS.as_posix()}/{stored_name(run)}/")
     write_downloads(view, staging)
     (staging / INDEX).write_bytes(history.model_dump_json(by_alias=True).encode())
     return history, view
 
 
-def _store(run: Run, folder: Path, *, with_files: bool) -> None:
+def _store(run: Run, folder: Path, files: RunFiles | None) -> None:
     """Keep a run in its own format, so that every command that reads runs reads old nights."""
     folder.mkdir(parents=True)
     (folder / HEADER).write_bytes(run.header.model_dump_json(by_alias=True).encode())
     (folder / RESULTS).write_bytes("".join(f"{r.to_json()}\n" for r in run.results).encode())
-    for artifacts in artifacts_of(run).values() if with_files else ():
-        for artifact in artifacts.values():
-            copy = folder / artifact.relative
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(artifact.path, copy)
+    if files:
+        files.copy_to(folder)
 
 
 def _swap_in(staging: Path, site: Path) -> None:
