@@ -139,8 +139,11 @@ jobs:
           fi
         shell: bash
       - name: Merge and summarize
+        # A job that uploaded nothing leaves no plan, so the report is told what was owed.
         run: |
-          tox -e report -- runs --out site --keep 120
+          tox -e report -- runs --out site --keep 120 \
+            --expect matrix.yaml --expect ops/matrix.yaml --expect ops/by_sample/matrix.yaml \
+            ${{ needs.cuda.result != 'skipped' && '--expect-cuda' || '' }}
           cat site/summary.md >> "$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-pages-artifact@v5
         with:

@@ -53,6 +53,17 @@ def test_two_shards_two_nights_and_a_regression_between(suite):
     assert "gate" in (suite.folder / "seconds.json").read_text()
 
 
+def test_a_runner_that_handed_back_nothing_is_missing_if_expected(suite):
+    suite.write("model.py", "")
+    suite.write("matrix.yaml", "models: {a: model.py:build}\nexporters: export\nbackends: linalg")
+    store(run(result("a/export/linalg")), suite.folder / "run")
+    report = ("report", "run", "--out", "site", "--expect", "matrix.yaml")
+    assert suite.conformance(*report).out.startswith("1 cell from 1 run")
+    assert "1 cell never reported." in suite.conformance(*report, "--expect-cuda").out
+    (change,) = suite.conformance("diff", "run", "site", "--json").records
+    assert (change["change"], change["cell"]) == ("missing", "a/export/linalg:device=cuda")
+
+
 def test_diff_prints_what_tools_said_as_text(suite):
     store(run(result(A, versions={"torch": "2.14"}), result(B, "fail")), suite.folder / "old")
     broken = result(A, "fail", message="[/bold] :smile: \x1b[2J", versions={"torch": "2.15"})
@@ -73,6 +84,8 @@ def test_diff_prints_what_tools_said_as_text(suite):
         ("report absent", "absent: not a run"),
         ("report run --out run", "has its own run.json"),
         ("report run --out run/run.json/site", "cannot publish"),
+        ("report run --expect absent.yaml", "absent.yaml: cannot be read"),
+        ("report run --expect-cuda", "needs a matrix"),
         ("diff run run --json --markdown", "give one"),
     ],
 )

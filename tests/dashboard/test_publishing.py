@@ -9,13 +9,14 @@ from urllib.parse import unquote, urlsplit
 from xml.etree import ElementTree
 
 import pytest
-from made_up_runs import result, run, store
+from made_up_runs import key, result, run, store
 
 from torch_conformance.dashboard.grid import page_of
 from torch_conformance.dashboard.history import read_history
 from torch_conformance.dashboard.site import publish, write_run_page
 from torch_conformance.dashboard.trends import charts
 from torch_conformance.errors import InputError
+from torch_conformance.results.merge import Owed
 from torch_conformance.results.run import cell_folder, read_run
 
 A, B = "a/export/tosa", "b/export/tosa"
@@ -71,11 +72,17 @@ def test_publishing_twice_changes_nothing_and_spares_other_files(tmp_path, site)
 
 
 def test_old_nights_keep_their_results_and_shed_their_files(tmp_path, site):
-    publish([store(run(result(A), result(B)), tmp_path / "old"), run(host="mac")], site)
+    publish(
+        [
+            store(run(result(A), result(B)), tmp_path / "old", log="log of the first"),
+            run(host="mac"),
+        ],
+        site,
+    )
     publish([store(run(result(A, "fail"), night=1), tmp_path / "new", log="newer")], site)
     assert [log.read_text() for log in site.rglob("log.txt")] == ["newer"]
-    assert not any(b"the log" in data for data in contents(site).values())
-    assert sum(len(stored.results) for stored in read_history(site).nights[0].read(site)) == 2
+    assert not any(b"log of the first" in data for data in contents(site).values())
+    assert len(read_history(site).nights[0].read(site).results) == 2
     assert not (site / page_of(B)).exists()
     assert dead_links(site) == []
 
@@ -117,6 +124,18 @@ def test_a_late_shard_completes_its_night(tmp_path, site, with_first):
     view = publish([first, second] if with_first else [second], site)
     assert (len(view.nights), view.counts["missing"]) == (1, 0)
     assert all("the log" in (site / page_of(cell)).read_text() for cell in (A, B))
+
+
+def test_a_cell_that_is_owed_stays_missing_until_its_run_comes(site):
+    owed = [Owed(key=key(A), matrix="matrix.yaml"), Owed(key=key(B), matrix="ops/matrix.yaml")]
+    nights = [run(result(A), night=night) for night in range(2)]
+    for night in nights:
+        assert publish([night], site, owed=owed).headline == ("1 cell never reported", "bad")
+    for night in nights:
+        cell = publish([night], site).table.cells[B]
+        assert (cell.status, cell.suite) == ("missing", "ops/matrix.yaml")
+    view = publish([nights[1], run(result(B), night=1, host="late")], site, owed=owed)
+    assert view.past.of(B) == ("missing", "pass")
 
 
 def test_the_next_nights_shard_completes_nothing(site):
@@ -167,7 +186,7 @@ def test_publishing_again_mends_an_interruption_at_any_rename(tmp_path, site, mo
         try:
             publish([second], site)
         except KeyboardInterrupt:
-            assert all(night.read(site) for night in read_history(site).nights)
+            assert all(night.read(site).results for night in read_history(site).nights)
     assert len(publish([second], site).nights) == 2
     assert dead_links(site) == []
 
@@ -209,7 +228,7 @@ def test_a_history_of_schema_1_opens(site):
     """The folder is what release 0.1 wrote. It is never regenerated."""
     shutil.copytree(Path(__file__).with_name("history-1"), site / "history")
     before = read_history(site).nights
-    (stored,) = before[0].read(site)
+    (stored,) = before[0].read(site).runs
     assert len(publish([stored], site).nights) == 2
     view = publish([run(result(A), night=2)], site)
     assert view.past.of(A) == ("pass", "fail at convert", "pass")

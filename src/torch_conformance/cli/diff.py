@@ -44,7 +44,7 @@ def _read(path: Path) -> "Table":
     from torch_conformance.results.merge import merge
 
     nights = read_history(path).nights
-    return merge(nights[-1].read(path) if nights else find_runs(path))
+    return nights[-1].read(path) if nights else merge(find_runs(path))
 
 
 def _print_records(changes: "Diff") -> None:

@@ -28,20 +28,38 @@ def report(
             help="Also record each model's seconds. --shard reads conformance/durations.json.",
         ),
     ] = None,
+    expect: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="MATRIX", help="Its cells are missing if no run has them. Repeatable."
+        ),
+    ] = None,
+    expect_cuda: Annotated[
+        bool, typer.Option("--expect-cuda", help="Their CUDA cells too, not only the CPU's.")
+    ] = False,
 ) -> None:
     """Merge runs into the dashboard, and add them to its history."""
     from torch_conformance.dashboard.site import FRONT_PAGE, publish
     from torch_conformance.dashboard.view import plural
+    from torch_conformance.matrix.loading import load_matrix
     from torch_conformance.matrix.shards import write_durations
     from torch_conformance.results.discovery import find_runs
     from torch_conformance.results.durations import seconds_by_model
-    from torch_conformance.results.merge import merge
+    from torch_conformance.results.merge import Owed, merge
 
+    if expect_cuda and not expect:
+        raise InputError("--expect-cuda needs a matrix: add --expect matrix.yaml.")
+    owed = [
+        Owed(key=cell.key, matrix=str(file))
+        for file in expect or ()
+        for cell in load_matrix(file).cells
+        if expect_cuda or cell.device == "cpu"
+    ]
     # Every record read stays in use to the end, so searching them for garbage only costs time.
     gc.disable()
     found = [run for path in runs for run in find_runs(path)]
     try:
-        view = publish(found, out, keep)
+        view = publish(found, out, keep, owed)
         if durations:
             write_durations(durations, seconds_by_model(merge(found).results))
     except OSError as error:

@@ -11,7 +11,14 @@ from typing import Annotated
 from pydantic import AwareDatetime, Field, ValidationError
 
 from torch_conformance.errors import InputError
-from torch_conformance.results.merge import Table, collect_versions, fingerprint, merge, started
+from torch_conformance.results.merge import (
+    Owed,
+    Table,
+    collect_versions,
+    fingerprint,
+    merge,
+    started,
+)
 from torch_conformance.results.record import Record
 from torch_conformance.results.run import Run, read_run
 from torch_conformance.results.scores import Score, score
@@ -46,9 +53,10 @@ class Night(Record):
     versions: dict[str, dict[str, list[str]]] = Field(default_factory=dict)
     #: The cells of each outcome, such as `fail at convert`; only for the recent nights.
     outcomes: dict[str, list[str]] = Field(default_factory=dict)
+    unplanned: list[Owed] = Field(default_factory=list)
 
-    def read(self, site: Path) -> list[Run]:
-        return [read_run(site / RUNS / run.name) for run in self.runs]
+    def read(self, site: Path) -> Table:
+        return merge((read_run(site / RUNS / run.name) for run in self.runs), self.unplanned)
 
 
 class History(Record):
@@ -96,8 +104,8 @@ def add_night(
         nights[-1] if nights and _completes(nights[-1], site, table) else None
     ):
         others = [run for run in same.runs if not any(map(run.is_start_of, table.runs))]
-        if others:
-            table = merge([*table.runs, *(read_run(site / RUNS / run.name) for run in others)])
+        runs = [*table.runs, *(read_run(site / RUNS / run.name) for run in others)]
+        table = merge(runs, [*same.unplanned, *table.unplanned])
         night = _summarize(table)
         nights[nights.index(same)] = night
     else:
@@ -121,7 +129,7 @@ def _completes(night: Night, site: Path, table: Table) -> bool:
         return False
     if abs(table.started - night.started) > _LATEST_SHARD:
         return False
-    before = merge(night.read(site))
+    before = night.read(site)
     after = merge([*before.runs, *table.runs])
     return len(before.absent_shards) - len(after.absent_shards) == len(table.runs)
 
@@ -139,6 +147,7 @@ def _summarize(table: Table) -> Night:
         scores=score(table),
         versions={backend: collect_versions(used[backend]) for backend in sorted(used)},
         outcomes=outcomes,
+        unplanned=table.unplanned,
     )
 
 

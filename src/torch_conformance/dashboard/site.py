@@ -22,7 +22,7 @@ from torch_conformance.dashboard.history import (
 from torch_conformance.dashboard.pages import ASSETS, write_pages
 from torch_conformance.dashboard.view import View
 from torch_conformance.errors import InputError
-from torch_conformance.results.merge import merge
+from torch_conformance.results.merge import Owed, Table, merge
 from torch_conformance.results.run import CELLS, HEADER, RESULTS, Run
 
 FRONT_PAGE = "index.html"
@@ -40,7 +40,9 @@ def write_run_page(run: Run) -> Path:
     return run.folder / FRONT_PAGE
 
 
-def publish(runs: Iterable[Run], site: Path, keep: int | None = None) -> View:
+def publish(
+    runs: Iterable[Run], site: Path, keep: int | None = None, owed: Iterable[Owed] = ()
+) -> View:
     """Add `runs` to the site's history as one night, and show the latest night.
 
     Everything is written aside first, so a failure up to then leaves the site as it was. One
@@ -54,7 +56,7 @@ def publish(runs: Iterable[Run], site: Path, keep: int | None = None) -> View:
         _remove(staging)
         (staging / INDEX).parent.mkdir(parents=True)
         try:
-            history, view = _stage(runs, history, site, staging, keep)
+            history, view = _stage(merge(runs, owed), history, site, staging, keep)
             _swap_in(staging, site)
             _prune(history, site)
         finally:
@@ -75,10 +77,10 @@ def _refuse_foreign_folder(site: Path) -> None:
 
 
 def _stage(
-    runs: Iterable[Run], history: History, site: Path, staging: Path, keep: int | None
+    table: Table, history: History, site: Path, staging: Path, keep: int | None
 ) -> tuple[History, View]:
-    history, night, table = add_night(history, site, merge(runs), keep)
-    recent = [table if n is night else merge(n.read(site)) for n in history.nights[-2:]]
+    history, night, table = add_night(history, site, table, keep)
+    recent = [table if n is night else n.read(site) for n in history.nights[-2:]]
     view = View(recent[-1], recent[0] if len(recent) > 1 else None, history.nights)
     files = {id(run): files_of(run) for run in view.table.runs}
     for run in table.runs:

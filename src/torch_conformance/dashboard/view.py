@@ -56,7 +56,7 @@ class View:
             return f"{plural(self.counts['unexpected'], 'cell')} not as expected", "warn"
         if all(result.status is Status.UNAVAILABLE for result in self.table.results):
             return "No cell could be run", "warn"
-        # A runner that never started leaves no plan behind, so its cells are simply gone.
+        # Without --expect, the cells of a runner that never started are simply gone.
         if gone := len(kinds.get(Kind.LOST, ())) + len(kinds.get(Kind.REMOVED, ())):
             return f"{plural(gone, 'cell')} no longer tested", "warn"
         return "Nothing broke" if self.diff else "Every cell is as expected", "good"

@@ -7,12 +7,20 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import PureWindowsPath
 
-from torch_conformance.results.record import CellKey, Result
+from torch_conformance.results.record import CellKey, Record, Result
 from torch_conformance.results.run import Run, RunHeader
 from torch_conformance.vocabulary import Status, Verdict
 
 #: Stands where a status would, for a cell that was planned and that no runner reported.
 MISSING = "missing"
+
+
+class Owed(Record):
+    """A cell that the night should have, whether or not a run planned it. Histories store it."""
+
+    key: CellKey
+    #: The matrix file, as the user named it.
+    matrix: str
 
 
 @dataclass(frozen=True)
@@ -72,6 +80,8 @@ class Table:
     runs: tuple[Run, ...]
     #: By id, and in the order of their ids.
     cells: dict[str, MergedCell]
+    #: The cells that were owed and that no run planned, as when a runner never started.
+    unplanned: list[Owed]
 
     @property
     def started(self) -> datetime:
@@ -106,7 +116,7 @@ class Table:
         ]
 
 
-def merge(runs: Iterable[Run]) -> Table:
+def merge(runs: Iterable[Run], owed: Iterable[Owed] = ()) -> Table:
     """The same table whatever the order of `runs`, and however often one is named."""
     distinct = {fingerprint(run.header, run.results): run for run in runs}
     newest_first = sorted(
@@ -116,12 +126,14 @@ def merge(runs: Iterable[Run]) -> Table:
     known: dict[str, tuple[CellKey, str]] = {}
     reports: defaultdict[str, list[Report]] = defaultdict(list)
     for run in ordered:
-        suite = _suite(run.header)
+        suite = _suite(run.header.matrix)
         whole = run.header.shard.whole if run.header.shard else []
         for key in (*run.header.planned, *whole, *run.results):
             known.setdefault(key.cell, (key, suite))
         for result in run.results:
             reports[result.cell].append(Report(run, result))
+    unplanned = {one.key.cell: one for one in owed if one.key.cell not in known}
+    known |= {cell: (one.key, _suite(one.matrix)) for cell, one in unplanned.items()}
     for (_, split), present in _splits(ordered).items():
         # That some other host lacks the backend must not cover for a shard that is absent.
         for cell in split.difference(*present.values()):
@@ -131,7 +143,7 @@ def merge(runs: Iterable[Run]) -> Table:
         cell: MergedCell(*known[cell], tuple(sorted(reports[cell], key=_precedence)))
         for cell in sorted(known)
     }
-    return Table(ordered, cells)
+    return Table(ordered, cells, list(unplanned.values()))
 
 
 def outcome_of(result: Result) -> str:
@@ -160,10 +172,10 @@ def collect_versions(sources: Iterable[dict[str, str]]) -> dict[str, list[str]]:
     return dict(versions)
 
 
-def _suite(header: RunHeader) -> str:
+def _suite(matrix: str) -> str:
     """The matrix file, less the part of its path that differs from one runner to the next."""
     # A Windows path splits at either kind of slash, so this suits a runner of any system.
-    path = PureWindowsPath(header.matrix)
+    path = PureWindowsPath(matrix)
     return path.name if path.anchor or ".." in path.parts else path.as_posix()
 
 
