@@ -75,17 +75,17 @@ def write_suite(folder, cells):
         (folder / f"conformance/xfail/{backend}.yaml").write_text(f"xfail:\n{entries}")
 
 
-def write_cell_files(folder):
+def write_cell_files(folder, run):
     for number, cell in enumerate(make_plan(folder / "matrix.yaml", Filters()).cells):
-        (own := folder / "run" / cell_folder(cell.id)).mkdir(parents=True)
+        (own := folder / run / cell_folder(cell.id)).mkdir(parents=True)
         for name, size in (FAILED_FILES if number < ENTRIES else PASSED_FILES).items():
             (own / name).write_text(f"{cell.id:99}\n" * 10 * size)
 
 
-def judge_all(folder):
+def judge_all(folder, run):
     plan = make_plan(folder / "matrix.yaml", Filters())
     header = new_header(plan.matrix.file, [cell.key for cell in plan.cells])
-    writer = RunWriter(folder / "run", header)
+    writer = RunWriter(folder / run, header)
     for number, cell in enumerate(plan.cells):
         own = {"folder": cell_folder(cell.id), "rerun": f"conformance run --cell {cell.id}"}
         outcome = FAILED if number < ENTRIES else PASSED
@@ -111,11 +111,11 @@ def measure(cells):
     with tempfile.TemporaryDirectory() as name:
         write_suite(folder := Path(name), cells)
         seconds = {"listing": timed(command, folder, "list")}
-        for night in ("first night", "next night"):
-            seconds["judging"] = timed(judge_all, folder)
-            write_cell_files(folder)
-            report = ("report", "run", "--out", "site")
-            seconds[f"reporting, {night}"] = timed(command, folder, *report)
+        for night in ("first", "next"):
+            seconds["judging"] = timed(judge_all, folder, night)
+            write_cell_files(folder, night)
+            report = ("report", night, "--out", "site")
+            seconds[f"reporting, {night} night"] = timed(command, folder, *report)
         return seconds
 
 

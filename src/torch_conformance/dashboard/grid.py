@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby
 
+from torch_conformance.matrix.cell import AXES
 from torch_conformance.results.diff import Change, Kind
 from torch_conformance.results.merge import MISSING, MergedCell
-from torch_conformance.results.record import CellKey
 from torch_conformance.results.run import CELLS, cell_folder
 from torch_conformance.results.scores import suite_order
 from torch_conformance.vocabulary import Status, Verdict
@@ -36,7 +37,6 @@ GLYPHS = {
     "unavailable": "·",
     MISSING: "?",
 }
-_AXES = {name: CellKey.model_fields[name].default for name in ("device", "precision", "shapes")}
 
 Route = tuple[str, str]
 
@@ -57,7 +57,7 @@ class Tile:
             return result.stage.value
         return "n/a" if self.cell.status == Status.UNAVAILABLE else self.cell.status
 
-    @property
+    @cached_property
     def stages_done(self) -> int:
         result = self.cell.result
         if result is None or result.stage is None or result.status is Status.UNAVAILABLE:
@@ -106,8 +106,8 @@ def lay_out(
     """One grid for each suite, with the rows of the default axes first."""
     lines: defaultdict[tuple[str, tuple[str, ...], str], list[MergedCell]] = defaultdict(list)
     for cell in cells:
-        axes = {name: getattr(cell.key, name) for name in _AXES}
-        variant = tuple(value for name, value in axes.items() if value != _AXES[name])
+        axes = {name: getattr(cell.key, name) for name in AXES}
+        variant = tuple(value for name, value in axes.items() if value != AXES[name])
         lines[cell.suite, variant, cell.key.model].append(cell)
     rows: defaultdict[str, list[Row]] = defaultdict(list)
     for (suite, variant, model), line in sorted(lines.items(), key=lambda item: item[0]):

@@ -87,17 +87,23 @@ def _write_cell_pages(
 
     # Thousands of pages share these parts, so each is rendered once.
     host_facts = {id(run): report.host_facts(run.header.environment) for run in view.table.runs}
-    version_facts = functools.cache(report.version_facts)
+    facts = functools.cache(report.facts)
 
     def environment(of: Report) -> Any:
-        versions = version_facts(tuple(of.result.versions.items()))
-        return report.environment(of.result, host_facts[id(of.run)], versions)
+        options = tuple(
+            (f"option {name}", str(value))
+            for name, value in of.result.options.items()
+            if value not in (None, [])
+        )
+        shared = facts((*of.result.versions.items(), *options))
+        return report.environment(of.result, host_facts[id(of.run)], shared)
 
+    pill = functools.cache(parts.pill)
     common = {
         "view": view,
         "head": parts.head("../"),
         "masthead": parts.masthead(view, "../", None),
-        "pill": functools.cache(parts.pill),
+        "pill": pill,
         "history": functools.cache(lambda past: parts.history(past, view.past.nights)),
         "details": details,
         "environment": environment,
@@ -105,7 +111,7 @@ def _write_cell_pages(
     cell: Any = templates().get_template("cell.html").make_module(common)
     for grid in view.grids:
         for row in grid.rows:
-            routes = parts.routes(row)
+            routes = parts.routes(row, pill)
             for place in row.tiles.values():
                 for tile in place:
                     page = cell.page(tile, place, row, routes)

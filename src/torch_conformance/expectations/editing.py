@@ -179,8 +179,8 @@ def _with_dashes(layout: Layout) -> Layout:
 
 
 def _item(fields: Fields, indent: str) -> str:
-    pairs = (_pair(name, value) for name, value in fields.items())
-    return f"{indent}- " + f"\n{indent}  ".join(pairs) + "\n"
+    entry = _dumped([{name: _inline(value) for name, value in fields.items()}])
+    return "".join(f"{indent}{line}\n" for line in entry.split("\n"))
 
 
 def _pair(name: str, value: Any, *, flow: bool = False) -> str:

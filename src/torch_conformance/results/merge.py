@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import PureWindowsPath
 
 from torch_conformance.results.record import CellKey, Record, Result
@@ -43,19 +44,19 @@ class MergedCell:
     def id(self) -> str:
         return self.key.cell
 
-    @property
+    @cached_property
     def result(self) -> Result | None:
         return self.reports[0].result if self.reports else None
 
-    @property
+    @cached_property
     def status(self) -> str:
         return self.reports[0].result.status.value if self.reports else MISSING
 
-    @property
+    @cached_property
     def failed(self) -> bool:
         return bool(self.reports) and self.reports[0].result.status.is_failure
 
-    @property
+    @cached_property
     def outcome(self) -> str:
         return outcome_of(self.reports[0].result) if self.reports else MISSING
 
@@ -68,7 +69,7 @@ class MergedCell:
             if _evidence(report.result) > 1 and outcome_of(report.result) != self.outcome
         ]
 
-    @property
+    @cached_property
     def surprise(self) -> Result | None:
         """The first result that its manifest did not expect, on whichever runner."""
         results = (report.result for report in self.reports)
