@@ -19,7 +19,7 @@ from torch_conformance.results.merge import (
     merge,
     started,
 )
-from torch_conformance.results.record import Record
+from torch_conformance.results.record import Record, first_fault
 from torch_conformance.results.run import Run, read_run
 from torch_conformance.results.scores import Score, score
 
@@ -88,10 +88,8 @@ def read_history(site: Path) -> History:
             )
         return History.model_validate_json(data)
     except ValidationError as error:
-        first = error.errors()[0]
-        problem = ": ".join([*map(str, first["loc"]), first["msg"]])
         raise InputError(
-            f"damaged ({problem}). Restore it, or publish into a new folder.", file
+            f"damaged ({first_fault(error)}). Restore it, or publish into a new folder.", file
         ) from None
 
 

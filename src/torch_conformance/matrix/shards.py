@@ -10,6 +10,7 @@ from typing import Annotated, Protocol, TypeVar
 from pydantic import Field, TypeAdapter, ValidationError
 
 from torch_conformance.errors import InputError
+from torch_conformance.results.record import first_fault
 
 DURATIONS = Path("conformance", "durations.json")
 
@@ -72,10 +73,8 @@ def _read(file: Path) -> dict[str, float]:
     try:
         return _SECONDS_BY_MODEL.validate_json(file.read_text("utf-8-sig", errors="replace"))
     except ValidationError as error:
-        first = error.errors()[0]
-        problem = ": ".join([*map(str, first["loc"]), first["msg"]])
         raise InputError(
-            f"not seconds by model ({problem}). Delete it, and write it anew with "
+            f"not seconds by model ({first_fault(error)}). Delete it, and write it anew with "
             "`conformance report --durations`.",
             file,
         ) from None

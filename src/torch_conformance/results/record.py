@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from torch_conformance.vocabulary import Stage, Status, Verdict
 
@@ -12,6 +12,12 @@ SCHEMA = 1
 class Record(BaseModel):
     # Fields of a newer release survive a round trip through an older one.
     model_config = ConfigDict(extra="allow", populate_by_name=True)
+
+
+def first_fault(error: ValidationError) -> str:
+    """Where a stored file is first wrong, and how."""
+    first = error.errors()[0]
+    return ": ".join([*map(str, first["loc"]), first["msg"]])
 
 
 class Blocker(Record):

@@ -10,7 +10,7 @@ from typing import TypeVar
 from pydantic import Field, ValidationError
 
 from torch_conformance.errors import InputError
-from torch_conformance.results.record import SCHEMA, CellKey, Record, Result
+from torch_conformance.results.record import SCHEMA, CellKey, Record, Result, first_fault
 
 RESULTS = "results.jsonl"
 HEADER = "run.json"
@@ -105,7 +105,7 @@ def _parse(kind: type[Stored], data: bytes, file: Path, line: int | None) -> Sto
     try:
         record = kind.model_validate_json(data)
     except ValidationError as error:
-        problem = f"damaged ({_first_fault(error)}). Restore it or run again."
+        problem = f"damaged ({first_fault(error)}). Restore it or run again."
         raise InputError(problem, file, line) from None
     if record.schema_version > SCHEMA:
         raise InputError(
@@ -115,8 +115,3 @@ def _parse(kind: type[Stored], data: bytes, file: Path, line: int | None) -> Sto
             line,
         )
     return record
-
-
-def _first_fault(error: ValidationError) -> str:
-    first = error.errors()[0]
-    return ": ".join([*map(str, first["loc"]), first["msg"]])

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from torch_conformance.matrix.loading import default_matrix
+from torch_conformance.results.merge import outcome_of
 from torch_conformance.results.record import Blocker, Result
 from torch_conformance.results.scores import place_of
 from torch_conformance.vocabulary import Status, Verdict
@@ -19,8 +20,7 @@ def rerun_command(cell_id: str, matrix: Path) -> str:
 
 def outcome_text(result: Result) -> str:
     """Such as `fail at convert`."""
-    at = f" at {result.stage}" if result.status.is_failure and result.stage else ""
-    return f"{result.status}{at}{' (emulated)' if result.emulated else ''}"
+    return f"{outcome_of(result)}{' (emulated)' if result.emulated else ''}"
 
 
 def blocker_text(blocker: Blocker) -> str:
