@@ -59,6 +59,8 @@ FORMS = {
     "annotated": ANNOTATED,
     "anchors": SHARED,
     "merge key": MERGING,
+    "overlap": f"xfail:\n{ENTRY}    reason: r\n  - {{model: a, stage: convert, reason: too}}\n",
+    "repeated": f"xfail:\n- &twice {FLOW}\n- *twice\n",
     "hash in a block": f"xfail:\n{ENTRY}    reason: |\n      See\n      #1234 upstream\n",
     "hash in quotes": f'xfail:\n{ENTRY}    reason: "See\n      #1234"\n',
     "dots in a block": f"xfail:\n{ENTRY}    reason: |\n      Says\n      ...\n",

@@ -76,7 +76,14 @@ def _plan_cell(key: CellKey, results: list[Result], manifest: Manifest, changes:
         changes.said.append(f"skipped {key.cell}: the model is invalid, which no entry excuses")
     results = [result for result in results if not _is_the_models_fault(result)]
     judgements = [judge(result, manifest) for result in results]
-    stale = {one.position for one in judgements if one.verdict is not Verdict.EXPECTED}
+    stale: set[int | None] = set()
+    for result, judgement in zip(results, judgements, strict=True):
+        if judgement.verdict is not Verdict.EXPECTED:
+            # Entries may overlap, and the judgement names only the first.
+            judged = (
+                p for p in manifest.selecting(key) if judge_entry(result, manifest.entries[p])
+            )
+            stale |= {judgement.position, *judged}
     if not stale:
         return
     # A failure that a stale entry did explain needs an entry of its own now, too.
