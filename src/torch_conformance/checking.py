@@ -25,12 +25,10 @@ from torch_conformance.results.record import Result
 from torch_conformance.results.run import HEADER, Run, cell_folder
 from torch_conformance.results.writer import RunWriter, write_atomically
 from torch_conformance.sources.source import LIBRARIES, SAVED_SUFFIX, name_source
-from torch_conformance.vocabulary import Stage, Status
+from torch_conformance.vocabulary import THROUGH, Stage
 
 #: Tells a matrix file that may be replaced from one that somebody wrote.
 STAMP = "# Written by `conformance check`.\n"
-#: The results that have got to the end of what this host can do.
-THROUGH = (Status.PASS, Status.CONVERTED)
 
 
 @dataclass(frozen=True)

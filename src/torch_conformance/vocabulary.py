@@ -30,7 +30,11 @@ class Status(StrEnum):
     @property
     def is_failure(self) -> bool:
         """Whether a cell with this status needs a manifest entry to be expected."""
-        return self not in (Status.PASS, Status.CONVERTED, Status.UNAVAILABLE)
+        return self not in (*THROUGH, Status.UNAVAILABLE)
+
+
+#: The statuses of a cell that has got to the end of what this host can do.
+THROUGH = (Status.PASS, Status.CONVERTED)
 
 
 class Verdict(StrEnum):

@@ -139,3 +139,17 @@ def test_a_manifest_that_cannot_be_written_is_named(bench):
     bench.file.parent.touch()
     with pytest.raises(InputError, match=r"linalg\.yaml: cannot be written"):
         bench.update(bench.result())
+
+
+def test_an_anchored_entry_with_no_dash_is_left_to_a_person(bench):
+    text = "xfail: &only\n  model: a\n  reason: why\n"
+    bench.write(text)
+    with pytest.raises(InputError, match="put a dash before its entry"):
+        bench.update(bench.result("c/export/linalg"))
+    assert bench.file.read_text() == text
+
+
+def test_a_manifest_keeps_its_permissions(bench):
+    bench.file.chmod(0o664)
+    assert "wrote" in bench.update(bench.result())
+    assert bench.file.stat().st_mode & 0o777 == 0o664

@@ -25,7 +25,7 @@ OPTIONS = {
     "explain": "--try-recipes --matrix",
     "minimize": "--exporter --backend --out --seconds --matrix",
     "update": "--matrix",
-    "report": "--out --keep --durations",
+    "report": "--out --keep --durations --expect --expect-cuda",
     "diff": "--markdown --json",
     "doctor": "--json",
     "init": "",

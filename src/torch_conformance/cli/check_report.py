@@ -10,12 +10,12 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from torch_conformance.checking import THROUGH, stops_every_route
+from torch_conformance.checking import stops_every_route
 from torch_conformance.cli.terminal import STYLES
 from torch_conformance.results.record import Result
 from torch_conformance.results.run import LOG, Run
 from torch_conformance.results.wording import blocker_text, outcome_text
-from torch_conformance.vocabulary import Status
+from torch_conformance.vocabulary import THROUGH, Status
 
 MAX_BLOCKERS = 10
 

@@ -82,7 +82,7 @@ def _lines(result: Result, run: Run) -> Iterator[str]:
     if folder and result.commands:
         yield f"\nTo repeat the tool's steps, in {folder}:"
         yield from (f"  {command}" for command in result.commands)
-    yield f"\nLog: {folder / LOG}" if folder else ""
+    yield f"\nLog: {folder / LOG}" if folder and (folder / LOG).is_file() else ""
     yield f"Rerun: {result.rerun}"
     yield f"Minimize: {shlex.join(['conformance', 'minimize', str(run.folder), result.cell])}"
 

@@ -8,7 +8,7 @@ from torch_conformance.dashboard.history import RECENT_NIGHTS, Night
 from torch_conformance.results.diff import VersionMove, moved_versions
 from torch_conformance.results.merge import MergedCell
 from torch_conformance.results.scores import Score
-from torch_conformance.vocabulary import Status
+from torch_conformance.vocabulary import THROUGH, Status
 
 #: Two flips within so many nights make a cell flaky.
 FLAKY_NIGHTS = 14
@@ -41,7 +41,7 @@ class Past:
         seen = [
             (outcome.startswith(_FAILURES), night.versions.get(cell.key.backend, {}))
             for outcome, night in zip(outcomes, self.nights[-FLAKY_NIGHTS:], strict=True)
-            if outcome and outcome.startswith((*_FAILURES, Status.PASS, Status.CONVERTED))
+            if outcome and outcome.startswith((*_FAILURES, *THROUGH))
         ]
         return sum(
             failed != fails and not moved_versions(old, new)

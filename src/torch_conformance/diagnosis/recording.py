@@ -19,7 +19,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 
 from torch_conformance.diagnosis.graph import Graph, Storage, tensors_of
 from torch_conformance.exporters.api import Subject
-from torch_conformance.reference.eager import _without_attention_fast_path, fresh
+from torch_conformance.reference.eager import fresh, without_attention_fast_path
 from torch_conformance.reference.state import Snapshot
 
 
@@ -36,7 +36,7 @@ def record(
         # Inference mode leaves out autograd, and with it the decomposition of composite ops.
         with (
             tracking_modules(module) as recorder.modules,
-            _without_attention_fast_path(),
+            without_attention_fast_path(),
             torch.inference_mode(),
             recorder,
         ):

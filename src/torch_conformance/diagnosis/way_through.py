@@ -13,7 +13,7 @@ from torch_conformance.recipes.api import Point, Recipe
 from torch_conformance.results.record import Result
 from torch_conformance.results.wording import outcome_text
 from torch_conformance.sources.python import split_function
-from torch_conformance.vocabulary import Stage, Status
+from torch_conformance.vocabulary import THROUGH, Stage
 
 #: How many cells the search may run on its way forward.
 MAX_TRIALS = 24
@@ -36,8 +36,7 @@ class Way:
     @property
     def found(self) -> bool:
         reached, needed = (stage or Stage.BUILD for stage in (self.result.stage, self.failed_at))
-        through = self.result.status in (Status.PASS, Status.CONVERTED)
-        return through and reached.position >= needed.position
+        return self.result.status in THROUGH and reached.position >= needed.position
 
     @property
     def recipes(self) -> tuple[Recipe, ...]:

@@ -10,7 +10,9 @@ from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
+from ruamel.yaml.error import YAMLError
 
+from torch_conformance.errors import InputError
 from torch_conformance.expectations.layout import Layout, Node
 from torch_conformance.expectations.manifest import Manifest
 from torch_conformance.expectations.schema import Entry
@@ -27,7 +29,11 @@ class Editor:
         stream = io.TextIOWrapper(io.BytesIO(raw), self._encoding)
         text = stream.read()
         self._newline = stream.newlines if isinstance(stream.newlines, str) else "\n"
-        self._layout = _with_dashes(Layout(text.removesuffix("\n") + "\n" if text else ""))
+        try:
+            self._layout = _with_dashes(Layout(text.removesuffix("\n") + "\n" if text else ""))
+        except YAMLError:
+            problem = "is left as it was: put a dash before its entry, and update again."
+            raise InputError(problem, file) from None
         self._key, self._list = self._layout.root.pairs["xfail"]
         self._kept = dict(enumerate(manifest.entries))
         self._added: dict[int | None, list[Fields]] = defaultdict(list)

@@ -62,7 +62,7 @@ class Eager:
 
     def _call(self, tensors: Tensors) -> Any:
         inputs = with_input_tensors(self.template, fresh(tensors))
-        with torch.no_grad(), _without_attention_fast_path():
+        with torch.no_grad(), without_attention_fast_path():
             outputs = numbers_as_tensors(self.module(*inputs.args, **inputs.kwargs))
         for path, leaf in leaves(outputs):
             if not isinstance(leaf, (torch.Tensor, *PLAIN_VALUES)):
@@ -75,7 +75,7 @@ class Eager:
 
 
 @contextlib.contextmanager
-def _without_attention_fast_path() -> Iterator[None]:
+def without_attention_fast_path() -> Iterator[None]:
     """no_grad alone switches nn.TransformerEncoder to a path that zeroes padded positions."""
     before = torch.backends.mha.get_fastpath_enabled()
     torch.backends.mha.set_fastpath_enabled(False)
