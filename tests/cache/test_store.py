@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sysconfig
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -80,3 +82,26 @@ def test_a_hub_model_that_moves_on_is_a_miss(make_cell, suite, monkeypatch):
         assert [engine.run(cell, suite.folder / "cell").cached for _ in "12"] == [False, True]
         commits["maker/net"] = "def"
         assert not engine.run(cell, suite.folder / "cell").cached
+
+
+def test_an_iree_build_whose_library_is_rebuilt_is_a_miss(make_cell, suite, monkeypatch):
+    """Laid out as IREE's own build is: a small executable, and the compiler in a library."""
+    wheel = f"{sysconfig.get_path('platlib')}/iree/compiler/_mlir_libs/iree-compile"
+
+    def build(statement, *flags):
+        source = f"#include <unistd.h>\nint run(char **words);\n{statement}\n"
+        command = ["cc", suite.write("source.c", source), *flags]
+        subprocess.run(command, cwd=suite.folder, check=True)
+
+    library = ("-shared", "-fPIC", "-o", "libcompiler.so")
+    build(f'int run(char **words) {{ return execv(words[0] = "{wheel}", words); }}', *library)
+    linked = ("-L.", "-lcompiler", "-Wl,-rpath,$ORIGIN", "-o", "iree-compile")
+    build("int main(int count, char **words) { return run(words); }", *linked)
+    monkeypatch.setenv("IREE_TOOL_PATH", str(suite.folder))
+    cell = make_cell(LINEAR, "export", "linalg", diagnose=False)
+    with CachingEngine(Workshop()) as engine:
+        results = [engine.run(cell, suite.folder / "cell") for _ in "12"]
+        build("int run(char **words) { return 1; }", *library)
+        results.append(engine.run(cell, suite.folder / "cell"))
+    seen = [(result.status, result.cached) for result in results]
+    assert seen == [("pass", False), ("pass", True), ("fail", False)]

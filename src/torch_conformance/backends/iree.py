@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 class IreeBackend(MlirBackend):
     requires = (Package(TORCH_MLIR, "linalg"), *iree_execution.PACKAGES)
+    preload = (*MlirBackend.preload, "torch_conformance.backends.mlir.iree_compiler")
     devices = ("cpu", "cuda")
 
     def numerics(self) -> Numerics:

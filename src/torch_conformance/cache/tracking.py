@@ -5,6 +5,7 @@ import functools
 import os
 import re
 import shutil
+import subprocess
 import sys
 import sysconfig
 from collections.abc import Callable, Iterable
@@ -147,7 +148,13 @@ class Tracker:
                     self._report(self._classify(f"{folder or os.curdir}{os.sep}{name}{ending}"))
 
     def _program(self, name: str) -> None:
-        self._report(self._classify(shutil.which(name) or name))
+        program = self._classify(shutil.which(name) or name)
+        self._report(program)
+        # A rebuilt compiler is often a new library behind the same small executable.
+        if program and program.kind is Kind.FILE and shutil.which("ldd"):
+            linked = subprocess.run(["ldd", program.name], capture_output=True, check=False).stdout
+            for library in re.findall(r"=> (/.*) \(0x", os.fsdecode(linked)):
+                self._report(self._classify(library))
 
     def _listing(self, name: str) -> None:
         if (found := self._classify(name + os.sep + "-")) and found.kind is Kind.FILE:

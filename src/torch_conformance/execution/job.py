@@ -41,11 +41,14 @@ class Job:
         words = [str(word).removeprefix(f"{self.folder}{os.sep}") for word in command]
         self.report("commands", shlex.join(words))
 
-    def run_tool(self, command: Sequence[str | Path]) -> str:
-        """Run a program in `folder` and return its output. Its failure fails the stage."""
+    def run_tool(self, command: Sequence[str | Path], *, executable: Path | None = None) -> str:
+        """Run a program in `folder` and return its output. Its failure fails the stage.
+
+        `executable` is started in place of the one that the command names.
+        """
         self.record_command(command)
         done = subprocess.run(
-            [find_tool(str(command[0])), *map(str, command[1:])],
+            [executable or find_tool(str(command[0])), *map(str, command[1:])],
             cwd=self.folder,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

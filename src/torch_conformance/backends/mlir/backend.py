@@ -39,7 +39,7 @@ class MlirOptions(Options):
 
 class MlirBackend(Backend):
     takes = frozenset({"export", "onnx"})
-    preload = ("torch_mlir.fx",)
+    preload: ClassVar[tuple[str, ...]] = ("torch_mlir.fx",)
     options_type: ClassVar[type[Options]] = MlirOptions
     #: A key of `lowering.TO_BACKEND`.
     dialect: ClassVar[str]

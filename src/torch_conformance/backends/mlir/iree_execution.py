@@ -38,11 +38,13 @@ def target_flags(device: str) -> list[str]:
 
 
 def compile_file(source: Path, extra_flags: Sequence[str], job: Job) -> Path:
+    from torch_conformance.backends.mlir.iree_compiler import EXECUTABLE
+
     compiled = job.folder / "module.vmfb"
     # The compiler takes either one thread or every core.
     threading = ["--mlir-disable-threading"] if job.threads == 1 else []
     flags = [*target_flags(job.device), *threading, *extra_flags]
-    run_llvm_tool(["iree-compile", source.name, *flags, "-o", compiled.name], job)
+    run_llvm_tool(["iree-compile", source.name, *flags, "-o", compiled.name], job, EXECUTABLE)
     return compiled
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 from torch_conformance.execution.job import Job, ToolCrash, ToolFailure
 
@@ -14,10 +15,10 @@ def without_op_dump(diagnostic: str) -> str:
     return _OP_DUMP.sub("", diagnostic)
 
 
-def run_llvm_tool(command: Sequence[str], job: Job) -> None:
+def run_llvm_tool(command: Sequence[str], job: Job, executable: Path | None = None) -> None:
     """`job.run_tool`, but a crash names its place: the tool's first line only asks for a report."""
     try:
-        job.run_tool(command)
+        job.run_tool(command, executable=executable)
     except ToolFailure as failure:
         # The tools' Python launchers turn a signal into an exit status.
         if "Stack dump:" in failure.output:
