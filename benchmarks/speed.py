@@ -1,6 +1,6 @@
 """`conformance run` against a plain loop and the usual way, on the same passing cells.
 
-    python benchmarks/speed.py onnxruntime|iree-small|iree [--rounds N]
+    python benchmarks/speed.py onnxruntime|onnxruntime-all|iree-small|iree [--rounds N]
 
 Run it on an idle machine. Each round times every contender once. The medians are printed, and
 where the time of the cold runs went.
@@ -27,9 +27,12 @@ HERE = Path(__file__).parent.resolve()
 ROOT = HERE.parent
 CNNS = ["resnet18", "mobilenet_v3"]
 HEADS = ["mask_rcnn_box_head", "mask_rcnn_mask_head"]
+SIX = ["vit", "bert", "gpt2", *CNNS, "attention_scores"]
+TEN = [*SIX, *HEADS, "mask_rcnn_backbone", "gpt2_decode_tiny"]
 #: Exporter, backends and models, from cells that have no compiler to cells that are little else.
 SETS = {
-    "onnxruntime": ("onnx", ["onnxruntime"], ["vit", "bert", "gpt2", *CNNS, "attention_scores"]),
+    "onnxruntime": ("onnx", ["onnxruntime"], SIX),
+    "onnxruntime-all": ("onnx", ["onnxruntime"], TEN),
     "iree-small": ("export", ["linalg", "stablehlo"], ["vit", *HEADS, "attention_scores"]),
     "iree": ("export", ["linalg", "stablehlo"], ["vit", *CNNS, "attention_scores"]),
 }
