@@ -4,7 +4,7 @@ import contextlib
 import re
 import traceback
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from torch import fx
 
@@ -87,7 +87,7 @@ def probe_ops(inquiry: Inquiry) -> Findings:
             ]
         if not explained and inquiry.fails_alike(inquiry.graph.ops):
             # A tool fails at the last of them.
-            ops = fewest_together(inquiry)
+            ops = narrowed(inquiry, shrink)
             findings.blockers.append(blame_together(ops[-1], ops, _kind(inquiry.failure), inquiry))
             findings.note = None if inquiry.probes_left else OUT_OF_PROBES
         elif not explained:
@@ -170,11 +170,11 @@ def _batches(alike: dict[str, list[fx.Node]], inquiry: Inquiry, *, whole: bool) 
     return batches
 
 
-def fewest_together(inquiry: Inquiry) -> list[fx.Node]:
-    """The smallest connected graph that fails as the cell does, given that the whole one does."""
+def narrowed(inquiry: Inquiry, search: Callable[..., Iterable[list[fx.Node]]]) -> list[fx.Node]:
+    """The smallest graph that `search` finds to fail as the cell does. The whole one must."""
     ops = inquiry.graph.ops
     with contextlib.suppress(OutOfProbes):
-        for shorter in shrink(ops, inquiry.fails_alike):
+        for shorter in search(ops, inquiry.fails_alike):
             ops = shorter
     return ops
 

@@ -1,6 +1,5 @@
 """Why the outputs are wrong: lost state, tracing, one wrong op, or rounding."""
 
-import contextlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,14 +11,14 @@ from torch_conformance.diagnosis import sites
 from torch_conformance.diagnosis.baked_in import baked_in
 from torch_conformance.diagnosis.cutting import cut
 from torch_conformance.diagnosis.departures import departures
-from torch_conformance.diagnosis.errors import NO_GRAPH_FAILS, blame_together, fewest_together
+from torch_conformance.diagnosis.errors import NO_GRAPH_FAILS, blame_together, narrowed
 from torch_conformance.diagnosis.findings import Findings
 from torch_conformance.diagnosis.graph import aliased, tensors_of
 from torch_conformance.diagnosis.inquiry import OUT_OF_PROBES, Inquiry
 from torch_conformance.diagnosis.lost_state import lost_state
 from torch_conformance.diagnosis.probing import OutOfProbes
 from torch_conformance.diagnosis.rounding import Errors, errors_of, in_float64
-from torch_conformance.diagnosis.search import shortest_start
+from torch_conformance.diagnosis.search import shortest_start, shrink
 from torch_conformance.execution.job import Job
 from torch_conformance.execution.outcome import Stages
 from torch_conformance.results.record import Blocker
@@ -72,17 +71,17 @@ def _as_a_whole(inquiry: Inquiry, findings: Findings) -> None:
     may_cut = not findings.blockers
     if may_round and errors is None and may_cut and inquiry.fails_alike(ops):
         # An index or a count has no rounding error, but the floats that it comes from do.
-        errors = _errors_of_ops(_shortest_start(inquiry), inquiry)
+        errors = _errors_of_ops(narrowed(inquiry, shortest_start), inquiry)
     if errors and errors.is_rounding:
         # Where exactly rounding crosses the tolerance depends on the processor.
         detail = f"rounding has piled up past the tolerance by here; {errors}"
-        last = _shortest_start(inquiry)[-1]
+        last = narrowed(inquiry, shortest_start)[-1]
         findings.blockers.insert(0, sites.blame(last, ROUNDING, detail, confirmed=False))
         findings.note = "No op is to blame: the model is as sensitive to rounding in eager PyTorch."
     elif may_cut and not inquiry.fails_alike(ops):
         findings.note = NO_GRAPH_FAILS
     elif may_cut:
-        ops = fewest_together(inquiry)
+        ops = narrowed(inquiry, shrink)
         # A wrong number starts at the first op that computes.
         first = next((op for op in ops if len(aliased(op)) == 1), ops[-1])
         blocker = blame_together(first, ops, WRONG, inquiry)
@@ -94,14 +93,6 @@ def _as_a_whole(inquiry: Inquiry, findings: Findings) -> None:
         elif may_round and floats and len(ops) > 1:
             blocker.confirmed = False
             findings.note = "It may be rounding, as in a near tie: float64 could not tell."
-
-
-def _shortest_start(inquiry: Inquiry) -> list[fx.Node]:
-    ops = inquiry.graph.ops
-    with contextlib.suppress(OutOfProbes):
-        for shorter in shortest_start(ops, inquiry.fails_alike):
-            ops = shorter
-    return ops
 
 
 def _errors_of_model(inquiry: Inquiry) -> Errors | None:
