@@ -13,7 +13,7 @@ from torch_conformance.plan import Plan
 from torch_conformance.plugin.recording import Recorder
 from torch_conformance.plugin.remotes import Remotes
 from torch_conformance.plugin.request import Request
-from torch_conformance.plugin.testing import fails_the_run
+from torch_conformance.plugin.testing import is_unexpected
 
 INTERRUPTED = 130
 
@@ -47,8 +47,7 @@ def run_session(
             status = _run_pytest(recorder, min(workers, groups), Remotes(remotes, left))
     recorder.close()
 
-    strict = request.model_copy(update={"report_only": False})
-    unexpected = [result for result in run.results if fails_the_run(result, strict)]
+    unexpected = [result for result in run.results if is_unexpected(result, request)]
     terminal.summary(run, unexpected, recorder.troubles)
     if run.missing:
         again = f"--resume --out {shlex.quote(str(request.out))}"

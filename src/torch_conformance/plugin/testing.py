@@ -64,9 +64,13 @@ class CellTest:
             pytest.xfail(result.expectation.reason if result.expectation else result.message)
 
 
-def fails_the_run(result: Result, request: Request) -> bool:
+def is_unexpected(result: Result, request: Request) -> bool:
     lacking = request.require and result.status is Status.UNAVAILABLE
-    return not request.report_only and (lacking or result.verdict is not Verdict.EXPECTED)
+    return lacking or result.verdict is not Verdict.EXPECTED
+
+
+def fails_the_run(result: Result, request: Request) -> bool:
+    return not request.report_only and is_unexpected(result, request)
 
 
 class Tester:
