@@ -14,12 +14,12 @@ import time
 from pathlib import Path
 
 from torch_conformance import Result, Stage
-from torch_conformance.expectations.judge import with_verdict
-from torch_conformance.matrix.filters import Filters
-from torch_conformance.plan import make_plan
-from torch_conformance.results.environment import new_header
-from torch_conformance.results.run import LOG, cell_folder
-from torch_conformance.results.writer import RunWriter
+from torch_conformance.core.files import LOG, cell_folder
+from torch_conformance.reporting.runs.environment import new_header
+from torch_conformance.reporting.runs.writer import RunWriter
+from torch_conformance.suite.manifests.judge import with_verdict
+from torch_conformance.suite.matrix.filters import Filters
+from torch_conformance.suite.plan import make_plan
 
 ROUTES = [(e, b) for e in ("export", "onnx") for b in ("tosa", "linalg")]
 ENTRIES = 1000

@@ -20,8 +20,8 @@ from pathlib import Path
 
 from stage_times import seconds_by_stage
 
-from torch_conformance.matrix.loading import load_matrix
-from torch_conformance.matrix.shards import DURATIONS
+from torch_conformance.suite.matrix.loading import load_matrix
+from torch_conformance.suite.matrix.shards import DURATIONS
 
 HERE = Path(__file__).parent.resolve()
 ROOT = HERE.parent

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from torch_conformance.results.run import read_run
+from torch_conformance.reporting.runs.run import read_run
 
 SHARED = ("build", "reference", "export")
 

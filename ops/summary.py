@@ -11,7 +11,7 @@ from exclusions import EXCLUDED
 from write_matrices import sample_counts
 
 from torch_conformance import InputError, Stage, Status
-from torch_conformance.results.run import read_run
+from torch_conformance.reporting.runs.run import read_run
 
 RIGHT, WRONG, PARTLY, NOTHING = "all samples pass", "wrong result", "some pass", "none passes"
 UNSPLIT, NOT_RUN = "fails, samples not run", "not run"

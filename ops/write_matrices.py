@@ -7,8 +7,8 @@ import json
 from collections import Counter
 from pathlib import Path
 
-from torch_conformance.expectations.manifest import load_manifests
-from torch_conformance.matrix.loading import load_matrix
+from torch_conformance.suite.manifests.manifest import load_manifests
+from torch_conformance.suite.matrix.loading import load_matrix
 
 OPS = Path(__file__).parent
 BACKENDS = ["tosa", "linalg", "stablehlo"]

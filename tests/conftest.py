@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from torch_conformance.execution.engine import Engine
-from torch_conformance.matrix.loading import load_matrix
+from torch_conformance.runner.cells import CellRunner
+from torch_conformance.suite.matrix.loading import load_matrix
 
 ROOT = Path(__file__).parents[1]
 PRELUDE = "import torch\nfrom torch import nn\n"
@@ -88,7 +88,7 @@ def repository():
 @pytest.fixture(scope="session")
 def engine():
     """One fork server for all tests, so that torch is imported once."""
-    with Engine() as shared:
+    with CellRunner() as shared:
         yield shared
 
 
@@ -109,7 +109,7 @@ def make_cell(suite):
             "include": [{"recipes": list(recipes), "device": "cpu", **settings}],
         }
         cells = load_matrix(suite.write("cell.yaml", json.dumps(matrix))).cells
-        wanted = [cell for cell in cells if cell.device == settings.get("device", "cpu")]
+        wanted = [cell for cell in cells if cell.axes.device == settings.get("device", "cpu")]
         return max(wanted, key=lambda cell: len(cell.id))
 
     return make
@@ -121,7 +121,7 @@ def run_cell(engine, make_cell, suite):
 
     def run(*arguments, **settings):
         # The same path may hold another model than in the call before.
-        engine.workshop.discard_preparation()
+        engine.pool.discard_preparation()
         return engine.run(make_cell(*arguments, **settings), suite.folder / "cell")
 
     return run

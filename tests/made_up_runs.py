@@ -4,15 +4,9 @@ import re
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from torch_conformance.results.record import CellKey, Result
-from torch_conformance.results.run import (
-    Environment,
-    Run,
-    RunHeader,
-    Shard,
-    cell_folder,
-    read_run,
-)
+from torch_conformance.core.files import cell_folder
+from torch_conformance.core.record import CellKey, Result
+from torch_conformance.reporting.runs.run import Environment, Run, RunHeader, Shard, read_run
 
 FIRST_NIGHT = datetime(2026, 3, 1, 2, tzinfo=UTC)
 _STAGES = {"pass": "compare", "unavailable": None, "invalid": "reference"}

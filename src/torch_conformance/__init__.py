@@ -3,18 +3,19 @@
 The names in `__all__` are the public API; docs/api.md describes them. None imports torch.
 """
 
-from torch_conformance.api import check
-from torch_conformance.backends.api import Backend, Runner
-from torch_conformance.comparison.tolerance import Numerics, Tolerance
-from torch_conformance.components import Options
-from torch_conformance.errors import CannotExecute, InputError, StageFailure, Unavailable
-from torch_conformance.execution.job import Job
-from torch_conformance.exporters.api import Artifact, Exporter, Subject
-from torch_conformance.host import Package
-from torch_conformance.recipes.api import Point, Recipe
-from torch_conformance.results.record import Blocker, Result
-from torch_conformance.sources.case import Case, Inputs
-from torch_conformance.vocabulary import Stage, Status, Verdict
+from torch_conformance import _moved  # noqa: F401
+from torch_conformance.contracts.backend import Backend, Runner
+from torch_conformance.contracts.case import Case, Inputs
+from torch_conformance.contracts.component import Options
+from torch_conformance.contracts.exporter import Artifact, Exporter, Subject
+from torch_conformance.contracts.job import Job
+from torch_conformance.contracts.recipe import Point, Recipe
+from torch_conformance.contracts.tolerance import Numerics, Tolerance
+from torch_conformance.core.errors import CannotExecute, InputError, StageFailure, Unavailable
+from torch_conformance.core.host import Package
+from torch_conformance.core.record import Blocker, Result
+from torch_conformance.core.vocabulary import Stage, Status, Verdict
+from torch_conformance.runner.api import check
 
 __all__ = [
     "Artifact",

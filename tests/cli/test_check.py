@@ -1,8 +1,8 @@
 import pytest
 
 from torch_conformance import InputError, check
-from torch_conformance.matrix.loading import load_matrix
-from torch_conformance.results.run import read_run
+from torch_conformance.reporting.runs.run import read_run
+from torch_conformance.suite.matrix.loading import load_matrix
 
 #: Everything that model files do and examples do not.
 REAL = """

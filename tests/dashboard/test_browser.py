@@ -9,8 +9,8 @@ import pytest
 from made_up_runs import FIRST_NIGHT, result, run, store
 from playwright.sync_api import expect, sync_playwright
 
-from torch_conformance.dashboard.grid import page_of
-from torch_conformance.dashboard.site import publish
+from torch_conformance.reporting.dashboard.grid import page_of
+from torch_conformance.reporting.dashboard.site import publish
 
 MARKUP = """"'></title></pre><img src=x onerror=alert(1)>{{ 7 * 7 }}"""
 BROKEN, HOSTILE = "vit/export/tosa", "<img src=x>/export/linalg"

@@ -11,13 +11,14 @@ from xml.etree import ElementTree
 import pytest
 from made_up_runs import key, result, run, store
 
-from torch_conformance.dashboard.grid import page_of
-from torch_conformance.dashboard.history import read_history
-from torch_conformance.dashboard.site import publish, write_run_page
-from torch_conformance.dashboard.trends import charts
-from torch_conformance.errors import InputError
-from torch_conformance.results.merge import Owed
-from torch_conformance.results.run import cell_folder, read_run
+from torch_conformance.core.errors import InputError
+from torch_conformance.core.files import cell_folder
+from torch_conformance.reporting.dashboard.grid import page_of
+from torch_conformance.reporting.dashboard.history import read_history
+from torch_conformance.reporting.dashboard.site import publish, write_run_page
+from torch_conformance.reporting.dashboard.trends import charts
+from torch_conformance.reporting.merge import ExpectedCell
+from torch_conformance.reporting.runs.run import read_run
 
 A, B = "a/export/tosa", "b/export/tosa"
 
@@ -127,7 +128,10 @@ def test_a_late_shard_completes_its_night(tmp_path, site, with_first):
 
 
 def test_a_cell_that_is_owed_stays_missing_until_its_run_comes(site):
-    owed = [Owed(key=key(A), matrix="matrix.yaml"), Owed(key=key(B), matrix="ops/matrix.yaml")]
+    owed = [
+        ExpectedCell(key=key(A), matrix="matrix.yaml"),
+        ExpectedCell(key=key(B), matrix="ops/matrix.yaml"),
+    ]
     nights = [run(result(A), night=night) for night in range(2)]
     for night in nights:
         assert publish([night], site, owed=owed).headline == ("1 cell never reported", "bad")
@@ -164,7 +168,7 @@ def test_a_full_disk_leaves_the_site_as_it_was(site, monkeypatch):
 
     publish([run(result(A))], site)
     before = contents(site)
-    monkeypatch.setattr("torch_conformance.dashboard.site.write_downloads", fill_disk)
+    monkeypatch.setattr("torch_conformance.reporting.dashboard.site.write_downloads", fill_disk)
     with pytest.raises(OSError, match="No space"):
         publish([run(result(A, "fail"), night=1)], site)
     assert contents(site) == before

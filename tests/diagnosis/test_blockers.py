@@ -1,7 +1,7 @@
 import pytest
 
+from torch_conformance.core.vocabulary import Stage, Status
 from torch_conformance.diagnosis import diagnoser
-from torch_conformance.vocabulary import Stage, Status
 
 THREE = {2: "lgamma", 6: "cummax", 10: "i0e"}
 LOOP = """

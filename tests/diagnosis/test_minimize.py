@@ -3,8 +3,8 @@ import subprocess
 
 import pytest
 
+from torch_conformance.contracts.job import find_tool
 from torch_conformance.diagnosis.reproducer.minimize import minimize
-from torch_conformance.execution.job import find_tool
 
 MATRIX = "models: {m: model.py:build}\nexporters: [export]\nbackends: [tosa]\n"
 HELPER = """
@@ -29,7 +29,7 @@ def swap(program):
 @pytest.fixture
 def minimized(engine, make_cell, suite):
     def run(*arguments, seconds=300, **settings):
-        engine.workshop.discard_preparation()
+        engine.pool.discard_preparation()
         cell = make_cell(*arguments, **settings)
         result = engine.run(cell, suite.folder / "cell")
         made = minimize(engine, cell, result, suite.folder / "repro", seconds, print)

@@ -1,10 +1,10 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
+from torch_conformance.core.vocabulary import Stage, Status
 from torch_conformance.diagnosis.causes import same_cause
-from torch_conformance.diagnosis.search import culprits, shrink
+from torch_conformance.diagnosis.probes.search import culprits, shrink
 from torch_conformance.execution.outcome import Outcome
-from torch_conformance.vocabulary import Stage, Status
 
 ITEMS = range(100)
 some = st.sets(st.sampled_from(ITEMS), max_size=4)

@@ -1,6 +1,6 @@
 import pytest
 
-from torch_conformance.vocabulary import Stage
+from torch_conformance.core.vocabulary import Stage
 
 COUNTER = "self.register_buffer('total', torch.zeros(4))"
 LEAK = ("self.total.add_(x[0])", "y = self.total + x", "self.total = self.total / 2", "return y")

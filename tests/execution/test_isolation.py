@@ -3,8 +3,8 @@
 import psutil
 import pytest
 
-from torch_conformance.execution.engine import Engine
-from torch_conformance.execution.workshop import Workshop
+from torch_conformance.execution.pool import WorkerPool
+from torch_conformance.runner.cells import CellRunner
 
 ROUTE = ("onnx-legacy", "onnxruntime")
 LINEAR = "def build():\n    return nn.Linear(4, 2), (torch.randn(3, 4),)\n"
@@ -61,7 +61,7 @@ def test_memory_is_capped(run_with_fault):
 
 
 def test_a_job_over_its_share_goes_when_the_machine_runs_short(monkeypatch):
-    from torch_conformance import host
+    from torch_conformance.core import host
     from torch_conformance.isolation.memory import overdrawn
 
     monkeypatch.setattr(host, "memory_bytes", lambda: 16 << 30)
@@ -132,7 +132,7 @@ def build():
 def builds(engine, make_cell, suite, statement):
     """How often a model is built for two cells that share its export."""
     source = f"def build():\n    {statement}\n    open('builds', 'a').write('x')\n" + LINEAR[13:]
-    engine.workshop.discard_preparation()
+    engine.pool.discard_preparation()
     for level in ("all", "none"):
         cell = make_cell(source, *ROUTE, options={"optimization": level}, timeout=120)
         assert engine.run(cell, suite.folder / "cell").status == "pass"
@@ -152,14 +152,14 @@ def test_a_process_with_threads_is_never_forked(engine, make_cell, suite):
 
 
 def test_jobs_can_start_fresh_as_on_macos(make_cell, suite):
-    with Engine(Workshop(forks=False)) as engine:
+    with CellRunner(WorkerPool(forks=False)) as engine:
         assert engine.run(make_cell(LINEAR, *ROUTE), suite.folder / "cell").status == "pass"
 
 
 def test_what_the_host_lacks_is_unavailable(run_cell, monkeypatch):
-    monkeypatch.setattr("torch_conformance.host.gpus", tuple)
+    monkeypatch.setattr("torch_conformance.core.host.gpus", tuple)
     result = run_cell(LINEAR, *ROUTE, device="cuda")
     assert (result.status, result.stage) == ("unavailable", None)
     assert "NVIDIA GPU" in result.message
-    monkeypatch.setattr("torch_conformance.host.installed_version", lambda name: None)
+    monkeypatch.setattr("torch_conformance.core.host.installed_version", lambda name: None)
     assert 'pip install ".[onnxruntime]"' in run_cell(LINEAR, *ROUTE).message

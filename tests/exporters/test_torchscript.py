@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from torch_conformance import Inputs, Job, StageFailure, Subject
-from torch_conformance.errors import Mismatch
-from torch_conformance.exporters.flattening import Signature, input_tensors
+from torch_conformance.contracts.flattening import Signature, input_tensors
+from torch_conformance.core.errors import Mismatch
 from torch_conformance.exporters.torchscript import Script, Trace
 
 pytestmark = pytest.mark.filterwarnings("ignore:`torch.jit")

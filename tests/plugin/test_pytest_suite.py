@@ -55,5 +55,5 @@ def test_listing_and_collecting_the_shipped_suite_import_no_torch(suite, reposit
         ran = suite.python("-X", "importtime", *command)
         imported = {line.rpartition("|")[2].strip() for line in ran.err.splitlines()}
         assert "mask_rcnn/export/tosa" in ran.out
-        assert "torch_conformance.plan" in imported
+        assert "torch_conformance.suite.plan" in imported
         assert not imported & {"torch", "numpy"}

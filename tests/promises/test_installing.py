@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from torch_conformance.execution.job import find_tool
+from torch_conformance.contracts.job import find_tool
 
 CELL = "attention_scores/onnx-legacy/onnxruntime"
 

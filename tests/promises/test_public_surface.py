@@ -8,10 +8,10 @@ import typer
 
 import torch_conformance
 from torch_conformance.cli.app import app
-from torch_conformance.expectations.judge import judge
-from torch_conformance.matrix.filters import Filters
-from torch_conformance.plan import make_plan
-from torch_conformance.results.run import read_run
+from torch_conformance.reporting.runs.run import read_run
+from torch_conformance.suite.manifests.judge import judge
+from torch_conformance.suite.matrix.filters import Filters
+from torch_conformance.suite.plan import make_plan
 
 FORMAT_1 = Path(__file__).with_name("format-1")
 NAMES = """Artifact Backend Blocker CannotExecute Case Exporter InputError Inputs Job Numerics

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import torch_conformance as public
-from torch_conformance import registry
+from torch_conformance.contracts import registry
 
 RECIPES = Path(__file__).with_name("released-recipes.txt").read_text().splitlines()
 OPTIONS = [

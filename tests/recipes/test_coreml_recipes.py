@@ -1,8 +1,7 @@
 """Each Core ML recipe mends a cell that fails without it, and still matches the unchanged model."""
 
 import pytest
-
-from torch_conformance.recipes.coreml.catalog import RECIPES
+from torch_conformance.backends.coreml.recipes.catalog import RECIPES
 
 CASES = [
     ("coreml-decompose", "export", "convert", "torch.diag(x[0]) + x.new_ones(4), x[...]"),
@@ -46,7 +45,7 @@ def test_a_cell_fails_without_the_recipe_and_matches_with_it(
             return Model(), (torch.randn(3, 4),)
     """
     cells = [make_cell(source, exporter, "coreml", recipes) for recipes in ([], [recipe])]
-    engine.workshop.discard_preparation()
+    engine.pool.discard_preparation()
     plain, mended = (engine.run(cell, suite.folder / "cell") for cell in cells)
     assert (plain.status, plain.stage) == ("fail", stage), plain.message
     assert mended.comparison and mended.comparison.matches, mended.message

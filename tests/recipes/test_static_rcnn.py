@@ -6,8 +6,8 @@ from torchvision.models.detection.anchor_utils import AnchorGenerator
 from torchvision.ops import MultiScaleRoIAlign
 
 from torch_conformance import Stage, StageFailure, Status
+from torch_conformance.core.functions import load_function
 from torch_conformance.recipes.rcnn.static import static_rcnn
-from torch_conformance.sources.python import load_function
 
 
 @pytest.fixture

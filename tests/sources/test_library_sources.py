@@ -3,7 +3,7 @@ from urllib.error import URLError
 
 import pytest
 
-from torch_conformance.errors import InvalidModel, Unavailable
+from torch_conformance.core.errors import InvalidModel, Unavailable
 from torch_conformance.sources import hub
 from torch_conformance.sources.source import name_source
 
@@ -16,7 +16,7 @@ TOKENS = ["attention_mask", "input_ids"]
 def outputs_of(case):
     import torch
 
-    from torch_conformance.exporters.flattening import tensors_in
+    from torch_conformance.contracts.flattening import tensors_in
 
     with torch.no_grad():
         return [tensors_in(case.module(*one.args, **one.kwargs)) for one in case.inputs]

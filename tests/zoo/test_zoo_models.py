@@ -7,8 +7,8 @@ import pytest
 import torch
 
 from torch_conformance import Unavailable
-from torch_conformance.exporters.flattening import input_tensors, tensors_in
-from torch_conformance.sources.python import load_function
+from torch_conformance.contracts.flattening import input_tensors, tensors_in
+from torch_conformance.core.functions import load_function
 
 RCNNS = ["mask_rcnn.py:build", "faster_rcnn.py:build"]
 TEXT = ["bert.py:build", "gpt2.py:build"]

@@ -1,1 +1,1 @@
-"""Backends convert, compile, load and run an artifact. `api` holds the contract."""
+"""The built-in backends: a file or folder each, with the recipes that only it needs."""

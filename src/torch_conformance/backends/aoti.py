@@ -6,18 +6,18 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from torch_conformance.backends.api import Backend, Runner
 from torch_conformance.backends.native import missing_compiler, require_device
-from torch_conformance.errors import StageFailure
-from torch_conformance.execution.job import captured_stderr
-from torch_conformance.execution.messages import describe, diagnostic_line, one_line
-from torch_conformance.host import TORCH, Package
+from torch_conformance.contracts.backend import Backend, Runner
+from torch_conformance.contracts.job import captured_stderr
+from torch_conformance.core.errors import StageFailure
+from torch_conformance.core.host import TORCH, Package
+from torch_conformance.core.messages import describe, diagnostic_line, one_line
 
 if TYPE_CHECKING:
     import torch
 
-    from torch_conformance.execution.job import Job
-    from torch_conformance.exporters.api import Artifact
+    from torch_conformance.contracts.exporter import Artifact
+    from torch_conformance.contracts.job import Job
 
 _REPRODUCER = """\
 def load(exported, inputs):
@@ -68,7 +68,7 @@ class AotInductor(Backend):
     def load(self, compiled: str, job: Job) -> Runner:
         from torch._inductor import aoti_load_package
 
-        from torch_conformance.exporters.flattening import tensors_in
+        from torch_conformance.contracts.flattening import tensors_in
 
         model = aoti_load_package(compiled)
 

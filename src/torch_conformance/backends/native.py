@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from torch_conformance.errors import StageFailure
+from torch_conformance.core.errors import StageFailure
 
 if TYPE_CHECKING:
     import torch

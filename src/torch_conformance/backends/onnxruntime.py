@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from torch_conformance.backends.api import Backend, Runner
-from torch_conformance.components import Options
-from torch_conformance.errors import StageFailure
-from torch_conformance.execution.job import Job
-from torch_conformance.exporters.api import Artifact
+from torch_conformance.contracts.backend import Backend, Runner
+from torch_conformance.contracts.component import Options
+from torch_conformance.contracts.exporter import Artifact
+from torch_conformance.contracts.job import Job
+from torch_conformance.core.errors import StageFailure
+from torch_conformance.core.host import Package, installed_version
 from torch_conformance.exporters.onnx import input_name
-from torch_conformance.host import Package, installed_version
 
 if TYPE_CHECKING:
     import torch

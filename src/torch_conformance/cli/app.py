@@ -17,7 +17,7 @@ from torch_conformance.cli import (
     run,
     update,
 )
-from torch_conformance.errors import InputError
+from torch_conformance.core.errors import InputError
 
 app = typer.Typer(
     help="Does this PyTorch model go through this exporter to this backend, and compute the same?",

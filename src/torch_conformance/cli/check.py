@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from torch_conformance.cli import options
-from torch_conformance.vocabulary import THROUGH, Stage, Status
+from torch_conformance.core.vocabulary import THROUGH, Stage, Status
 
 SOURCES = "file.py:function, module:function, file.pt2, hf:NAME, torchvision:NAME or timm:NAME."
 
@@ -30,9 +30,9 @@ def check(
     Exits with 0 if no route fails as it is, 1 if one does or none could run, and 2 if the model
     cannot be built.
     """
-    from torch_conformance.checking import Check, Question
     from torch_conformance.cli.check_report import CheckReport
-    from torch_conformance.results.writer import default_folder
+    from torch_conformance.reporting.runs.writer import default_folder
+    from torch_conformance.runner.check import Check, Question
 
     question = Question(
         source, exporter or (), backend or (), device, not no_recipes, trust_remote_code

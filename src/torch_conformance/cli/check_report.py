@@ -10,12 +10,13 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from torch_conformance.checking import stops_every_route
 from torch_conformance.cli.terminal import STYLES
-from torch_conformance.results.record import Result
-from torch_conformance.results.run import LOG, Run
-from torch_conformance.results.wording import blocker_text, outcome_text
-from torch_conformance.vocabulary import THROUGH, Status
+from torch_conformance.core.files import LOG
+from torch_conformance.core.record import Result
+from torch_conformance.core.vocabulary import THROUGH, Status
+from torch_conformance.core.wording import blocker_text, outcome_text
+from torch_conformance.reporting.runs.run import Run
+from torch_conformance.runner.check import stops_every_route
 
 MAX_BLOCKERS = 10
 

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from torch_conformance.errors import InputError
+from torch_conformance.core.errors import InputError
 
 if TYPE_CHECKING:
-    from torch_conformance.results.diff import Diff
-    from torch_conformance.results.merge import Table
+    from torch_conformance.reporting.diff import Diff
+    from torch_conformance.reporting.merge import Table
 
 _SIDE = "A run, a folder of runs, or a site (its latest night)."
 _STYLES = {"broke": "bold red", "missing": "bold magenta", "fixed": "bold green"}
@@ -23,8 +23,8 @@ def diff(
     as_json: Annotated[bool, typer.Option("--json", help="Print one change a line.")] = False,
 ) -> None:
     """Say what broke, what was fixed and which versions moved; exit 1 if something broke."""
-    from torch_conformance.results.diff import compare
-    from torch_conformance.results.markdown import diff_markdown
+    from torch_conformance.reporting.diff import compare
+    from torch_conformance.reporting.markdown import diff_markdown
 
     if markdown and as_json:
         raise InputError("--markdown and --json are two formats: give one.")
@@ -39,9 +39,9 @@ def diff(
 
 
 def _read(path: Path) -> "Table":
-    from torch_conformance.dashboard.history import read_history
-    from torch_conformance.results.discovery import find_runs
-    from torch_conformance.results.merge import merge
+    from torch_conformance.reporting.dashboard.history import read_history
+    from torch_conformance.reporting.merge import merge
+    from torch_conformance.reporting.runs.discovery import find_runs
 
     nights = read_history(path).nights
     return nights[-1].read(path) if nights else merge(find_runs(path))
@@ -66,7 +66,7 @@ def _print_records(changes: "Diff") -> None:
 def _print_text(changes: "Diff") -> None:
     from rich.console import Console
 
-    from torch_conformance.results.markdown import on_one_line
+    from torch_conformance.reporting.markdown import on_one_line
 
     console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
     for kind, group in changes.by_kind.items():

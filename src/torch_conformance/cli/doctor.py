@@ -5,10 +5,11 @@ import platform
 from collections.abc import Iterator
 from typing import Any
 
-from torch_conformance import host, registry
-from torch_conformance.backends.api import Backend
 from torch_conformance.cli import options
-from torch_conformance.components import Component
+from torch_conformance.contracts import registry
+from torch_conformance.contracts.backend import Backend
+from torch_conformance.contracts.component import Component
+from torch_conformance.core import host
 
 
 def doctor(json: options.Json = False) -> None:

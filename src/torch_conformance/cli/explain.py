@@ -10,12 +10,13 @@ from typing import Annotated
 import typer
 
 from torch_conformance.cli import options
-from torch_conformance.errors import InputError, unknown_name
-from torch_conformance.matrix.cell import AXES, Cell
-from torch_conformance.matrix.loading import Matrix, load_matrix
-from torch_conformance.results.record import Blocker, Result
-from torch_conformance.results.run import LOG, Run, read_run
-from torch_conformance.results.wording import blocker_text, outcome_text
+from torch_conformance.core.errors import InputError, unknown_name
+from torch_conformance.core.files import LOG
+from torch_conformance.core.record import Blocker, Result
+from torch_conformance.core.wording import blocker_text, outcome_text
+from torch_conformance.reporting.runs.run import Run, read_run
+from torch_conformance.suite.matrix.cell import Cell
+from torch_conformance.suite.matrix.loading import Matrix, load_matrix
 
 RunMatrix = Annotated[
     Path | None, typer.Option("--matrix", help="Default: the one that was run.", metavar="FILE")
@@ -95,19 +96,21 @@ def _blocker_lines(blocker: Blocker) -> Iterator[str]:
 
 def _try_recipes(cell: Cell, matrix: Matrix, *, json: bool) -> int:
     from torch_conformance.cli.terminal import Terminal
-    from torch_conformance.diagnosis.way_through import find_way
-    from torch_conformance.execution.engine import Engine
-    from torch_conformance.execution.workshop import Workshop
+    from torch_conformance.execution.pool import WorkerPool
+    from torch_conformance.repair.search import search_recipes
+    from torch_conformance.runner.cells import CellRunner
 
     say = Terminal(json=json).say
     say("\nTrying recipes")
     # Recipes are chosen by the blockers, so these are needed whatever the matrix says.
     cell = replace(cell, diagnose=True)
     # The run may be old, or of another host, so the search starts from what happens now.
-    with Engine(Workshop(upcoming=[cell])) as engine, tempfile.TemporaryDirectory() as folder:
-        result = engine.run(cell, Path(folder, "cell"))
+    with CellRunner(WorkerPool(upcoming=[cell])) as runner, tempfile.TemporaryDirectory() as folder:
+        result = runner.run(cell, Path(folder, "cell"))
         say(f"  {cell.id}: {outcome_text(result)}")
-        way = find_way(engine, cell, result, matrix.recipes.values(), lambda text: say(f"  {text}"))
+        way = search_recipes(
+            runner.run, cell, result, matrix.recipes.values(), lambda text: say(f"  {text}")
+        )
     if json:
         print(way.result.to_json())
     names = ", ".join(recipe.name for recipe in way.recipes)
@@ -121,8 +124,7 @@ def _try_recipes(cell: Cell, matrix: Matrix, *, json: bool) -> int:
         say(f"  {recipe.name}: {recipe.summary}")
     if way.recipes:
         route = f"model: {cell.model}, exporter: {cell.exporter}, backend: {cell.backend}"
-        for axis, default in AXES.items():
-            route += f", {axis}: {getattr(cell, axis)}" * (getattr(cell, axis) != default)
+        route += "".join(f", {axis}: {value}" for axis, value in cell.axes.changed_axes().items())
         say(f"\nIn the matrix, under include:\n  - {{{route}, recipes: [{names}]}}")
         say(f"\nIn your own export script:\n\n{way.code()}")
     return 0

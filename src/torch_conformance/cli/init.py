@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from torch_conformance.errors import InputError
-from torch_conformance.matrix.loading import bundled_suite
+from torch_conformance.core.errors import InputError
+from torch_conformance.suite.matrix.loading import bundled_suite
 
 MATRIX = """\
 # `conformance run` takes each model through each exporter to each backend that fits.

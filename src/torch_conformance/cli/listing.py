@@ -1,8 +1,8 @@
 """`conformance list`."""
 
 from torch_conformance.cli import options
-from torch_conformance.matrix.loading import default_matrix
-from torch_conformance.plan import make_plan, parse_shard
+from torch_conformance.suite.matrix.loading import default_matrix
+from torch_conformance.suite.plan import make_plan, parse_shard
 
 
 def list_cells(

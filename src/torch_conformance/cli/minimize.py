@@ -9,12 +9,12 @@ from typing import Annotated
 import typer
 
 from torch_conformance.cli.explain import RunMatrix, cell_of, result_in
-from torch_conformance.errors import InputError, StageFailure
-from torch_conformance.matrix.cell import Cell, fits
-from torch_conformance.results.run import HEADER, read_run
-from torch_conformance.results.wording import outcome_text
+from torch_conformance.core.errors import InputError, StageFailure
+from torch_conformance.core.vocabulary import Status
+from torch_conformance.core.wording import outcome_text
+from torch_conformance.reporting.runs.run import HEADER, read_run
 from torch_conformance.sources.source import name_source
-from torch_conformance.vocabulary import Status
+from torch_conformance.suite.matrix.cell import Cell, fits
 
 
 def minimize(
@@ -70,20 +70,23 @@ def _cell_for(spec: str, exporter: str | None, backend: str | None) -> Cell:
 def _minimize(cell: Cell, folders: list[Path], seconds: float) -> int:
     from torch_conformance.cli.terminal import Terminal
     from torch_conformance.diagnosis.reproducer import minimize as minimizer
-    from torch_conformance.execution.engine import Engine
-    from torch_conformance.execution.workshop import Workshop
+    from torch_conformance.execution.pool import WorkerPool
+    from torch_conformance.runner.cells import CellRunner
 
     say = Terminal().say
     say(f"Running {cell.id}")
-    with Engine(Workshop(upcoming=[cell])) as engine, tempfile.TemporaryDirectory() as scratch:
-        result = engine.run(replace(cell, diagnose=True), Path(scratch, "cell"))
+    with (
+        CellRunner(WorkerPool(upcoming=[cell])) as runner,
+        tempfile.TemporaryDirectory() as scratch,
+    ):
+        result = runner.run(replace(cell, diagnose=True), Path(scratch, "cell"))
         say(f"{outcome_text(result)}: {result.message}".removesuffix(": "))
         if result.status not in (Status.FAIL, Status.CRASH) or result.killed:
             say("There is nothing to minimize: that takes an error, a crash or a mismatch.")
             return 1
         try:
             made = minimizer.minimize(
-                engine, cell, result, folders[0], seconds, lambda text: say(f"  {text}")
+                runner.pool, cell, result, folders[0], seconds, lambda text: say(f"  {text}")
             )
         except StageFailure as error:
             say(f"No reproducer could be written: {error}")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from torch_conformance.matrix.filters import Filters
+from torch_conformance.suite.matrix.filters import Filters
 
 Names = list[str] | None
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from torch_conformance.errors import InputError
+from torch_conformance.core.errors import InputError
 
 
 def report(
@@ -39,21 +39,21 @@ def report(
     ] = False,
 ) -> None:
     """Merge runs into the dashboard, and add them to its history."""
-    from torch_conformance.dashboard.site import FRONT_PAGE, publish
-    from torch_conformance.dashboard.view import plural
-    from torch_conformance.matrix.loading import load_matrix
-    from torch_conformance.matrix.shards import write_durations
-    from torch_conformance.results.discovery import find_runs
-    from torch_conformance.results.durations import seconds_by_model
-    from torch_conformance.results.merge import Owed, merge
+    from torch_conformance.reporting.dashboard.site import FRONT_PAGE, publish
+    from torch_conformance.reporting.dashboard.view import plural
+    from torch_conformance.reporting.durations import seconds_by_model
+    from torch_conformance.reporting.merge import ExpectedCell, merge
+    from torch_conformance.reporting.runs.discovery import find_runs
+    from torch_conformance.suite.matrix.loading import load_matrix
+    from torch_conformance.suite.matrix.shards import write_durations
 
     if expect_cuda and not expect:
         raise InputError("--expect-cuda needs a matrix: add --expect matrix.yaml.")
     owed = [
-        Owed(key=cell.key, matrix=str(file))
+        ExpectedCell(key=cell.key, matrix=str(file))
         for file in expect or ()
         for cell in load_matrix(file).cells
-        if expect_cuda or cell.device == "cpu"
+        if expect_cuda or cell.axes.device == "cpu"
     ]
     # Every record read stays in use to the end, so searching them for garbage only costs time.
     gc.disable()

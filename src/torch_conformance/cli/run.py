@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
-from torch_conformance import host
 from torch_conformance.cli import options
-from torch_conformance.errors import InputError
-from torch_conformance.matrix.loading import default_matrix
-from torch_conformance.plan import make_plan, parse_shard
+from torch_conformance.core import host
+from torch_conformance.core.errors import InputError
+from torch_conformance.suite.matrix.loading import default_matrix
+from torch_conformance.suite.plan import make_plan, parse_shard
 
 
 def run(
@@ -44,7 +44,7 @@ def run(
     """Run the cells through pytest, and write results.jsonl and index.html."""
     from torch_conformance.cli.session import run_session
     from torch_conformance.plugin.request import Request
-    from torch_conformance.results.writer import LATEST, default_folder
+    from torch_conformance.reporting.runs.writer import LATEST, default_folder
 
     if not (workers == "auto" or workers.isdecimal()):
         raise InputError(f"-n {workers}: give a number, or auto.")

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 import pytest
 
 from torch_conformance.cli.terminal import Terminal
-from torch_conformance.expectations.judge import with_verdict
-from torch_conformance.plan import Plan
 from torch_conformance.plugin.recording import Recorder
 from torch_conformance.plugin.remotes import Remotes
 from torch_conformance.plugin.request import Request
 from torch_conformance.plugin.testing import is_unexpected
+from torch_conformance.suite.manifests.judge import with_verdict
+from torch_conformance.suite.plan import Plan
 
 INTERRUPTED = 130
 

@@ -12,11 +12,12 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedCo
 from rich.table import Table
 from rich.text import Text
 
-from torch_conformance.results.ranking import rank_blockers
-from torch_conformance.results.record import Result
-from torch_conformance.results.run import Run
-from torch_conformance.results.wording import failure_text, needless_recipes, outcome_text
-from torch_conformance.vocabulary import Status, Verdict
+from torch_conformance.core.record import Result
+from torch_conformance.core.vocabulary import Status, Verdict
+from torch_conformance.core.wording import outcome_text
+from torch_conformance.reporting.ranking import rank_blockers
+from torch_conformance.reporting.runs.run import Run
+from torch_conformance.reporting.wording import failure_text, needless_recipes
 
 #: Past this, the table is left to index.html.
 MAX_ROWS = 80

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from torch_conformance.cli import options
-from torch_conformance.errors import InputError
-from torch_conformance.matrix.loading import bundled_suite, default_matrix, load_matrix
+from torch_conformance.core.errors import InputError
+from torch_conformance.suite.matrix.loading import bundled_suite, default_matrix, load_matrix
 
 
 def update(
@@ -15,8 +15,8 @@ def update(
     matrix: options.MatrixFile = None,
 ) -> None:
     """Bring the manifests in line with the runs."""
-    from torch_conformance.expectations.update import update_manifests
-    from torch_conformance.results.run import read_run
+    from torch_conformance.reporting.runs.run import read_run
+    from torch_conformance.suite.manifests.update import update_manifests
 
     loaded = [read_run(folder) for folder in runs]
     ran = Path(loaded[0].header.matrix)

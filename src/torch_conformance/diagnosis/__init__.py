@@ -1,1 +1,1 @@
-"""Why a cell failed: the ops, their layers and lines, a small reproducer, and the way through."""
+"""Why a cell failed: the ops, their layers and lines, and a small reproducer."""

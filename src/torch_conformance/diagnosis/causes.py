@@ -3,8 +3,8 @@
 import difflib
 import re
 
+from torch_conformance.core.vocabulary import Stage, Status
 from torch_conformance.execution.outcome import Outcome
-from torch_conformance.vocabulary import Stage, Status
 
 _OP = re.compile(r"\b(?:aten|prims?|onnx|tosa|linalg|stablehlo|torchvision)(?:\.|::)\w+")
 #: What a converter stumbles over when the op that uses it has not been lowered.
@@ -45,5 +45,5 @@ def _kind(mismatch: Outcome) -> str:
     return kind if kind in ("dtype", "structure") else "values"
 
 
-def blames_the_innocent(message: str) -> bool:
+def names_only_helper_op(message: str) -> bool:
     return _INNOCENT.search(message) is not None

@@ -9,16 +9,16 @@ from collections import defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from torch_conformance.diagnosis.causes import blames_the_innocent
+from torch_conformance.contracts.job import Job
+from torch_conformance.core.messages import one_line, without_colour
+from torch_conformance.core.record import Blocker, Result
+from torch_conformance.core.vocabulary import Stage, Status
+from torch_conformance.diagnosis.causes import names_only_helper_op
 from torch_conformance.diagnosis.findings import Findings, Remembered
-from torch_conformance.execution.job import Job
-from torch_conformance.execution.messages import one_line, without_colour
 from torch_conformance.execution.outcome import Outcome
-from torch_conformance.execution.workshop import Workshop
+from torch_conformance.execution.pool import WorkerPool
 from torch_conformance.isolation.worker import WorkerDied
-from torch_conformance.matrix.cell import DEFAULT_TIMEOUT, Cell
-from torch_conformance.results.record import Blocker, Result
-from torch_conformance.vocabulary import Stage, Status
+from torch_conformance.suite.matrix.cell import DEFAULT_TIMEOUT, Cell
 
 if TYPE_CHECKING:
     from torch_conformance.execution.prepare import Prepared
@@ -30,8 +30,8 @@ NAMED = 4
 
 
 class Diagnoser:
-    def __init__(self, workshop: Workshop) -> None:
-        self._workshop = workshop
+    def __init__(self, pool: WorkerPool) -> None:
+        self._pool = pool
         self._remembered: dict[str, Remembered] = defaultdict(dict)
         #: The last export that failed, which the cells that share it need not look into again.
         self._failed_export: tuple[object, Findings] | None = None
@@ -63,22 +63,22 @@ class Diagnoser:
         return self._failed_export[1]
 
     def _investigate(self, cell: Cell, failure: Outcome, result: Result, folder: Path) -> Findings:
-        if self._workshop.prepare(cell).worker.stopped and result.stage is Stage.EXPORT:
+        if self._pool.prepare(cell).worker.stopped and result.stage is Stage.EXPORT:
             return Findings(note="No op was looked for: the exporter took the process down.")
         remembered = self._remembered[_route_of(cell, result)]
-        trail = self._workshop.new_trail(cell)
-        trail.watch.seconds = max(cell.timeout, DEFAULT_TIMEOUT)
+        progress = self._pool.new_progress(cell)
+        progress.limits.seconds = max(cell.timeout, DEFAULT_TIMEOUT)
         task = functools.partial(_investigate, failure, remembered)
         fault = ""
         try:
-            findings = self._workshop.perform(task, cell, folder, trail)
+            findings = self._pool.perform(task, cell, folder, progress)
         except (WorkerDied, RuntimeError) as error:
             fault = str(error)
             # On another day it may get further, so this result must not be cached.
-            result.killed = isinstance(error, WorkerDied) and error.killed
+            result.killed = isinstance(error, WorkerDied) and error.kind.is_interruption
             why = one_line(fault.strip().splitlines()[-1])
             findings = Findings(note=f"The diagnosis itself failed ({why}). See {LOG}.")
-        log = f"{without_colour(trail.watch.log.text())}{fault}"
+        log = f"{without_colour(progress.limits.log.text())}{fault}"
         if log:
             (folder / LOG).write_text(log, encoding="utf-8")
         remembered |= findings.learned
@@ -88,8 +88,8 @@ class Diagnoser:
 def _investigate(
     failure: Outcome, remembered: Remembered, cell: Cell, prepared: Prepared, job: Job
 ) -> Findings:
-    from torch_conformance.diagnosis.inquiry import Inquiry
     from torch_conformance.diagnosis.investigation import investigate
+    from torch_conformance.diagnosis.probes.inquiry import Inquiry
 
     return investigate(Inquiry(cell, prepared, job, failure, remembered))
 
@@ -99,8 +99,7 @@ def _route_of(cell: Cell, result: Result) -> str:
     files = [Path(recipe.function.rpartition(":")[0]) for recipe in cell.recipes]
     recipes = (cell.recipes, [file.read_bytes() for file in files if file.is_file()])
     tools = (cell.exporter, cell.exporter_options, cell.backend, cell.backend_options)
-    axes = (cell.device, cell.precision, cell.shapes)
-    return repr((tools, axes, recipes, result.versions, result.stage))
+    return repr((tools, cell.axes, recipes, result.versions, result.stage))
 
 
 def _shortened(blocker: Blocker, cell: Cell) -> Blocker:
@@ -122,7 +121,7 @@ def _shortened(blocker: Blocker, cell: Cell) -> Blocker:
 def _message(result: Result) -> str:
     confirmed = [blocker for blocker in result.blockers if blocker.confirmed]
     if not confirmed:
-        if blames_the_innocent(result.message):
+        if names_only_helper_op(result.message):
             return "an op was not lowered, and the tool names only a constant or list that it uses"
         return result.message
     # The tool's own complaint leads, so that a search for its words finds the cell.
@@ -135,5 +134,5 @@ def _message(result: Result) -> str:
     also = f"; also {', '.join(others[:NAMED])}{more}" if others else ""
     if result.stage is Stage.COMPARE:
         return one_line(f"{result.message}; {first.kind}: {first.op}{place}{also}")
-    detail = f": {first.detail}" if first.detail and not blames_the_innocent(first.detail) else ""
+    detail = f": {first.detail}" if first.detail and not names_only_helper_op(first.detail) else ""
     return one_line(f"{first.op}{place} ({first.kind}){also}{detail}")

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from torch_conformance.core.record import Blocker
 from torch_conformance.execution.outcome import Outcome
-from torch_conformance.results.record import Blocker
 
 #: By an op's signature, how its probe ended on one route.
 Remembered = dict[str, Outcome]

@@ -1,14 +1,14 @@
 """The task that diagnoses a failed cell, inside a worker."""
 
-from torch_conformance.diagnosis.errors import explain_error
-from torch_conformance.diagnosis.exporting import explain_export
+from torch_conformance.core.vocabulary import Stage
+from torch_conformance.diagnosis.failures.exporting import explain_export
+from torch_conformance.diagnosis.failures.ops import explain_error
+from torch_conformance.diagnosis.failures.submodules import explain_by_submodule
 from torch_conformance.diagnosis.findings import Findings
-from torch_conformance.diagnosis.inquiry import Inquiry
-from torch_conformance.diagnosis.mismatch import explain_mismatch
-from torch_conformance.diagnosis.recipe_effects import recipe_that_changes_eager
-from torch_conformance.diagnosis.sites import merged
-from torch_conformance.diagnosis.submodules import explain_by_submodule
-from torch_conformance.vocabulary import Stage
+from torch_conformance.diagnosis.mismatches.explain import explain_mismatch
+from torch_conformance.diagnosis.mismatches.recipe_effects import recipe_that_changes_eager
+from torch_conformance.diagnosis.probes.inquiry import Inquiry
+from torch_conformance.graph.sites import merged
 
 
 def investigate(inquiry: Inquiry) -> Findings:

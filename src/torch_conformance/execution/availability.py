@@ -1,7 +1,7 @@
 """Whether this host can attempt a cell, and with which versions."""
 
-from torch_conformance import host
-from torch_conformance.matrix.cell import Cell
+from torch_conformance.core import host
+from torch_conformance.suite.matrix.cell import Cell
 
 
 def why_unavailable(cell: Cell) -> str | None:
@@ -9,9 +9,9 @@ def why_unavailable(cell: Cell) -> str | None:
     return (
         host.missing_packages(cell.backend, backend.packages())
         or host.missing_packages(cell.exporter, (host.TORCH, *exporter.packages()))
-        or host.missing_device(cell.device)
-        or exporter.missing(cell.device)
-        or backend.missing(cell.device)
+        or host.missing_device(cell.axes.device)
+        or exporter.missing(cell.axes.device)
+        or backend.missing(cell.axes.device)
     )
 
 

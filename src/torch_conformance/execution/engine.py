@@ -1,94 +1,52 @@
 """From a cell to its result."""
 
-import contextlib
 import errno
 import os
 import shutil
-import tempfile
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
-from filelock import FileLock
-
-from torch_conformance import host
-from torch_conformance.diagnosis.diagnoser import Diagnoser
+from torch_conformance.core import host
+from torch_conformance.core.files import LOG, empty_folder
+from torch_conformance.core.messages import without_colour
+from torch_conformance.core.record import Result
+from torch_conformance.core.vocabulary import Stage, Status
 from torch_conformance.execution import tasks
-from torch_conformance.execution.availability import versions_for, why_unavailable
-from torch_conformance.execution.messages import without_colour
+from torch_conformance.execution.availability import versions_for
 from torch_conformance.execution.outcome import Outcome
-from torch_conformance.execution.trail import Trail
-from torch_conformance.execution.workshop import Workshop
+from torch_conformance.execution.pool import WorkerPool
+from torch_conformance.execution.progress import JobProgress
 from torch_conformance.isolation.worker import WorkerDied
-from torch_conformance.matrix.cell import Cell
-from torch_conformance.results.files import empty_folder
-from torch_conformance.results.record import Result
-from torch_conformance.results.run import LOG
-from torch_conformance.vocabulary import Stage, Status
-
-#: A cell that did not fail keeps only the files up to this size.
-SMALL_BYTES = 1 << 20
+from torch_conformance.suite.matrix.cell import Cell
 
 
 class Engine:
-    """Runs cells one after another. Those that share an export should follow each other."""
+    """Takes cells through their stages, one after another."""
 
-    def __init__(self, workshop: Workshop | None = None, *, keep_artifacts: bool = False) -> None:
-        self.workshop = workshop or Workshop()
+    def __init__(self, pool: WorkerPool, *, keep_artifacts: bool = False) -> None:
+        self.pool = pool
         self._keep_artifacts = keep_artifacts
-        self._diagnoser = Diagnoser(self.workshop)
         #: The preparation that has died twice, which its other cells need not try again.
-        self._hopeless: object = None
+        self._died_twice: object = None
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self.workshop.close()
-
-    def run(self, cell: Cell, folder: Path) -> Result:
-        """Run `cell`, and leave its log and artifacts in `folder`, which is emptied first."""
-        if reason := why_unavailable(cell):
-            return result_of(cell, Outcome(Status.UNAVAILABLE, None, reason))
-        folder = folder.resolve()
-        with self.turn_on(cell.device):
-            outcome, result = self._attempt(cell, folder)
-            if result.status in (Status.CRASH, Status.TIMEOUT):
-                outcome, result = self._retry(cell, folder, outcome, result)
-            if result.status.is_failure and not cell.diagnose:
-                result.diagnosis_note = "The matrix switches diagnosis off for this cell."
-            elif result.status.is_failure:
-                self._diagnoser.diagnose(cell, outcome, result, folder)
-        if not result.status.is_failure and not self._keep_artifacts:
-            _delete_large_files(folder)
-        return result
-
-    @contextlib.contextmanager
-    def turn_on(self, device: str) -> Iterator[None]:
-        """Workers take turns on the GPU, and hold none of its memory in between."""
-        if device == "cpu":
-            yield
-            return
-        with FileLock(Path(tempfile.gettempdir(), f"torch-conformance-{device}.lock"), mode=0o666):
-            try:
-                yield
-            finally:
-                self.workshop.discard_preparation()
+    def execute(self, cell: Cell, folder: Path) -> tuple[Outcome, Result]:
+        """Leaves the cell's log and artifacts in `folder`, which is emptied first."""
+        outcome, result = self._attempt(cell, folder)
+        if result.status in (Status.CRASH, Status.TIMEOUT):
+            return self._retry(cell, folder, outcome, result)
+        return outcome, result
 
     def _retry(
         self, cell: Cell, folder: Path, outcome: Outcome, first: Result
     ) -> tuple[Outcome, Result]:
         in_preparation = first.stage in (Stage.BUILD, Stage.REFERENCE, Stage.EXPORT)
         if in_preparation:
-            if self._hopeless == cell.preparation:
+            if self._died_twice == cell.preparation:
                 return outcome, first
-            self.workshop.discard_preparation()
+            self.pool.discard_preparation()
         outcome, second = self._attempt(cell, folder)
         if second.status is first.status and second.stage is first.stage:
-            self._hopeless = cell.preparation if in_preparation else None
+            self._died_twice = cell.preparation if in_preparation else None
             return outcome, second
         second.notes.append(f"A first attempt ended at {first.stage}: {first.message}.")
         second.flaky = not second.status.is_failure
@@ -96,28 +54,28 @@ class Engine:
 
     def _attempt(self, cell: Cell, folder: Path) -> tuple[Outcome, Result]:
         empty_folder(folder)
-        preparation = self.workshop.prepare(cell)
-        trails, outcome = [preparation.trail], preparation.failure
+        preparation = self.pool.prepare(cell)
+        jobs, outcome = [preparation.progress], preparation.failure
         if outcome is None:
-            trails.append(self.workshop.new_trail(cell))
+            jobs.append(self.pool.new_progress(cell))
             try:
-                outcome = self.workshop.perform(tasks.route_task, cell, folder, trails[-1])
+                outcome = self.pool.perform(tasks.route_task, cell, folder, jobs[-1])
             except WorkerDied as death:
-                outcome = trails[-1].outcome_of(death, Stage.CONVERT)
+                outcome = jobs[-1].outcome_of(death, Stage.CONVERT)
         if outcome.status.is_failure or self._keep_artifacts:
             shutil.copytree(preparation.folder, folder, dirs_exist_ok=True)
-        output = "".join(trail.watch.log.text() for trail in trails)
+        output = "".join(progress.limits.log.text() for progress in jobs)
         if outcome.status.is_failure and os.strerror(errno.ENOSPC) in output + outcome.message:
             # The runner's trouble, which must never be recorded as a backend's.
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         closing = f"{outcome.status} at {outcome.stage}: {outcome.message}".removesuffix(": ")
         (folder / LOG).write_text(f"{without_colour(output)}{closing}\n", encoding="utf-8")
-        return outcome, result_of(cell, outcome, *trails)
+        return outcome, result_of(cell, outcome, *jobs)
 
 
-def result_of(cell: Cell, outcome: Outcome, *trails: Trail) -> Result:
+def result_of(cell: Cell, outcome: Outcome, *jobs: JobProgress) -> Result:
     def reported(field: str) -> list[Any]:
-        return [value for trail in trails for value in trail.reported[field]]
+        return [value for progress in jobs for value in progress.reported[field]]
 
     backend = cell.new_backend()
     out_of_reach = list(backend.out_of_reach())
@@ -130,6 +88,7 @@ def result_of(cell: Cell, outcome: Outcome, *trails: Trail) -> Result:
         **cell.key.model_dump(),
         status=outcome.status,
         stage=outcome.stage,
+        failure=outcome.kind,
         message=message,
         blockers=reported("blockers"),
         comparison=outcome.comparison,
@@ -143,12 +102,7 @@ def result_of(cell: Cell, outcome: Outcome, *trails: Trail) -> Result:
         options=(reported("options") or [backend.options.model_dump(mode="json")])[-1],
         versions=versions_for(cell),
         os=host.OS,
-        seconds={stage: spent for trail in trails for stage, spent in trail.seconds.items()},
-        peak_memory_bytes=max((trail.watch.peak_memory for trail in trails), default=0) or None,
+        seconds={stage: spent for progress in jobs for stage, spent in progress.seconds.items()},
+        peak_memory_bytes=max((progress.limits.peak_memory for progress in jobs), default=0)
+        or None,
     )
-
-
-def _delete_large_files(folder: Path) -> None:
-    for file in folder.rglob("*"):
-        if file.is_file() and file.name != LOG and file.stat().st_size > SMALL_BYTES:
-            file.unlink()

@@ -4,11 +4,18 @@ import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from torch_conformance.errors import CannotExecute, Crash, InvalidModel, Mismatch, Unavailable
-from torch_conformance.execution.messages import describe
-from torch_conformance.host import MODEL_LIBRARIES
-from torch_conformance.results.record import Comparison
-from torch_conformance.vocabulary import Stage, Status
+from torch_conformance.core.errors import (
+    CannotExecute,
+    Crash,
+    InvalidModel,
+    Mismatch,
+    StageFailure,
+    Unavailable,
+)
+from torch_conformance.core.host import MODEL_LIBRARIES
+from torch_conformance.core.messages import describe
+from torch_conformance.core.record import Comparison
+from torch_conformance.core.vocabulary import Failure, Stage, Status
 
 
 @dataclass(frozen=True)
@@ -19,8 +26,14 @@ class Outcome:
     comparison: Comparison | None = None
     #: The position of the first call whose outputs did not match.
     failed_call: int | None = None
-    #: Ended by the clock, the memory cap or a signal from outside, and not by its own fault.
-    killed: bool = False
+    kind: Failure | None = None
+    #: Of the process that crashed. A negative code is a signal.
+    exit_code: int | None = None
+
+    @property
+    def killed(self) -> bool:
+        """Ended by the clock, the memory cap or a signal from outside, and not by its own fault."""
+        return self.kind is not None and self.kind.is_interruption
 
 
 class Stages:
@@ -42,12 +55,13 @@ class Stages:
             return Outcome(Status.UNAVAILABLE, self.current, message)
         if isinstance(error, CannotExecute):
             return Outcome(Status.CONVERTED, self._previous, message)
-        # A tool that was killed from outside, as for want of memory, may succeed another day.
-        killed = "SIGKILL" in message or "SIGTERM" in message
+        kind = error.kind if isinstance(error, StageFailure) else Failure.ERROR
         if isinstance(error, Crash):
-            return Outcome(Status.CRASH, self.current, message, killed=killed)
+            return Outcome(
+                Status.CRASH, self.current, message, kind=kind, exit_code=error.exit_code
+            )
         if isinstance(error, Mismatch):
-            return Outcome(Status.FAIL, Stage.COMPARE, message)
+            return Outcome(Status.FAIL, Stage.COMPARE, message, kind=kind)
         if isinstance(error, ModuleNotFoundError):
             for library in MODEL_LIBRARIES:
                 if library.name == error.name:
@@ -55,4 +69,4 @@ class Stages:
                     return Outcome(Status.UNAVAILABLE, self.current, remedy)
         if isinstance(error, InvalidModel) or self.current in (Stage.BUILD, Stage.REFERENCE):
             return Outcome(Status.INVALID, self.current, message)
-        return Outcome(Status.FAIL, self.current, message, killed=killed)
+        return Outcome(Status.FAIL, self.current, message, kind=kind)

@@ -13,28 +13,28 @@ from unittest import mock
 import numpy
 import torch
 
-from torch_conformance.comparison.outputs import Call
-from torch_conformance.diagnosis.sites import whole_stacks
-from torch_conformance.errors import Mismatch, StageFailure
-from torch_conformance.execution.job import Job
-from torch_conformance.execution.messages import describe, one_line
-from torch_conformance.execution.outcome import Outcome, Stages
-from torch_conformance.execution.route import Reference
-from torch_conformance.exporters.api import Artifact, Subject
-from torch_conformance.exporters.flattening import (
+from torch_conformance.contracts.case import Case, Inputs
+from torch_conformance.contracts.exporter import Artifact, Subject
+from torch_conformance.contracts.flattening import (
     Signature,
     input_tensors,
     tensors_in,
     with_input_tensors,
     with_tensors,
 )
-from torch_conformance.matrix.cell import Cell
-from torch_conformance.recipes.api import Point
-from torch_conformance.reference.calls import reference_calls
-from torch_conformance.reference.dynamic import Dimensions, dynamic_dimensions
-from torch_conformance.reference.eager import Eager, fresh
-from torch_conformance.sources.case import Case, Inputs
-from torch_conformance.vocabulary import Stage
+from torch_conformance.contracts.job import Job
+from torch_conformance.contracts.recipe import Point
+from torch_conformance.core.errors import Mismatch, StageFailure
+from torch_conformance.core.messages import describe, one_line
+from torch_conformance.core.vocabulary import Stage
+from torch_conformance.execution.outcome import Outcome, Stages
+from torch_conformance.execution.route import Reference
+from torch_conformance.graph.sites import whole_stacks
+from torch_conformance.suite.matrix.cell import Cell
+from torch_conformance.tensors.comparison.outputs import Call
+from torch_conformance.tensors.reference.calls import reference_calls
+from torch_conformance.tensors.reference.dynamic import Dimensions, dynamic_dimensions
+from torch_conformance.tensors.reference.eager import Eager, fresh
 
 MAX_WARNINGS = 20
 
@@ -60,8 +60,8 @@ def prepare(cell: Cell, job: Job, stages: Stages) -> Prepared:
 
         stages.enter(Stage.REFERENCE)
         eager = Eager(case.module, case.inputs[0])
-        dimensions = dynamic_dimensions(case) if cell.shapes == "dynamic" else ()
-        calls = reference_calls(case, eager, dimensions, cell.precision, job)
+        dimensions = dynamic_dimensions(case) if cell.axes.shapes == "dynamic" else ()
+        calls = reference_calls(case, eager, dimensions, cell.axes.precision, job)
 
         stages.enter(Stage.EXPORT)
         eager, outputs = _with_recipes(cell, eager, calls[0])
@@ -97,21 +97,21 @@ def _build(cell: Cell, job: Job) -> Case:
         job.note(note)
     if any(part.training for part in case.module.modules()) and _can_eval(case.module):
         job.note("The model was in training mode, and was put in eval mode.")
-    if cell.device == "cuda":
+    if cell.axes.device == "cuda":
         torch.backends.cuda.matmul.allow_tf32 = False
         torch.backends.cudnn.allow_tf32 = False
-    dtype = None if cell.precision == "float32" else getattr(torch, cell.precision)
+    dtype = None if cell.axes.precision == "float32" else getattr(torch, cell.axes.precision)
 
     def place(inputs: Inputs) -> Inputs:
         moved = [
-            tensor.to(cell.device, dtype if tensor.is_floating_point() else None)
+            tensor.to(cell.axes.device, dtype if tensor.is_floating_point() else None)
             for tensor in input_tensors(inputs)
         ]
         return with_input_tensors(inputs, moved)
 
     return replace(
         case,
-        module=case.module.to(cell.device, dtype),
+        module=case.module.to(cell.axes.device, dtype),
         inputs=[place(inputs) for inputs in case.inputs],
         resized=[place(inputs) for inputs in case.resized],
     )

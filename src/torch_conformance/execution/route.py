@@ -9,18 +9,18 @@ from typing import Any
 
 import torch
 
-from torch_conformance.backends.api import Backend, Runner
-from torch_conformance.comparison.outputs import Call, Rule, compare
-from torch_conformance.comparison.tolerance import Tolerance
-from torch_conformance.errors import Mismatch
-from torch_conformance.execution.job import Job
+from torch_conformance.contracts.backend import Backend, Runner
+from torch_conformance.contracts.exporter import Artifact
+from torch_conformance.contracts.flattening import tensors_in
+from torch_conformance.contracts.job import Job
+from torch_conformance.contracts.recipe import Point
+from torch_conformance.contracts.tolerance import Tolerance
+from torch_conformance.core.errors import Mismatch
+from torch_conformance.core.vocabulary import Stage, Status
 from torch_conformance.execution.outcome import Outcome, Stages
-from torch_conformance.exporters.api import Artifact
-from torch_conformance.exporters.flattening import tensors_in
-from torch_conformance.matrix.cell import Cell
-from torch_conformance.recipes.api import Point
-from torch_conformance.reference.eager import fresh
-from torch_conformance.vocabulary import Stage, Status
+from torch_conformance.suite.matrix.cell import Cell
+from torch_conformance.tensors.comparison.outputs import Call, Rule, compare
+from torch_conformance.tensors.reference.eager import fresh
 
 
 @dataclass(frozen=True)
@@ -81,13 +81,18 @@ def route(
 
         stages.enter(Stage.COMPARE)
         tolerances = (reference.tolerance, *cell.tolerances)
-        rule = Rule(backend.numerics(), tolerances, reference.custom, cell.precision)
+        rule = Rule(backend.numerics(), tolerances, reference.custom, cell.axes.precision)
         finding = compare(reference.calls, [reference.nest(flat) for flat in outputs], rule)
     except Exception as error:
         return stages.outcome_of(error)
     if finding.problem:
         return Outcome(
-            Status.FAIL, Stage.COMPARE, finding.problem, finding.comparison, finding.call
+            Status.FAIL,
+            Stage.COMPARE,
+            finding.problem,
+            finding.comparison,
+            finding.call,
+            finding.kind,
         )
     if backend.out_of_reach():
         message = "not executed on this host; its emulation matches eager"

@@ -12,17 +12,16 @@ import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeAlias, TypeVar
 
 import psutil
 
-from torch_conformance.cache.tracking import Tracker
-from torch_conformance.execution.job import Job
+from torch_conformance.contracts.job import Job
+from torch_conformance.core.functions import split_function
+from torch_conformance.core.host import MODEL_LIBRARIES
 from torch_conformance.execution.outcome import Outcome, Stages
-from torch_conformance.host import MODEL_LIBRARIES
 from torch_conformance.isolation.child import can_fork, emit
-from torch_conformance.matrix.cell import Cell
-from torch_conformance.sources.python import split_function
+from torch_conformance.suite.matrix.cell import Cell
 
 if TYPE_CHECKING:
     from torch_conformance.execution.prepare import Prepared
@@ -31,18 +30,26 @@ Value = TypeVar("Value")
 #: Work on a prepared cell. It crosses a process boundary: a module's function, or a partial of one.
 Task: TypeAlias = Callable[[Cell, "Prepared", Job], Value]
 
+
+class Tracker(Protocol):
+    """Notes what a preparation and its jobs read."""
+
+    def start(self) -> None: ...
+    def ignore(self, *folders: Path) -> None: ...
+    def note_libraries(self) -> None: ...
+
+
 #: What `prepare_here` left in this process, for itself and its forks.
 _prepared: Prepared | None = None
 _tracker: Tracker | None = None
 
 
 @dataclass(frozen=True)
-class Workplace:
+class JobDirs:
     folder: Path
     temp: Path
     threads: int
-    #: Whether to report what the job reads, for the cache.
-    tracked: bool
+    tracker: Callable[[], Tracker] | None
 
     def enter(self, cell: Cell) -> Job:
         # Some tools write temporary files of one fixed name, or into the working folder.
@@ -50,7 +57,7 @@ class Workplace:
         os.chdir(self.folder)
         if _tracker is not None:
             _tracker.ignore(self.folder, self.temp)
-        return Job(self.folder, cell.device, self.threads, report=emit)
+        return Job(self.folder, cell.axes.device, self.threads, report=emit)
 
 
 def preload(cells: Sequence[Cell]) -> bool:
@@ -90,13 +97,13 @@ def _announced_stages() -> Stages:
     return Stages(lambda stage: emit("stage", stage))
 
 
-def prepare_here(cell: Cell, workplace: Workplace) -> Outcome | None:
+def prepare_here(cell: Cell, dirs: JobDirs) -> Outcome | None:
     """Prepare `cell` in this process, and return the failure if there is one."""
     from torch_conformance.execution.prepare import prepare
 
     global _prepared, _tracker
-    _tracker = Tracker() if workplace.tracked else None
-    job = workplace.enter(cell)
+    _tracker = dirs.tracker() if dirs.tracker else None
+    job = dirs.enter(cell)
     if _tracker is not None:
         _tracker.start()
     _prepared = prepare(cell, job, _announced_stages())
@@ -105,9 +112,9 @@ def prepare_here(cell: Cell, workplace: Workplace) -> Outcome | None:
     return _prepared.failure
 
 
-def perform(task: Task[Value], cell: Cell, workplace: Workplace) -> Value:
+def perform(task: Task[Value], cell: Cell, dirs: JobDirs) -> Value:
     assert _prepared is not None
-    value = task(cell, _prepared, workplace.enter(cell))
+    value = task(cell, _prepared, dirs.enter(cell))
     _finish()
     return value
 

@@ -1,1 +1,1 @@
-"""Exporters turn a module into an artifact. `api` holds the contract."""
+"""The built-in exporters, which turn a module into an artifact."""

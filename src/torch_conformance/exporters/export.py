@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from torch_conformance.execution.job import Job
-from torch_conformance.exporters.api import Artifact, Exporter, Subject
-from torch_conformance.host import TORCH
+from torch_conformance.contracts.exporter import Artifact, Exporter, Subject
+from torch_conformance.contracts.job import Job
+from torch_conformance.core.host import TORCH
 
 
 class Export(Exporter):
@@ -16,7 +16,7 @@ class Export(Exporter):
     def export(self, subject: Subject, job: Job) -> Artifact:
         import torch
 
-        from torch_conformance.exporters.ops import ops_in
+        from torch_conformance.graph.ops import ops_in
 
         # torch.export keeps a None among the outputs, so a converter gets to see it here too.
         program = torch.export.export(

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from torch_conformance.components import Options
-from torch_conformance.errors import StageFailure
-from torch_conformance.execution.job import Job
-from torch_conformance.execution.messages import describe, root_cause
-from torch_conformance.exporters.api import Artifact, Exporter, Subject
+from torch_conformance.contracts.component import Options
+from torch_conformance.contracts.exporter import Artifact, Exporter, Subject
+from torch_conformance.contracts.job import Job
+from torch_conformance.core.errors import StageFailure
+from torch_conformance.core.host import TORCH, Package
+from torch_conformance.core.messages import describe, root_cause
 from torch_conformance.exporters.export import dynamic_shapes
-from torch_conformance.host import TORCH, Package
 
 FILE_NAME = "model.onnx"
 
@@ -46,7 +46,7 @@ class Onnx(Exporter):
     def export(self, subject: Subject, job: Job) -> Artifact:
         import torch
 
-        from torch_conformance.exporters.ops import ops_in
+        from torch_conformance.graph.ops import ops_in
 
         file = job.folder / FILE_NAME
         shapes = dynamic_shapes(subject)

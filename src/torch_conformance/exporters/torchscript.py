@@ -6,16 +6,16 @@ import functools
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from torch_conformance.errors import Mismatch, StageFailure
-from torch_conformance.exporters.api import Artifact, Exporter, Subject
-from torch_conformance.exporters.torchscript_errors import read_error, trace_check_cause
-from torch_conformance.host import TORCH
+from torch_conformance.contracts.exporter import Artifact, Exporter, Subject
+from torch_conformance.core.errors import Mismatch, StageFailure
+from torch_conformance.core.host import TORCH
+from torch_conformance.graph.torchscript_errors import read_error, trace_check_cause
 
 if TYPE_CHECKING:
     import torch
 
-    from torch_conformance.execution.job import Job
-    from torch_conformance.exporters.flattening import Path
+    from torch_conformance.contracts.flattening import Path
+    from torch_conformance.contracts.job import Job
 
 
 class Trace(Exporter):
@@ -28,7 +28,7 @@ class Trace(Exporter):
         import torch
         from torch.jit._trace import TracingCheckError
 
-        from torch_conformance.reference.state import Snapshot
+        from torch_conformance.tensors.reference.state import Snapshot
 
         # Tracing and its check each call the model, which may write to its inputs and buffers.
         examples = tuple(tensor.clone() for tensor in subject.inputs)
@@ -108,7 +108,7 @@ def _positional(
     tensors: Sequence[torch.Tensor],
 ) -> list[Any]:
     """C++ passes arguments by position. `defaults` has every parameter, in order."""
-    from torch_conformance.exporters.flattening import with_tensors
+    from torch_conformance.contracts.flattening import with_tensors
 
     args, kwargs = with_tensors((args, kwargs), tensors)
     return list((defaults | dict(zip(defaults, args, strict=False)) | kwargs).values())
@@ -117,14 +117,14 @@ def _positional(
 def _tensors_by_path(outputs: Any) -> dict[Path, torch.Tensor]:
     import torch
 
-    from torch_conformance.exporters.flattening import leaves
+    from torch_conformance.contracts.flattening import leaves
 
     return {path: leaf for path, leaf in leaves(outputs) if torch.is_tensor(leaf)}
 
 
 def _eager_tensors(paths: list[Path], outputs: Any) -> list[torch.Tensor]:
     """The tensors of a scripted call's result, in the order of eager's `paths`."""
-    from torch_conformance.exporters.flattening import numbers_as_tensors, path_name
+    from torch_conformance.contracts.flattening import numbers_as_tensors, path_name
 
     found = _tensors_by_path(numbers_as_tensors(outputs))
     # A scripted forward has one return type for training and inference, so torchvision's pad

@@ -7,7 +7,7 @@ import contextlib
 
 import psutil
 
-from torch_conformance import host
+from torch_conformance.core import host
 
 #: The share of the machine's memory that must stay free.
 RESERVE = 0.08

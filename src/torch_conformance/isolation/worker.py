@@ -14,7 +14,8 @@ from typing import Any, TypeVar
 
 import psutil
 
-from torch_conformance.execution.job import describe_exit
+from torch_conformance.core.messages import describe_exit
+from torch_conformance.core.vocabulary import Failure
 from torch_conformance.isolation import child, memory
 from torch_conformance.isolation.log import Log
 
@@ -25,7 +26,7 @@ TICKS_PER_CENSUS = 5
 
 
 @dataclass
-class Watch:
+class JobLimits:
     """The limits of a call, and what was seen during it."""
 
     seconds: float = math.inf
@@ -38,11 +39,16 @@ class Watch:
 
 
 class WorkerDied(Exception):
-    def __init__(self, message: str, *, timed_out: bool = False, killed: bool = False) -> None:
+    """A worker ended, or had to be ended, before it answered."""
+
+    def __init__(self, message: str, kind: Failure, exit_code: int | None = None) -> None:
         super().__init__(message)
-        self.timed_out = timed_out
-        #: Ended from outside, for its time or memory, so it might succeed on another day.
-        self.killed = killed or timed_out
+        self.kind = kind
+        self.exit_code = exit_code
+
+    @classmethod
+    def by_exit(cls, code: int) -> "WorkerDied":
+        return cls(describe_exit(code), Failure.of_exit(code), code)
 
 
 class Worker:
@@ -87,7 +93,7 @@ class Worker:
             self._send(functools.partial(child.start_child, forked))
             with contextlib.suppress(ConnectionError):
                 reduction.send_handle(self._connection, theirs.fileno(), self.process.pid)
-        pid: int = self._await(Watch())
+        pid: int = self._await(JobLimits())
 
         def reap() -> int:
             try:
@@ -101,10 +107,10 @@ class Worker:
     def stopped(self) -> bool:
         return self._exit_code is not None
 
-    def call(self, function: Callable[[], Value], watch: Watch | None = None) -> Value:
+    def call(self, function: Callable[[], Value], limits: JobLimits | None = None) -> Value:
         """Raises WorkerDied, and RuntimeError if `function` itself raises."""
         self._send(function)
-        value: Value = self._await(watch or Watch())
+        value: Value = self._await(limits or JobLimits())
         return value
 
     def stop(self) -> int:
@@ -120,28 +126,28 @@ class Worker:
 
     def _send(self, function: Callable[[], Any]) -> None:
         if self.stopped:
-            raise WorkerDied(describe_exit(self.stop()))
+            raise WorkerDied.by_exit(self.stop())
         # If it has died, waiting for the reply finds that out, and how.
         with contextlib.suppress(ConnectionError):
             self._connection.send(function)
 
-    def _await(self, watch: Watch) -> Any:
+    def _await(self, limits: JobLimits) -> Any:
         sources: list[Any] = [self._connection, *([] if self._output is None else [self._output])]
-        deadline = time.monotonic() + watch.seconds
+        deadline = time.monotonic() + limits.seconds
         next_tick, ticks = time.monotonic() + TICK_SECONDS, 0
         children: list[psutil.Process] = []
         while True:
             wait(sources, TICK_SECONDS)
-            self._drain(watch.log)
+            self._drain(limits.log)
             if self._connection.poll():
                 try:
                     kind, value = self._connection.recv()
                 except (EOFError, OSError):
-                    raise self._death(watch) from None
+                    raise self._death(limits) from None
                 if kind == "event":
-                    watch.on_event(*value)
+                    limits.on_event(*value)
                     continue
-                self._drain(watch.log)
+                self._drain(limits.log)
                 if kind == "raised":
                     raise RuntimeError(f"a fault inside a worker:\n{value}")
                 return value
@@ -150,19 +156,19 @@ class Worker:
             next_tick, ticks = time.monotonic() + TICK_SECONDS, ticks + 1
             # A process that it forked may keep the socket open after it has died.
             if self._has_ended() and not self._connection.poll():
-                raise self._death(watch)
+                raise self._death(limits)
             if time.monotonic() > deadline:
                 self.stop()
-                raise WorkerDied(f"timed out after {watch.seconds:g} s", timed_out=True)
-            if watch.memory is not None:
+                raise WorkerDied(f"timed out after {limits.seconds:g} s", Failure.TIMEOUT)
+            if limits.memory is not None:
                 with contextlib.suppress(psutil.NoSuchProcess):
                     if ticks % TICKS_PER_CENSUS == 0:
                         children = self.process.children(recursive=True)
-                used = memory.resident_bytes(self.process, children, watch.memory)
-                watch.peak_memory = max(watch.peak_memory, used)
-                if reason := memory.overdrawn(used, watch.memory, watch.workers):
+                used = memory.resident_bytes(self.process, children, limits.memory)
+                limits.peak_memory = max(limits.peak_memory, used)
+                if reason := memory.overdrawn(used, limits.memory, limits.workers):
                     self.stop()
-                    raise WorkerDied(reason, killed=True)
+                    raise WorkerDied(reason, Failure.OUT_OF_MEMORY)
 
     def _has_ended(self) -> bool:
         try:
@@ -170,10 +176,9 @@ class Worker:
         except psutil.NoSuchProcess:
             return True
 
-    def _death(self, watch: Watch) -> WorkerDied:
-        self._drain(watch.log)
-        code = self.stop()
-        return WorkerDied(describe_exit(code), killed=code in (-9, -15))
+    def _death(self, limits: JobLimits) -> WorkerDied:
+        self._drain(limits.log)
+        return WorkerDied.by_exit(self.stop())
 
     def _drain(self, log: Log) -> None:
         if self._output is not None:
@@ -181,7 +186,7 @@ class Worker:
                 log.write(os.read(self._output, 1 << 20))
 
 
-def in_fork(function: Callable[[], Value], watch: Watch) -> Value:
+def in_fork(function: Callable[[], Value], limits: JobLimits) -> Value:
     """From inside a worker: call `function`, which may be a closure, in a fork that then ends.
 
     Where this process cannot fork, `function` runs in it, under that process's own limits.
@@ -192,7 +197,7 @@ def in_fork(function: Callable[[], Value], watch: Watch) -> Value:
     pid = child.fork(theirs, function, ours)
     worker = Worker(pid, ours, None, functools.partial(child.wait_for, pid))
     try:
-        value: Value = worker._await(watch)
+        value: Value = worker._await(limits)
         return value
     finally:
         worker.stop()

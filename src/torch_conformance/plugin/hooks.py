@@ -5,15 +5,15 @@ from pathlib import Path
 
 import pytest
 
-from torch_conformance.errors import InputError
-from torch_conformance.matrix.cell import DEFAULT, NIGHTLY
-from torch_conformance.matrix.filters import Filters
-from torch_conformance.matrix.loading import MATRIX_NAME
-from torch_conformance.plan import make_plan
+from torch_conformance.core.errors import InputError
 from torch_conformance.plugin.recording import REQUEST_KEY, Recorder
 from torch_conformance.plugin.request import Request
 from torch_conformance.plugin.testing import Tester
-from torch_conformance.results.writer import default_folder
+from torch_conformance.reporting.runs.writer import default_folder
+from torch_conformance.suite.matrix.cell import DEFAULT, NIGHTLY
+from torch_conformance.suite.matrix.filters import Filters
+from torch_conformance.suite.matrix.loading import MATRIX_NAME
+from torch_conformance.suite.plan import make_plan
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

@@ -5,22 +5,22 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from torch_conformance.errors import InputError
+from torch_conformance.core.errors import InputError
+from torch_conformance.core.files import cell_folder, replace_files
+from torch_conformance.core.record import Result
+from torch_conformance.core.vocabulary import Failure, Status
 from torch_conformance.execution.engine import result_of
 from torch_conformance.execution.outcome import Outcome
-from torch_conformance.matrix.shards import read_durations
-from torch_conformance.plan import Plan
 from torch_conformance.plugin import transfer
 from torch_conformance.plugin.request import Request
 from torch_conformance.plugin.scheduling import ByPreparation, cell_id_in
 from torch_conformance.plugin.testing import FILES, RECORD, fails_the_run
-from torch_conformance.results.environment import new_header
-from torch_conformance.results.files import replace_files
-from torch_conformance.results.record import Result
-from torch_conformance.results.run import Shard, cell_folder
-from torch_conformance.results.wording import needless_recipes
-from torch_conformance.results.writer import RunWriter
-from torch_conformance.vocabulary import Status
+from torch_conformance.reporting.runs.environment import new_header
+from torch_conformance.reporting.runs.run import Shard
+from torch_conformance.reporting.runs.writer import RunWriter
+from torch_conformance.reporting.wording import needless_recipes
+from torch_conformance.suite.matrix.shards import read_durations
+from torch_conformance.suite.plan import Plan
 
 if TYPE_CHECKING:
     from _pytest.terminal import TerminalReporter
@@ -56,7 +56,7 @@ class Recorder:
             self.writer = RunWriter(self.request.out, header, resume=self.request.resume)
 
     def close(self) -> None:
-        from torch_conformance.dashboard.site import write_run_page
+        from torch_conformance.reporting.dashboard.site import write_run_page
 
         if self.writer is not None and not self.writer.closed:
             try:
@@ -113,7 +113,7 @@ class Recorder:
     def pytest_handlecrashitem(self, crashitem: str, report: pytest.TestReport) -> None:
         if (cell := self._cells.get(cell_id_in(crashitem))) is None:
             return
-        outcome = Outcome(Status.CRASH, None, "its pytest worker died", killed=True)
+        outcome = Outcome(Status.CRASH, None, "its pytest worker died", kind=Failure.KILLED)
         result = self.plan.concluded(result_of(cell, outcome))
         setattr(report, RECORD, result.to_json())
         if not fails_the_run(result, self.request):

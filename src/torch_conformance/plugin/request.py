@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from torch_conformance.matrix.filters import Filters
+from torch_conformance.suite.matrix.filters import Filters
 
 
 class Request(BaseModel):

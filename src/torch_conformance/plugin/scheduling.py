@@ -7,7 +7,7 @@ from typing import Any
 import pytest
 from xdist.scheduler import LoadScopeScheduling
 
-from torch_conformance.matrix.cell import Cell
+from torch_conformance.suite.matrix.cell import Cell
 
 #: A worker starts a test only once it knows the next.
 _TESTS_IN_HAND = 2

@@ -9,18 +9,17 @@ from typing import Any
 
 import pytest
 
-from torch_conformance.cache.engine import CachingEngine
-from torch_conformance.errors import InputError
-from torch_conformance.execution.engine import Engine
-from torch_conformance.execution.workshop import Workshop
-from torch_conformance.matrix.cell import Cell
-from torch_conformance.plan import Plan
+from torch_conformance.core.errors import InputError
+from torch_conformance.core.files import cell_folder
+from torch_conformance.core.record import Result
+from torch_conformance.core.vocabulary import Status, Verdict
+from torch_conformance.execution.pool import WorkerPool
 from torch_conformance.plugin import transfer
 from torch_conformance.plugin.request import Request
-from torch_conformance.results.record import Result
-from torch_conformance.results.run import cell_folder
-from torch_conformance.results.wording import failure_text
-from torch_conformance.vocabulary import Status, Verdict
+from torch_conformance.reporting.wording import failure_text
+from torch_conformance.runner.cells import CellRunner
+from torch_conformance.suite.matrix.cell import Cell
+from torch_conformance.suite.plan import Plan
 
 FIXTURE = "conformance_cell"
 #: Attributes of a test's report, on which a cell's record and files travel to the controller.
@@ -106,23 +105,21 @@ class Tester:
         return CellTest(request.param, self, request.node)
 
     @functools.cached_property
-    def _engine(self) -> Engine:
-        workshop = Workshop(self._worker.get(transfer.NEIGHBOURS, 1), self._selected)
-        # The cache keeps no large files, so it cannot serve a run that wants them.
-        keep = self.request.keep_artifacts
-        cached = self.request.cache and not keep
-        engine = CachingEngine(workshop) if cached else Engine(workshop, keep_artifacts=keep)
-        self._config.add_cleanup(engine.close)
-        return engine
+    def _runner(self) -> CellRunner:
+        pool = WorkerPool(self._worker.get(transfer.NEIGHBOURS, 1), self._selected)
+        request = self.request
+        runner = CellRunner(pool, cache=request.cache, keep_artifacts=request.keep_artifacts)
+        self._config.add_cleanup(runner.close)
+        return runner
 
     def run(self, cell: Cell, item: pytest.Item) -> Result:
         cargo = item.stash[_CARGO] = {}
         if self._worker.get(transfer.IS_REMOTE):
             with tempfile.TemporaryDirectory() as temp:
-                result = self._engine.run(cell, Path(temp, "cell"))
+                result = self._runner.run(cell, Path(temp, "cell"))
                 cargo[FILES] = transfer.pack(Path(temp, "cell"), result)
         else:
-            result = self._engine.run(cell, self.request.out / cell_folder(cell.id))
+            result = self._runner.run(cell, self.request.out / cell_folder(cell.id))
         result = self._plan.concluded(result)
         cargo[RECORD] = result.to_json()
         return result
@@ -139,6 +136,6 @@ class Tester:
 
 
 def _mark_names(cell: Cell) -> Iterator[str]:
-    for name in (cell.model, cell.exporter, cell.backend, cell.device, *cell.tags):
+    for name in (cell.model, cell.exporter, cell.backend, cell.axes.device, *cell.tags):
         if name not in _ACTIVE_MARKS and not name.startswith("_"):
             yield name

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from torch_conformance.results.record import Result
+from torch_conformance.core.record import Result
 
 #: Keys of a worker's `workerinput`: whether it is on another machine, and how many share its own.
 IS_REMOTE, NEIGHBOURS = "conformance_is_remote", "conformance_neighbours"

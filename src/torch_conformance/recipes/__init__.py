@@ -1,1 +1,1 @@
-"""Recipes are named workarounds that keep a model's meaning. `api` holds the contract."""
+"""The built-in recipes that are not specific to one backend."""

@@ -1,7 +1,7 @@
 """The general recipes that ship with the package. docs/recipes.md describes them."""
 
+from torch_conformance.contracts.recipe import Point, Recipe
 from torch_conformance.recipes import rcnn
-from torch_conformance.recipes.api import Point, Recipe
 
 _TORCH_MLIR = ("tosa", "linalg", "stablehlo")
 
@@ -22,74 +22,12 @@ RECIPES = (
         removes=("aten.view", "*Cannot view a tensor with shape*"),
     ),
     Recipe(
-        "flatten-dynamic-views",
-        Point.PROGRAM,
-        f"{__package__}.views:flatten_dynamic_views",
-        "Merges dynamic dimensions by way of a flat tensor, since torch-mlir takes one to be 1.",
-        removes=(
-            "*shape dimension * mismatch; expected 1 *",
-            "*outside of the valid buffer range*",
-        ),
-        backends=("linalg",),
-    ),
-    Recipe(
         "drop-none-outputs",
         Point.PROGRAM,
         f"{__package__}.outputs:drop_none_outputs",
         "Removes the outputs that are None, for which converters have no type.",
         removes=("*failed to legalize operation 'func.func'*", "*Torch var not found*"),
         backends=(*_TORCH_MLIR, "coreml", "coreml-nn"),
-    ),
-    Recipe(
-        "tosa-float32",
-        Point.IR,
-        f"{__package__}.tosa:tosa_float32",
-        "Computes in float32 what torch-mlir widens to float64, a type that TOSA lacks.",
-        removes=("*f64*",),
-        backends=("tosa",),
-    ),
-    Recipe(
-        "tosa-int32",
-        Point.IR,
-        f"{__package__}.tosa:tosa_int32",
-        "Narrows int64 to int32, inputs and outputs too, since TOSA 1.0 has no int64.",
-        removes=("*i64*", "*int64*"),
-        backends=("tosa",),
-    ),
-    Recipe(
-        "tosa-constants",
-        Point.IR,
-        f"{__package__}.tosa:tosa_constants",
-        "Turns a stray arith.constant into tosa.const, since a TOSA file holds no other dialect.",
-        removes=(
-            "*unsupported tosa operator arith.constant*",
-            "*dialect 'arith' is unknown*",
-        ),
-        backends=("tosa",),
-    ),
-    Recipe(
-        "tosa-integer-powers",
-        Point.IR,
-        f"{__package__}.tosa:tosa_integer_powers",
-        "Multiplies out whole-number powers, since TOSA leaves POW of a negative base undefined.",
-        removes=("aten.pow*", "*OpPow: x is less than 0*"),
-        backends=("tosa",),
-    ),
-    Recipe(
-        "tosa-bfloat16",
-        Point.OPTIONS,
-        f"{__package__}.mlir_options:tosa_bfloat16",
-        "Adds the bf16 extension to the TOSA target, whose profiles have no bfloat16.",
-        removes=("*requires any of [[]bf16]*",),
-        backends=("tosa",),
-    ),
-    Recipe(
-        "iree-outline-constants",
-        Point.OPTIONS,
-        f"{__package__}.mlir_options:iree_outline_constants",
-        "Keeps small weights out of IREE's kernels, where bfloat16 ones do not compile.",
-        removes=("*'arith.constant' op failed to verify that all of {value, result}*",),
-        backends=("linalg", "stablehlo"),
     ),
     *rcnn.RECIPES,
 )

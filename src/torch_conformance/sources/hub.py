@@ -6,9 +6,9 @@ import json
 import re
 from pathlib import Path
 
-from torch_conformance.errors import InvalidModel, Unavailable
-from torch_conformance.execution.messages import describe
-from torch_conformance.host import installed_version
+from torch_conformance.core.errors import InvalidModel, Unavailable
+from torch_conformance.core.host import installed_version
+from torch_conformance.core.messages import describe
 
 CONFIG = "config.json"
 #: In the order in which transformers prefers them.

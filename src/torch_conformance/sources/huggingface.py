@@ -7,9 +7,9 @@ from typing import Any
 
 import torch
 
-from torch_conformance.errors import InvalidModel
+from torch_conformance.contracts.case import Case, Inputs
+from torch_conformance.core.errors import InvalidModel
 from torch_conformance.sources import hub
-from torch_conformance.sources.case import Case, Inputs
 from torch_conformance.sources.synthetic import pictures, uniform
 
 SEEDS = (1, 2)

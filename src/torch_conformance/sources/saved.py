@@ -5,9 +5,9 @@ from pathlib import Path
 
 import torch
 
-from torch_conformance.errors import InvalidModel
-from torch_conformance.execution.messages import describe
-from torch_conformance.sources.case import Case, Inputs
+from torch_conformance.contracts.case import Case, Inputs
+from torch_conformance.core.errors import InvalidModel
+from torch_conformance.core.messages import describe
 
 
 def load_program(file: Path) -> Case:

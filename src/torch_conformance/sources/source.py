@@ -5,10 +5,10 @@ import importlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from torch_conformance.errors import unknown_name
+from torch_conformance.contracts.case import Case, as_case
+from torch_conformance.core.errors import unknown_name
+from torch_conformance.core.functions import anchor_function, load_function
 from torch_conformance.sources import hub
-from torch_conformance.sources.case import Case, as_case
-from torch_conformance.sources.python import anchor_function, load_function
 
 #: Each prefix, and the module of its library that takes longest to import.
 LIBRARIES = {

@@ -3,10 +3,10 @@
 from http.client import HTTPException
 from typing import Any
 
-from torch_conformance.errors import InvalidModel, Unavailable, unknown_name
-from torch_conformance.execution.messages import describe
+from torch_conformance.contracts.case import Case, Inputs
+from torch_conformance.core.errors import InvalidModel, Unavailable, unknown_name
+from torch_conformance.core.messages import describe
 from torch_conformance.sources import hub
-from torch_conformance.sources.case import Case, Inputs
 from torch_conformance.sources.synthetic import pictures, seed_weights
 
 SEEDS = (1, 2)

@@ -13,7 +13,7 @@ def artifact_of(tmp_path):
     """Trace or export a function or module in this process, for a backend called directly."""
     import torch
 
-    from torch_conformance.exporters.flattening import tensors_in
+    from torch_conformance.contracts.flattening import tensors_in
 
     class Flat(torch.nn.Module):
         def __init__(self, model):

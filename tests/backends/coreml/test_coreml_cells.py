@@ -142,7 +142,7 @@ def test_a_users_translation_serves_its_cell_and_no_other(engine, make_cell, sui
     source = model("torch.hypot(x, x + 1)")
     patched = make_cell(source, "trace", "coreml", ["hypot"], own_recipes=own)
     plain = make_cell(source, "trace", "coreml")
-    engine.workshop.discard_preparation()
+    engine.pool.discard_preparation()
 
     first, second = (engine.run(cell, suite.folder / "cell") for cell in (patched, plain))
 

@@ -10,7 +10,7 @@ from torch_conformance.backends.coreml import MlProgram, NeuralNetwork
 
 @pytest.fixture(autouse=True)
 def without_core_ml(monkeypatch):
-    monkeypatch.setattr("torch_conformance.host.OS", "linux")
+    monkeypatch.setattr("torch_conformance.core.host.OS", "linux")
 
 
 def test_an_input_of_rank_6(artifact_of, job):

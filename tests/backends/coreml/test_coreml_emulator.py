@@ -13,7 +13,7 @@ from torch_conformance import CannotExecute, StageFailure
 from torch_conformance.backends.coreml import MlProgram
 from torch_conformance.backends.coreml.emulator.interpreter import Emulator
 from torch_conformance.backends.coreml.emulator.kernels import KERNELS
-from torch_conformance.exporters.flattening import tensors_in
+from torch_conformance.contracts.flattening import tensors_in
 
 ROWS = torch.tensor([[4, 0, 1, 1, 3, 2], [4, 1, 0, 2, 3, 2]])
 
@@ -119,7 +119,7 @@ def runner_for(artifact, job, **options):
 
 @pytest.fixture(autouse=True)
 def emulated_on_any_host(monkeypatch):
-    monkeypatch.setattr("torch_conformance.host.OS", "linux")
+    monkeypatch.setattr("torch_conformance.core.host.OS", "linux")
     torch.manual_seed(0)
 
 

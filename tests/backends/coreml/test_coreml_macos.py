@@ -36,7 +36,7 @@ class Framework:
 
 @pytest.fixture(autouse=True)
 def on_macos(monkeypatch):
-    monkeypatch.setattr("torch_conformance.host.OS", "macos")
+    monkeypatch.setattr("torch_conformance.core.host.OS", "macos")
     monkeypatch.setattr("coremltools.models.model._MLModelProxy", Framework)
     monkeypatch.setattr("coremltools.models.model._is_macos", lambda: True)
     monkeypatch.setattr("coremltools.models.model._macos_version", lambda: (15, 0))

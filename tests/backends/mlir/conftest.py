@@ -6,8 +6,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from torch_conformance import Inputs, Job, Point, Subject, registry
-from torch_conformance.matrix.cell import Cell
+from torch_conformance import Inputs, Job, Point, Subject
+from torch_conformance.contracts import registry
+from torch_conformance.suite.matrix.cell import Cell
 
 
 @pytest.fixture
@@ -15,9 +16,9 @@ def through(tmp_path):
     """Take a module or function along a route, such as `export/tosa+tosa-int32`, in-process."""
     import torch
 
-    from torch_conformance.comparison.outputs import Call
+    from torch_conformance.contracts.flattening import Signature, tensors_in
     from torch_conformance.execution.route import Reference, route
-    from torch_conformance.exporters.flattening import Signature, tensors_in
+    from torch_conformance.tensors.comparison.outputs import Call
 
     class Function(torch.nn.Module):
         def __init__(self, function):

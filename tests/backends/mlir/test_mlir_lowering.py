@@ -7,7 +7,7 @@ from torch_mlir import fx
 
 from torch_conformance.backends.mlir import lowering
 from torch_conformance.backends.mlir.tools import describe_crash
-from torch_conformance.execution.job import find_tool
+from torch_conformance.contracts.job import find_tool
 
 X = torch.tensor([[-1.5, 0.25, 2.0], [3.0, -0.5, 1.0]])
 

@@ -3,9 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from torch_conformance import Unavailable, host
-from torch_conformance.backends.iree import Linalg
+from torch_conformance import Unavailable
 from torch_conformance.backends.mlir.backend import MlirOptions
+from torch_conformance.backends.mlir.iree import Linalg
+from torch_conformance.core import host
 
 
 def backend_with(folder):

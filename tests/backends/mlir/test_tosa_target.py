@@ -2,7 +2,7 @@ import pydantic
 import pytest
 import torch
 
-from torch_conformance.backends.tosa import Tosa, TosaOptions
+from torch_conformance.backends.mlir.tosa import Tosa, TosaOptions
 
 X = torch.tensor([[-1.5, 0.25, 2.0], [3.0, -0.5, 1.0]])
 WHOLE = torch.tensor([1, -2, 2**40])

@@ -5,21 +5,21 @@ from __future__ import annotations
 from abc import abstractmethod
 from typing import TYPE_CHECKING, Any
 
-from torch_conformance import host
-from torch_conformance.backends.api import Backend, Runner
 from torch_conformance.backends.coreml.options import MlProgramOptions, NeuralNetworkOptions
 from torch_conformance.backends.coreml.reproducer import script
-from torch_conformance.comparison.tolerance import Numerics
-from torch_conformance.errors import StageFailure
-from torch_conformance.host import TORCH, Package
-from torch_conformance.vocabulary import Stage
+from torch_conformance.contracts.backend import Backend, Runner
+from torch_conformance.contracts.tolerance import Numerics
+from torch_conformance.core import host
+from torch_conformance.core.errors import StageFailure
+from torch_conformance.core.host import TORCH, Package
+from torch_conformance.core.vocabulary import Stage
 
 if TYPE_CHECKING:
     from torch_conformance.backends.coreml.conversion import Converted
     from torch_conformance.backends.coreml.source import Source
-    from torch_conformance.execution.job import Job
-    from torch_conformance.exporters.api import Artifact
-    from torch_conformance.results.record import Blocker
+    from torch_conformance.contracts.exporter import Artifact
+    from torch_conformance.contracts.job import Job
+    from torch_conformance.core.record import Blocker
 
 
 def _has_framework() -> bool:

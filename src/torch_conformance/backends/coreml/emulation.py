@@ -8,8 +8,8 @@ from torch_conformance.backends.coreml.emulator.operation import OperandsRefused
 from torch_conformance.backends.coreml.features import Predict
 from torch_conformance.backends.coreml.graphs import graph_of
 from torch_conformance.backends.coreml.source import read_source
-from torch_conformance.execution.job import Job
-from torch_conformance.exporters.api import Artifact
+from torch_conformance.contracts.exporter import Artifact
+from torch_conformance.contracts.job import Job
 
 
 def predictor(converted: Converted, artifact: Artifact, job: Job) -> Predict:

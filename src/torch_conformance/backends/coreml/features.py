@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from torch_conformance.backends.api import Runner
 from torch_conformance.backends.coreml.conversion import Converted
-from torch_conformance.errors import StageFailure
+from torch_conformance.contracts.backend import Runner
+from torch_conformance.core.errors import StageFailure
 
 Predict: TypeAlias = Callable[[dict[str, NDArray[Any]]], Mapping[str, NDArray[Any]]]
 

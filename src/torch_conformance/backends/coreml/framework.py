@@ -7,7 +7,7 @@ import coremltools as ct
 
 from torch_conformance.backends.coreml.conversion import Converted
 from torch_conformance.backends.coreml.features import Predict
-from torch_conformance.errors import CannotExecute, StageFailure
+from torch_conformance.core.errors import CannotExecute, StageFailure
 
 
 def compile_model(converted: Converted, compute_units: str) -> Converted:

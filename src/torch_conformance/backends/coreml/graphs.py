@@ -15,8 +15,8 @@ from torch.utils import _pytree as pytree
 
 from torch_conformance.backends.coreml.registry import translates
 from torch_conformance.backends.coreml.source import Source
-from torch_conformance.diagnosis import sites
-from torch_conformance.results.record import Blocker
+from torch_conformance.core.record import Blocker
+from torch_conformance.graph import sites
 
 
 def graph_of(source: Source) -> "ExportedGraph | TracedGraph":

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from torch_conformance.components import Options
+from torch_conformance.contracts.component import Options
 
 
 class NeuralNetworkOptions(Options):

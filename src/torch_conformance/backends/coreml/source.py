@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from coremltools.converters.mil.frontend.torch.utils import TORCH_DTYPE_TO_MIL_DTYPE
 
-from torch_conformance.errors import StageFailure
-from torch_conformance.exporters.api import Artifact
+from torch_conformance.contracts.exporter import Artifact
+from torch_conformance.core.errors import StageFailure
 
 #: An ML Program needs an upper bound for a dynamic dimension, and a trace records none.
 LARGEST_DIMENSION = 4096

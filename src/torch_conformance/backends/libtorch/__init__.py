@@ -8,22 +8,22 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from torch_conformance.backends.api import Backend, Runner
 from torch_conformance.backends.libtorch.build import built_runner
 from torch_conformance.backends.libtorch.process import LibTorchError, RunnerProcess
 from torch_conformance.backends.libtorch.reproducer import script
 from torch_conformance.backends.native import missing_compiler, require_device
-from torch_conformance.components import Options
-from torch_conformance.errors import StageFailure
-from torch_conformance.exporters.torchscript_errors import read_error
-from torch_conformance.host import TORCH
-from torch_conformance.results.record import Blocker
+from torch_conformance.contracts.backend import Backend, Runner
+from torch_conformance.contracts.component import Options
+from torch_conformance.core.errors import StageFailure
+from torch_conformance.core.host import TORCH
+from torch_conformance.core.record import Blocker
+from torch_conformance.graph.torchscript_errors import read_error
 
 if TYPE_CHECKING:
     import torch
 
-    from torch_conformance.execution.job import Job
-    from torch_conformance.exporters.api import Artifact
+    from torch_conformance.contracts.exporter import Artifact
+    from torch_conformance.contracts.job import Job
 
 _OP_STATES = {
     "kernel": "{op} has a kernel for {device}",

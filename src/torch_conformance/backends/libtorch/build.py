@@ -11,7 +11,7 @@ import platformdirs
 from filelock import FileLock
 
 from torch_conformance.backends.native import compiler
-from torch_conformance.execution.job import Job
+from torch_conformance.contracts.job import Job
 
 SOURCE = Path(__file__).with_name("runner.cpp")
 _MACOS = sys.platform == "darwin"

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from torch_conformance.backends.libtorch.build import library_path
-from torch_conformance.errors import Crash
-from torch_conformance.execution.job import Job, describe_exit
-from torch_conformance.execution.messages import one_line
+from torch_conformance.contracts.job import Job
+from torch_conformance.core.errors import Crash
+from torch_conformance.core.messages import describe_exit, one_line
 
 
 class LibTorchError(Exception):
@@ -59,7 +59,7 @@ class RunnerProcess:
             raise LibTorchError(error)
         last_words = one_line(log.strip().rpartition("\n")[2])
         ending = f"the LibTorch runner died ({describe_exit(code)})"
-        raise Crash(f"{ending}: {last_words}" if last_words else ending)
+        raise Crash(f"{ending}: {last_words}" if last_words else ending, code)
 
     def call(self, arguments: Sequence[Any]) -> Any:
         import torch

@@ -10,21 +10,21 @@ from typing import TYPE_CHECKING, Annotated, ClassVar
 
 from pydantic import BeforeValidator
 
-from torch_conformance.backends.api import Backend
 from torch_conformance.backends.mlir import lowering, reproducer
 from torch_conformance.backends.mlir.own_build import OwnBuild
-from torch_conformance.components import Options
+from torch_conformance.contracts.backend import Backend
+from torch_conformance.contracts.component import Options
+from torch_conformance.core.host import Package
+from torch_conformance.core.vocabulary import Stage
 from torch_conformance.exporters.onnx import input_name
-from torch_conformance.host import Package
-from torch_conformance.vocabulary import Stage
 
 if TYPE_CHECKING:
     from torch_mlir import ir
 
     from torch_conformance.backends.mlir.boundary import Boundary
-    from torch_conformance.execution.job import Job
-    from torch_conformance.exporters.api import Artifact
-    from torch_conformance.results.record import Blocker
+    from torch_conformance.contracts.exporter import Artifact
+    from torch_conformance.contracts.job import Job
+    from torch_conformance.core.record import Blocker
 
 TORCH_MLIR = "torch-mlir"
 ONE_OR_MORE = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)

@@ -9,13 +9,13 @@ from torch_mlir import ir
 from torch_conformance.backends.mlir import importing, lowering, origins
 from torch_conformance.backends.mlir.surgery import name_of, operations
 from torch_conformance.backends.mlir.unlowered import Fault, unlowered
-from torch_conformance.diagnosis import sites
-from torch_conformance.diagnosis.errors import node_in_hand
-from torch_conformance.execution.job import Job
-from torch_conformance.execution.messages import describe
-from torch_conformance.exporters.api import Artifact
+from torch_conformance.contracts.exporter import Artifact
+from torch_conformance.contracts.job import Job
+from torch_conformance.core.messages import describe
+from torch_conformance.core.record import Blocker
+from torch_conformance.graph import sites
+from torch_conformance.graph.sites import node_in_hand
 from torch_conformance.recipes.views import reshape_views
-from torch_conformance.results.record import Blocker
 
 #: Lets TOSA's conversion go on past an op that it cannot lower, as the other two do.
 _TO_BACKEND = lowering.TO_BACKEND | {

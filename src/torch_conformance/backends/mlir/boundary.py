@@ -11,8 +11,8 @@ import numpy as np
 import numpy.typing as npt
 import torch
 
-from torch_conformance.backends.api import Runner
-from torch_conformance.errors import StageFailure
+from torch_conformance.contracts.backend import Runner
+from torch_conformance.core.errors import StageFailure
 
 if TYPE_CHECKING:
     from torch_mlir import ir

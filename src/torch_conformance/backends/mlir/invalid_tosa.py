@@ -11,8 +11,8 @@ from torch_conformance.backends.mlir import lowering
 from torch_conformance.backends.mlir.origins import origin_of
 from torch_conformance.backends.mlir.surgery import operations, users_of
 from torch_conformance.backends.mlir.unlowered import Fault
-from torch_conformance.execution.job import Job, ToolFailure
-from torch_conformance.execution.messages import one_line
+from torch_conformance.contracts.job import Job, ToolFailure
+from torch_conformance.core.messages import one_line
 
 KIND = "invalid TOSA"
 _ERROR = re.compile(r"^op:(\d+):0: error: (.*)", re.MULTILINE)

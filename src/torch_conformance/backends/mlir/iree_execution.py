@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from torch_conformance.backends.mlir.tools import run_llvm_tool
-from torch_conformance.comparison.tolerance import Numerics
-from torch_conformance.errors import StageFailure
-from torch_conformance.execution.job import Job
-from torch_conformance.host import Package
+from torch_conformance.contracts.job import Job
+from torch_conformance.contracts.tolerance import Numerics
+from torch_conformance.core.errors import StageFailure
+from torch_conformance.core.host import Package
 
 if TYPE_CHECKING:
     from torch_conformance.backends.mlir.boundary import Array, Executor

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from torch_conformance.backends.mlir.tools import without_op_dump
-from torch_conformance.errors import StageFailure
-from torch_conformance.execution.job import Job
+from torch_conformance.contracts.job import Job
+from torch_conformance.core.errors import StageFailure
 
 if TYPE_CHECKING:
     from torch_mlir import ir

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import torch
 
-from torch_conformance.diagnosis.sites import all_nodes
+from torch_conformance.graph.sites import all_nodes
 
 _MARK = re.compile(r'"<op (\d+): [^"]*>"')
 _ONNX_NAME = re.compile(r'loc\((?:fused\[)?"([^"]+)"[,)]')

@@ -5,8 +5,8 @@ import importlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from torch_conformance.errors import Unavailable
-from torch_conformance.host import Package
+from torch_conformance.core.errors import Unavailable
+from torch_conformance.core.host import Package
 
 
 @dataclass(frozen=True)

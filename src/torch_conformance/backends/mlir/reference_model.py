@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from torch_conformance.backends.mlir.tools import run_llvm_tool
-from torch_conformance.execution.job import Job, ToolFailure
-from torch_conformance.execution.messages import one_line
+from torch_conformance.contracts.job import Job, ToolFailure
+from torch_conformance.core.messages import one_line
 
 if TYPE_CHECKING:
     from torch_conformance.backends.mlir.boundary import Array, Entry, Executor

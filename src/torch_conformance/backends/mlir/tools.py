@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from torch_conformance.execution.job import Job, ToolCrash, ToolFailure
+from torch_conformance.contracts.job import Job, ToolCrash, ToolFailure
 
 _BACKTRACE_FRAME = re.compile(r"^ *#\d+ 0x\w+ .*?\b(mlir::[\w:]+)", re.MULTILINE)
 _ASSERTION = re.compile(r"Assertion .* failed|LLVM ERROR: .*")
@@ -23,7 +23,8 @@ def run_llvm_tool(command: Sequence[str], job: Job, executable: Path | None = No
         # The tools' Python launchers turn a signal into an exit status.
         if "Stack dump:" in failure.output:
             raise ToolCrash(describe_crash(command[0], failure.output), failure.output) from None
-        raise type(failure)(without_op_dump(str(failure)), failure.output) from None
+        failure.args = (without_op_dump(str(failure)),)
+        raise
 
 
 def describe_crash(tool: str, output: str) -> str:

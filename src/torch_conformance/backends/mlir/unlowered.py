@@ -27,9 +27,9 @@ from torch_conformance.backends.mlir.surgery import (
     operations,
     users_of,
 )
-from torch_conformance.execution.job import Job
-from torch_conformance.execution.messages import one_line
-from torch_conformance.isolation.worker import Watch, WorkerDied, in_fork
+from torch_conformance.contracts.job import Job
+from torch_conformance.core.messages import one_line
+from torch_conformance.isolation.worker import JobLimits, WorkerDied, in_fork
 
 MAX_ROUNDS = 60
 #: Once shapes are lost, a round mostly finds what the one before has broken.
@@ -74,10 +74,10 @@ def unlowered(
     blind_rounds, inferred = 0, not resume
     for _ in range(MAX_ROUNDS):
         # What is left may hold an op on which a pass crashes or never ends.
-        watch = Watch(ROUND_SECONDS, 2 * psutil.Process().memory_info().rss + ROUND_BYTES)
+        limits = JobLimits(ROUND_SECONDS, 2 * psutil.Process().memory_info().rss + ROUND_BYTES)
         try:
             run = functools.partial(_lower, module, pipelines, keep=not inferred)
-            faults, halfway = in_fork(run, watch)
+            faults, halfway = in_fork(run, limits)
         except WorkerDied as death:
             job.note(f"There may be more: without these ops, torch-mlir's passes end so: {death}.")
             return

@@ -4,7 +4,7 @@ import platform
 import re
 from collections.abc import Mapping
 
-from torch_conformance.results.record import Result
+from torch_conformance.core.record import Result
 
 #: A file beyond this is named and not quoted: GitHub takes 65,536 characters in all.
 MAX_QUOTED = 20_000

@@ -14,18 +14,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from torch_conformance.contracts.job import Job
+from torch_conformance.core.errors import StageFailure
+from torch_conformance.core.messages import one_line, without_colour
+from torch_conformance.core.record import Blocker, Result
+from torch_conformance.core.vocabulary import Stage, Status
 from torch_conformance.diagnosis.causes import ops_named, stable_words
 from torch_conformance.diagnosis.reproducer.issue import issue_text
-from torch_conformance.errors import StageFailure
-from torch_conformance.execution.engine import Engine
-from torch_conformance.execution.job import Job
-from torch_conformance.execution.messages import one_line, without_colour
 from torch_conformance.execution.outcome import Outcome
-from torch_conformance.execution.trail import Trail
+from torch_conformance.execution.pool import WorkerPool
+from torch_conformance.execution.progress import JobProgress
 from torch_conformance.isolation.worker import WorkerDied
-from torch_conformance.matrix.cell import Cell
-from torch_conformance.results.record import Blocker, Result
-from torch_conformance.vocabulary import Stage, Status
+from torch_conformance.suite.matrix.cell import Cell
 
 if TYPE_CHECKING:
     from torch_conformance.execution.prepare import Prepared
@@ -60,27 +60,27 @@ class Reproducer:
 
 
 def minimize(
-    engine: Engine,
+    pool: WorkerPool,
     cell: Cell,
     result: Result,
     out: Path,
     seconds: float,
     say: Callable[[str], None],
 ) -> Reproducer:
-    """`result` is the cell's failure, as this engine saw it. Raises StageFailure if it cannot."""
+    """`result` is the cell's failure, as this pool saw it. Raises StageFailure if it cannot."""
 
     def listen(field: str, value: Any) -> None:
         if field == "progress":
             say(value)
 
-    trail = Trail(cell, 1, listen)
+    progress = JobProgress(cell, 1, listen)
     # The probe that is under way when the time is up, and the last one, may each take a cell's.
-    trail.watch.seconds = seconds + 2 * cell.timeout
+    progress.limits.seconds = seconds + 2 * cell.timeout
     task = functools.partial(_reduce, _outcome_of(result), result.blockers, seconds)
     out.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory() as scratch, engine.turn_on(cell.device):
+    with tempfile.TemporaryDirectory() as scratch, pool.lock_device(cell.axes.device):
         try:
-            reduced = engine.workshop.perform(task, cell, Path(scratch), trail)
+            reduced = pool.perform(task, cell, Path(scratch), progress)
         except (WorkerDied, RuntimeError) as error:
             raise StageFailure(one_line(str(error).strip().splitlines()[-1])) from error
         written = [Path(scratch, name) for name in (SCRIPT, DATA) if Path(scratch, name).exists()]
@@ -114,7 +114,7 @@ def _reduce(
     prepared: Prepared,
     job: Job,
 ) -> Reduced:
-    from torch_conformance.diagnosis.inquiry import Inquiry
+    from torch_conformance.diagnosis.probes.inquiry import Inquiry
     from torch_conformance.diagnosis.reproducer.reduction import reduce
 
     return reduce(Inquiry(cell, prepared, job, failure), blockers, seconds)

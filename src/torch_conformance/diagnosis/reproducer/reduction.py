@@ -10,22 +10,22 @@ from typing import Any
 
 from torch import fx
 
-from torch_conformance.diagnosis import sites
+from torch_conformance.contracts.job import Job
+from torch_conformance.contracts.recipe import Point
+from torch_conformance.core.record import Blocker
+from torch_conformance.core.vocabulary import Stage
 from torch_conformance.diagnosis.causes import same_cause
-from torch_conformance.diagnosis.cutting import cut
-from torch_conformance.diagnosis.inquiry import Inquiry
-from torch_conformance.diagnosis.probing import OutOfProbes
+from torch_conformance.diagnosis.failures.submodules import fails_alone, smallest_failing
+from torch_conformance.diagnosis.probes.inquiry import Inquiry
+from torch_conformance.diagnosis.probes.prober import OutOfProbes
+from torch_conformance.diagnosis.probes.search import shrink
 from torch_conformance.diagnosis.reproducer import script
 from torch_conformance.diagnosis.reproducer.minimize import Reduced
-from torch_conformance.diagnosis.search import shrink
-from torch_conformance.diagnosis.submodules import fails_alone, smallest_failing
-from torch_conformance.execution.job import Job
 from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.execution.route import configured_backend, with_program_recipes
-from torch_conformance.matrix.cell import Cell
-from torch_conformance.recipes.api import Point
-from torch_conformance.results.record import Blocker
-from torch_conformance.vocabulary import Stage
+from torch_conformance.graph import sites
+from torch_conformance.graph.cutting import cut
+from torch_conformance.suite.matrix.cell import Cell
 
 #: How many of the blamed ops are tried alone before the whole graph is cut down.
 MAX_SUSPECTS = 8

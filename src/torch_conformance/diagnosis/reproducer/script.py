@@ -13,14 +13,14 @@ from typing import Any
 import torch
 from torch import fx, nn
 
-from torch_conformance.comparison.tolerance import limits_for
-from torch_conformance.diagnosis.cutting import Cut
-from torch_conformance.diagnosis.inquiry import Inquiry
+from torch_conformance.contracts.tolerance import limits_for
+from torch_conformance.core.errors import StageFailure
+from torch_conformance.diagnosis.failures.submodules import Part
+from torch_conformance.diagnosis.probes.inquiry import Inquiry
 from torch_conformance.diagnosis.reproducer.copying import copy_classes
 from torch_conformance.diagnosis.reproducer.minimize import DATA, SCRIPT
-from torch_conformance.diagnosis.submodules import Part
-from torch_conformance.errors import StageFailure
 from torch_conformance.execution.route import configured_backend
+from torch_conformance.graph.cutting import Cut
 
 #: A tensor up to this many elements is written out, and saved data up to this size is embedded.
 MAX_LITERAL = 128
@@ -160,7 +160,9 @@ def write(program: Program, inquiry: Inquiry) -> None:
         raise StageFailure(f"the {lacking} does not say how to repeat it in a script")
     export = _EXPORTS[cell.exporter][any(program.dynamic)]
     export = export.format(opset=getattr(exporter.options, "opset", None)).strip()
-    precision = cell.precision if cell.precision != "float32" else backend.numerics().precision
+    precision = (
+        cell.axes.precision if cell.axes.precision != "float32" else backend.numerics().precision
+    )
     template = resources.files(__package__).joinpath("repro.py.txt").read_text(encoding="utf-8")
     text = Template(template).substitute(
         route=f"{cell.exporter} to {cell.backend}",

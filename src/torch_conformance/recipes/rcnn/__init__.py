@@ -1,6 +1,6 @@
 """The recipes that torchvision's R-CNN family needs. docs/models.md describes them."""
 
-from torch_conformance.recipes.api import Point, Recipe
+from torch_conformance.contracts.recipe import Point, Recipe
 
 RECIPES = (
     Recipe(

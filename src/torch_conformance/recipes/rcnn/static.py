@@ -14,7 +14,7 @@ from torchvision.models.detection.rpn import RegionProposalNetwork
 from torchvision.models.detection.transform import GeneralizedRCNNTransform
 from torchvision.ops import MultiScaleRoIAlign
 
-from torch_conformance.errors import StageFailure
+from torch_conformance.core.errors import StageFailure
 from torch_conformance.recipes.rcnn.boxes import anchor_grid, decode, large_enough
 from torch_conformance.recipes.rcnn.constants import constant, sizes
 from torch_conformance.recipes.rcnn.resampling import paste_masks, resize_and_pad, resized_size

@@ -9,8 +9,8 @@ from coremltools.converters.mil.mil import Function, types
 
 from torch_conformance.backends.coreml.emulator.kernels import Array
 from torch_conformance.backends.coreml.emulator.operation import as_declared, evaluate
-from torch_conformance.errors import CannotExecute, StageFailure
-from torch_conformance.execution.messages import describe
+from torch_conformance.core.errors import CannotExecute, StageFailure
+from torch_conformance.core.messages import describe
 
 #: The value of each MIL variable. That of a state is its name.
 Values: TypeAlias = dict[Any, Any]

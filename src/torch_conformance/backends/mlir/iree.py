@@ -1,0 +1,47 @@
+"""torch-mlir's linalg and StableHLO, executed by IREE."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from torch_conformance.backends.mlir import iree_execution, reproducer
+from torch_conformance.backends.mlir.backend import TORCH_MLIR, MlirBackend
+from torch_conformance.contracts.backend import Runner
+from torch_conformance.contracts.job import Job
+from torch_conformance.contracts.tolerance import Numerics
+from torch_conformance.core.host import Package
+
+if TYPE_CHECKING:
+    from torch_mlir import ir
+
+
+class IreeBackend(MlirBackend):
+    requires = (Package(TORCH_MLIR, "linalg"), *iree_execution.PACKAGES)
+    preload = (*MlirBackend.preload, "torch_conformance.backends.mlir.iree_compiler")
+    devices = ("cpu", "cuda")
+
+    def numerics(self) -> Numerics:
+        return iree_execution.NUMERICS
+
+    def compile(self, converted: ir.Module, job: Job) -> Path:
+        source = self.hand_over(converted, job)
+        return iree_execution.compile_file(source, self.options.iree_flags, job)
+
+    def reproducer(self, kind: str) -> str:
+        lowering = reproducer.lowering_source(kind, self.dialect)
+        return lowering + reproducer.iree_source(self.options.iree_flags)
+
+    def load(self, compiled: Path, job: Job) -> Runner:
+        execute = iree_execution.load(compiled, self.boundary.final.name, job)
+        return self.boundary.runner(execute, job.device)
+
+
+class Linalg(IreeBackend):
+    summary = "torch-mlir to linalg on tensors, executed by IREE"
+    dialect = "linalg"
+
+
+class StableHlo(IreeBackend):
+    summary = "torch-mlir to StableHLO, executed by IREE"
+    dialect = "stablehlo"

@@ -1,0 +1,98 @@
+"""torch-mlir's TOSA, validated against the specification and executed."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from torch_conformance.backends.mlir import iree_execution, reference_model, reproducer
+from torch_conformance.backends.mlir.backend import (
+    ONE_OR_MORE,
+    TORCH_MLIR,
+    MlirBackend,
+    MlirOptions,
+)
+from torch_conformance.contracts.backend import Runner
+from torch_conformance.contracts.job import Job
+from torch_conformance.core.host import Package
+from torch_conformance.core.vocabulary import Stage
+
+if TYPE_CHECKING:
+    from torch_mlir import ir
+
+    from torch_conformance.contracts.exporter import Artifact
+    from torch_conformance.core.record import Blocker
+
+# The list grows with each draft of the specification, so tosa-opt is the judge of a name.
+_Extension = Annotated[str, Field(pattern=r"^\w+$")]
+
+
+class TosaOptions(MlirOptions):
+    # YAML reads a bare 1.0 as a number.
+    version: Annotated[Literal["1.0", "1.1.draft"], BeforeValidator(str)] = "1.0"
+    profiles: Annotated[
+        tuple[Literal["pro_int", "pro_fp"], ...], Field(min_length=1), ONE_OR_MORE
+    ] = ("pro_int", "pro_fp")
+    extensions: Annotated[tuple[_Extension, ...], ONE_OR_MORE] = ()
+    level: Literal["8k", "none"] = "8k"
+    executor: Literal["reference", "iree"] = "reference"
+
+    def validation_flags(self) -> list[str]:
+        """What makes `tosa-opt` check a module against this target."""
+        return reference_model.validation_flags(
+            self.version, self.profiles, self.extensions, self.level
+        )
+
+    def describe(self) -> str:
+        executor = "IREE" if self.executor == "iree" else "the reference model"
+        return (
+            f"TOSA {self.version}, profiles {', '.join(self.profiles)}, "
+            f"extensions {', '.join(self.extensions) or 'none'}, level {self.level}, on {executor}"
+        )
+
+
+class Tosa(MlirBackend):
+    summary = "torch-mlir to TOSA, validated and executed by Arm's reference model"
+    requires = (Package(TORCH_MLIR, "tosa"), Package("tosa-tools", "tosa"))
+    options_type = TosaOptions
+    options: TosaOptions
+    dialect = "tosa"
+
+    def packages(self) -> tuple[Package, ...]:
+        runtime = iree_execution.PACKAGES if self.options.executor == "iree" else ()
+        return (*super().packages(), *runtime)
+
+    def compile(self, converted: ir.Module, job: Job) -> Path:
+        job.note(self.options.describe())
+        source = self.hand_over(converted, job)
+        valid = reference_model.validate(source, self.options.validation_flags(), job)
+        if self.options.executor == "iree":
+            return iree_execution.compile_file(source, self.options.iree_flags, job)
+        return reference_model.serialize(valid, job)
+
+    def blockers(self, artifact: Artifact, stage: Stage, job: Job) -> list[Blocker]:
+        found = super().blockers(artifact, stage, job)
+        if stage is Stage.COMPILE:
+            from torch_conformance.backends.mlir.blockers import as_blockers
+            from torch_conformance.backends.mlir.invalid_tosa import invalid_ops
+
+            faults = invalid_ops(job.folder / "tosa.mlirbc", self.options.validation_flags())
+            found += as_blockers(faults, artifact, job.folder)
+        return found
+
+    def reproducer(self, kind: str) -> str:
+        source = reproducer.lowering_source(kind, self.dialect)
+        source += reproducer.validation_source(self.options.validation_flags())
+        if self.options.executor == "iree":
+            return source + reproducer.iree_source(self.options.iree_flags)
+        return source + reproducer.reference_model_source(self.options.level)
+
+    def load(self, compiled: Path, job: Job) -> Runner:
+        entry = self.boundary.final
+        if self.options.executor == "iree":
+            execute = iree_execution.load(compiled, entry.name, job)
+        else:
+            execute = reference_model.load(compiled, entry, self.options.level, job)
+        return self.boundary.runner(execute, job.device)

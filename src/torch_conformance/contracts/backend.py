@@ -1,0 +1,75 @@
+"""The contract of a backend."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+
+from torch_conformance.contracts.component import Component
+from torch_conformance.contracts.tolerance import Numerics
+
+if TYPE_CHECKING:
+    import torch
+
+    from torch_conformance.contracts.exporter import Artifact
+    from torch_conformance.contracts.job import Job
+    from torch_conformance.core.record import Blocker
+    from torch_conformance.core.vocabulary import Stage
+
+#: One call: the flat input tensors in, on the cell's device; the flat output tensors out.
+Runner: TypeAlias = Callable[[Sequence["torch.Tensor"]], Sequence["torch.Tensor"]]
+
+
+class Backend(Component, ABC):
+    """Each method is a stage, and is given what the one before it returned.
+
+    Any exception fails that stage; `StageFailure` words the message itself. `Unavailable` and
+    `CannotExecute` end the cell without failing it. A new instance serves each cell.
+    """
+
+    #: The kinds of artifact it takes.
+    takes: ClassVar[frozenset[str]]
+    devices: ClassVar[tuple[str, ...]] = ("cpu",)
+
+    def convert(self, artifact: Artifact, job: Job) -> Any:
+        """Translate to the backend's own IR. Recipes at the `ir` point get what this returns."""
+        return artifact
+
+    def compile(self, converted: Any, job: Job) -> Any:
+        return converted
+
+    @abstractmethod
+    def load(self, compiled: Any, job: Job) -> Runner:
+        """Return what runs the model. It is called once for each input set, and keeps state."""
+
+    def numerics(self) -> Numerics:
+        return Numerics()
+
+    def out_of_reach(self) -> tuple[Stage, ...]:
+        """The stages that this host can only emulate. Such a cell is at best `converted`."""
+        return ()
+
+    def blockers(self, artifact: Artifact, stage: Stage, job: Job) -> list[Blocker]:
+        """Every op that makes this cell fail at `stage`, if the backend can tell without probes.
+
+        It is called in a process of its own, after the `options` and `program` recipes, with the
+        failed cell's files in `job.folder`. Where it returns nothing or raises, ops are probed.
+        `job.note` says why the list may be incomplete.
+        For a node of an ONNX file, give `onnx.<type>` as `op` and the node's name as `module`.
+        """
+        return []
+
+    def reproducer(self, kind: str) -> str | None:
+        """Python source that repeats this backend's stages without this project.
+
+        It defines `load(exported, inputs)`, which returns a `Runner`. `exported` is the value of
+        an artifact of this `kind`, and `inputs` are the tensors that it was exported with. It runs
+        in a scratch folder, with `torch` imported, and raises where a stage would fail.
+        """
+        return None
+
+    def evidence(self, folder: Path, commands: Sequence[str]) -> dict[str, str]:
+        """Text files for a bug report, by name, from a small failed cell's folder and commands."""
+        return {}

@@ -1,0 +1,71 @@
+"""The contract of an exporter."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from torch_conformance.contracts.component import Component
+
+if TYPE_CHECKING:
+    import torch
+
+    from torch_conformance.contracts.flattening import Signature
+    from torch_conformance.contracts.job import Job
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What is to be exported."""
+
+    #: In eval mode, on the cell's device, after the recipes that change the module.
+    module: torch.nn.Module
+    signature: Signature
+    #: The tensors of the first input set, flattened.
+    inputs: Sequence[torch.Tensor]
+    #: For each of `inputs`, its dynamic dimensions and their names. Empty for static shapes.
+    dynamic: Sequence[Mapping[int, str]] = ()
+
+    def flattened(self, *, keep_none: bool = False) -> torch.nn.Module:
+        """`module` behind a forward that takes and returns tensors only.
+
+        With `keep_none`, a None among the outputs stays in the returned tuple.
+        """
+        from torch_conformance.contracts.flattening import Flattened
+
+        return Flattened(self.module, self.signature, keep_none).eval()
+
+
+@dataclass(frozen=True)
+class Artifact:
+    """What an exporter made."""
+
+    #: `export`: an ExportedProgram. `onnx`: the path of a model file.
+    #: `trace` and `script`: the path of a TorchScript file.
+    kind: str
+    value: Any
+    #: The tensors it was exported with.
+    inputs: Sequence[torch.Tensor]
+    dynamic: Sequence[Mapping[int, str]] = ()
+    #: The ExportedProgram that it is or was made from. Diagnosis cuts subgraphs out of it.
+    program: torch.export.ExportedProgram | None = None
+    #: The ops in it, as `aten.add`.
+    ops: Sequence[str] = ()
+    #: The positional arguments that its forward takes for these flat tensors. Only a `script`
+    #: artifact keeps the model's own nested signature; the others are flat.
+    arguments: Callable[[Sequence[torch.Tensor]], Sequence[Any]] = field(default=tuple)
+    #: The flat tensors in what its forward returned.
+    flatten_outputs: Callable[[Any], list[torch.Tensor]] = field(default=list)
+    #: Whether it takes and returns a complex tensor as reals, in a last dimension of two.
+    complex_as_real: bool = False
+
+
+class Exporter(Component, ABC):
+    #: The kind of artifact it makes.
+    makes: ClassVar[str]
+
+    @abstractmethod
+    def export(self, subject: Subject, job: Job) -> Artifact:
+        """Export by the tool's documented default path. Any exception fails the stage."""

@@ -1,0 +1,51 @@
+"""Exporters, backends and recipes, found through entry points. Ours register like anyone's."""
+
+import functools
+from importlib.metadata import EntryPoint, entry_points
+from typing import Any
+
+from torch_conformance.contracts.backend import Backend
+from torch_conformance.contracts.exporter import Exporter
+from torch_conformance.contracts.recipe import Recipe
+from torch_conformance.core.errors import InputError, unknown_name
+
+
+@functools.cache
+def entries(kind: str) -> dict[str, EntryPoint]:
+    points = entry_points(group=f"torch_conformance.{kind}s")
+    return {point.name: point for point in points}
+
+
+def exporter_class(name: str) -> type[Exporter]:
+    found: type[Exporter] = _load("exporter", name)
+    return found
+
+
+def backend_class(name: str) -> type[Backend]:
+    found: type[Backend] = _load("backend", name)
+    return found
+
+
+@functools.cache
+def recipes() -> dict[str, Recipe]:
+    """An entry point names one Recipe or a sequence of them."""
+    found: dict[str, Recipe] = {}
+    for name in entries("recipe"):
+        loaded = _load("recipe", name)
+        for recipe in [loaded] if isinstance(loaded, Recipe) else loaded:
+            found[recipe.name] = recipe
+    return found
+
+
+@functools.cache
+def _load(kind: str, name: str) -> Any:
+    if name not in entries(kind):
+        raise InputError(unknown_name(kind, name, entries(kind)))
+    point = entries(kind)[name]
+    try:
+        return point.load()
+    except (ImportError, AttributeError) as error:
+        raise InputError(
+            f"the {kind} '{name}' is registered as {point.value}, which cannot be imported: "
+            f"{error}. Reinstall or remove the package that provides it."
+        ) from error

@@ -1,0 +1,1 @@
+"""Vocabulary, errors, the host, YAML, the table of axes and the result record."""

@@ -1,0 +1,136 @@
+"""One line of results.jsonl. Stored by users: add fields with defaults, never rename or remove."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from torch_conformance.core.axes import Axes
+from torch_conformance.core.vocabulary import Failure, Stage, Status, Verdict
+
+SCHEMA = 1
+
+
+class Record(BaseModel):
+    # Fields of a newer release survive a round trip through an older one.
+    model_config = ConfigDict(extra="allow", populate_by_name=True)
+
+
+def first_fault(error: ValidationError) -> str:
+    """Where a stored file is first wrong, and how."""
+    first = error.errors()[0]
+    return ": ".join([*map(str, first["loc"]), first["msg"]])
+
+
+class Blocker(Record):
+    """One thing that keeps a cell from passing."""
+
+    #: The op's name before decomposition, without its overload: `aten.cumsum`.
+    op: str
+    #: The path of the module that calls it; empty for the model's own forward.
+    module: str | None = None
+    #: `file:line` of the innermost frame outside torch.
+    source: str | None = None
+    #: The text of that line, kept so that a report needs no access to the model.
+    code: str | None = None
+    #: What is wrong with it, such as `no lowering` or `wrong result`.
+    kind: str = ""
+    detail: str = ""
+    #: The dtype and shape of each tensor argument: `float32[1,5,8]`.
+    arguments: list[str] = []
+    count: int = 1
+    #: False when it was inferred and not seen to fail.
+    confirmed: bool = True
+
+
+class Comparison(Record):
+    """How far the outputs are from eager's, over every call."""
+
+    matches: bool
+    #: The largest absolute error, and the call, output and index at which it is.
+    max_error: float | None = None
+    where: str | None = None
+    #: The largest relative L2 error of any output.
+    relative_l2: float | None = None
+    calls: int = 0
+    tolerance: dict[str, float] = {}
+    #: What eager itself loses at a reduced precision, as relative L2 error.
+    eager_relative_l2: float | None = None
+
+
+class Expectation(Record):
+    """The manifest entry that a result was judged against."""
+
+    reason: str
+    link: str | None = None
+    #: `file:line` of the entry.
+    entry: str | None = None
+
+
+class _Route(Record):
+    cell: str
+    model: str
+    exporter: str
+    backend: str
+
+
+class CellKey(Axes, _Route):
+    """What identifies a cell."""
+
+    model_config = ConfigDict(frozen=False)
+
+    recipes: list[str] = []
+    tags: list[str] = []
+
+
+class Result(CellKey):
+    schema_version: int = Field(default=SCHEMA, alias="schema")
+    status: Status
+    #: The stage that failed, or the last that succeeded; None when none was started.
+    stage: Stage | None = None
+    #: What sort of failure it is.
+    failure: Failure | None = None
+    verdict: Verdict | None = None
+    message: str = ""
+    #: The tool's own one-line diagnostic, where the diagnosis put a better one in `message`.
+    tool_message: str | None = None
+    blockers: list[Blocker] = []
+    #: Why `blockers` is empty or incomplete for a failed cell.
+    diagnosis_note: str | None = None
+    comparison: Comparison | None = None
+    #: The stages that this host cannot do for real, such as Core ML's `run` on Linux.
+    out_of_reach: list[Stage] = []
+    #: True when the status or the comparison comes from emulating those stages.
+    emulated: bool = False
+    expectation: Expectation | None = None
+    #: Why the verdict is what it is, when it is not `expected`.
+    verdict_detail: str | None = None
+    notes: list[str] = []
+    #: What the exporter warned about, such as values that a tracer baked in.
+    warnings: list[str] = []
+    #: The ops of the exported graph, named as in `Blocker.op`.
+    ops: list[str] = []
+    #: The backend's options, after recipes.
+    options: dict[str, Any] = {}
+    #: Commands that repeat a tool's step on the files in `folder`.
+    commands: list[str] = []
+    versions: dict[str, str] = {}
+    os: str = ""
+    seconds: dict[Stage, float] = {}
+    diagnosis_seconds: float = 0.0
+    peak_memory_bytes: int | None = None
+    #: The cell's log (`log.txt`) and artifacts, relative to the run.
+    folder: str | None = None
+    #: The command that runs this cell again.
+    rerun: str = ""
+    cached: bool = False
+    #: Ended by the clock, the memory cap or a signal from outside.
+    killed: bool = False
+    #: It crashed or timed out, and then passed when tried again.
+    flaky: bool = False
+
+    @property
+    def confirmed_ops(self) -> set[str]:
+        return {blocker.op for blocker in self.blockers if blocker.confirmed}
+
+    def to_json(self) -> str:
+        return self.model_dump_json(by_alias=True)

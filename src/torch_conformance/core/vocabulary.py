@@ -1,0 +1,75 @@
+"""The stages a cell goes through, what can happen to it, and how that is judged."""
+
+import signal
+from enum import StrEnum
+
+
+class Stage(StrEnum):
+    BUILD = "build"
+    REFERENCE = "reference"
+    EXPORT = "export"
+    CONVERT = "convert"
+    COMPILE = "compile"
+    LOAD = "load"
+    RUN = "run"
+    COMPARE = "compare"
+
+    @property
+    def position(self) -> int:
+        return list(Stage).index(self)
+
+
+class Status(StrEnum):
+    PASS = "pass"
+    CONVERTED = "converted"
+    FAIL = "fail"
+    CRASH = "crash"
+    TIMEOUT = "timeout"
+    INVALID = "invalid"
+    UNAVAILABLE = "unavailable"
+
+    @property
+    def is_failure(self) -> bool:
+        """Whether a cell with this status needs a manifest entry to be expected."""
+        return self not in (*THROUGH, Status.UNAVAILABLE)
+
+
+#: The statuses of a cell that has got to the end of what this host can do.
+THROUGH = (Status.PASS, Status.CONVERTED)
+
+
+class Failure(StrEnum):
+    """What sort of failure a cell or a probe met. Code decides by this, and never by a message."""
+
+    #: An exporter, a converter or a runtime raised an error.
+    ERROR = "error"
+    #: A recipe raised one.
+    RECIPE = "recipe"
+    #: A process died of its own fault.
+    CRASH = "crash"
+    TIMEOUT = "timeout"
+    OUT_OF_MEMORY = "out-of-memory"
+    #: A process was ended by a signal from outside.
+    KILLED = "killed"
+    #: The outputs differ from eager's in this respect.
+    STRUCTURE = "structure"
+    SHAPE = "shape"
+    DTYPE = "dtype"
+    VALUES = "values"
+
+    @property
+    def is_interruption(self) -> bool:
+        """Whether the work was stopped, and so might succeed on another day or machine."""
+        return self in (Failure.TIMEOUT, Failure.OUT_OF_MEMORY, Failure.KILLED)
+
+    @classmethod
+    def of_exit(cls, code: int) -> "Failure":
+        """For a process that ended abnormally. A negative code is a signal."""
+        return cls.KILLED if -code in (signal.SIGKILL, signal.SIGTERM) else cls.CRASH
+
+
+class Verdict(StrEnum):
+    EXPECTED = "expected"
+    REGRESSION = "regression"
+    FIXED = "fixed"
+    CHANGED = "changed"

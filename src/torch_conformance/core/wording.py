@@ -1,0 +1,26 @@
+"""A result and a blocker in words."""
+
+from torch_conformance.core.record import Blocker, Result
+
+
+def outcome_of(result: Result) -> str:
+    """The status, with the stage where it is a failure: `pass`, `fail at convert`."""
+    if result.status.is_failure and result.stage:
+        return f"{result.status} at {result.stage}"
+    return result.status.value
+
+
+def outcome_text(result: Result) -> str:
+    """Such as `fail at convert`."""
+    return f"{outcome_of(result)}{' (emulated)' if result.emulated else ''}"
+
+
+def blocker_text(blocker: Blocker) -> str:
+    parts = [
+        blocker.op + (f" x{blocker.count}" if blocker.count > 1 else ""),
+        f"in {blocker.module}" if blocker.module else "",
+        f"at {blocker.source}" if blocker.source else "",
+        f"({blocker.kind})" if blocker.kind else "",
+        "" if blocker.confirmed else "(inferred, not confirmed)",
+    ]
+    return " ".join(filter(None, parts))

@@ -1,0 +1,85 @@
+"""Narrowing a failure down to a submodule, for a scripted model, which has no FX graph."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from torch import nn
+
+from torch_conformance.contracts.case import Inputs
+from torch_conformance.contracts.flattening import map_tensors, tensors_in
+from torch_conformance.core.record import Blocker
+from torch_conformance.core.vocabulary import Stage
+from torch_conformance.diagnosis.causes import same_cause
+from torch_conformance.diagnosis.findings import Findings
+from torch_conformance.diagnosis.probes.inquiry import Inquiry
+from torch_conformance.diagnosis.probes.prober import OutOfProbes
+from torch_conformance.graph import sites
+from torch_conformance.tensors.reference.eager import Eager
+
+
+@dataclass(frozen=True)
+class Part:
+    path: str
+    module: nn.Module
+    #: What the model passes it, in each call.
+    inputs: list[Inputs]
+
+
+def smallest_failing(inquiry: Inquiry) -> Part:
+    """The model itself, if none of its submodules fails the same way alone."""
+    subject = inquiry.subject
+    part = _called_with(subject.module, "", inquiry)
+    assert part is not None
+    with contextlib.suppress(OutOfProbes):
+        while inner := next(
+            (one for one in _children(part, inquiry) if fails_alone(one, inquiry)), None
+        ):
+            part = inner
+    return part
+
+
+def _children(part: Part, inquiry: Inquiry) -> Iterator[Part]:
+    for name, child in part.module.named_children():
+        path = f"{part.path}.{name}".lstrip(".")
+        # A ModuleList is never called itself.
+        called = _called_with(child, path, inquiry)
+        yield from [called] if called else _children(Part(path, child, []), inquiry)
+
+
+def _called_with(module: nn.Module, path: str, inquiry: Inquiry) -> Part | None:
+    eager, found = Eager(inquiry.subject.module, inquiry.subject.signature.inputs), []
+    for tensors in inquiry.calls:
+        seen: list[Inputs] = []
+
+        def note(module: nn.Module, args: Any, kwargs: Any, seen: list[Inputs] = seen) -> None:
+            args, kwargs = map_tensors(lambda tensor: tensor.detach().clone(), (args, kwargs))
+            seen.append(Inputs(*args, **kwargs))
+
+        with module.register_forward_pre_hook(note, with_kwargs=True):
+            eager.once(tensors)
+        found += seen[:1]
+    return Part(path, module, found) if found else None
+
+
+def fails_alone(part: Part, inquiry: Inquiry) -> bool:
+    prober = inquiry.prober
+    outcome = prober.isolated(
+        lambda job, stages: prober.send(part.module, part.inputs, (), job, stages)
+    )
+    return same_cause(outcome, inquiry.failure)
+
+
+def explain_by_submodule(inquiry: Inquiry) -> Findings:
+    part = smallest_failing(inquiry)
+    first = part.inputs[0]
+    blocker = Blocker(
+        op=f"module {type(part.module).__name__}",
+        module=part.path,
+        kind="wrong result" if inquiry.stage is Stage.COMPARE else f"fails at {inquiry.stage}",
+        detail=inquiry.failure.message,
+        arguments=[sites.type_text(one) for one in tensors_in((first.args, first.kwargs))],
+    )
+    note = "A scripted model has no FX graph, so this is the smallest module that fails alone."
+    return Findings([sites.place(blocker, [sites.forward_of(part.module)])], note)

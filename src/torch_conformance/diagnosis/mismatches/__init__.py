@@ -1,0 +1,1 @@
+"""Finding the ops behind wrong outputs."""

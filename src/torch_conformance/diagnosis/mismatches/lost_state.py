@@ -1,0 +1,120 @@
+"""Updates of a module's state that a route does not carry over to the next call."""
+
+import functools
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeAlias
+from unittest import mock
+
+import torch
+from torch import nn
+
+from torch_conformance.contracts.job import Job
+from torch_conformance.core.record import Blocker
+from torch_conformance.diagnosis.probes.inquiry import Inquiry
+from torch_conformance.execution.outcome import Stages
+from torch_conformance.graph import sites
+from torch_conformance.graph.flat import aliased, tensors_of, written_by
+from torch_conformance.graph.recording import current_stack, record
+from torch_conformance.tensors.comparison.outputs import Call, compare
+from torch_conformance.tensors.reference.eager import fresh
+from torch_conformance.tensors.reference.state import Snapshot
+
+LOST = "state is lost"
+#: A module, and the name of one of its attributes.
+Slot: TypeAlias = tuple[nn.Module, str]
+Update: TypeAlias = tuple[Slot, Blocker]
+
+
+def lost_state(inquiry: Inquiry) -> list[Blocker]:
+    """The updates without which eager gives what the backend gives."""
+    assigned, written = _assignments(inquiry), list(_writes(inquiry))
+    if not assigned and not written:
+        return []
+
+    def test(job: Job, stages: Stages) -> list[Blocker]:
+        actuals, rule = inquiry.outputs_of_backend(job, stages), inquiry.rule()
+
+        def gives(outputs: list[list[torch.Tensor]], forget: Callable[[], None]) -> bool:
+            calls = [Call("", (), one) for one in _forgetting(inquiry, forget)]
+            return not compare(calls, outputs, rule).problem
+
+        if gives(actuals, Snapshot(inquiry.subject.module).restore):
+            lost = written + assigned
+        elif gives(actuals, _undo((slot for slot, _ in assigned), contents=False)):
+            lost = assigned
+        else:
+            return []
+        right = _forgetting(inquiry, lambda: None)
+        matters = functools.cache(lambda slot: not gives(right, _undo([slot], contents=True)))
+        # Where no one slot matters, they do together.
+        return [blocker for _, blocker in [one for one in lost if matters(one[0])] or lost]
+
+    found = inquiry.prober.isolated(test)
+    return found if isinstance(found, list) else []
+
+
+def _forgetting(inquiry: Inquiry, forget: Callable[[], None]) -> list[list[torch.Tensor]]:
+    """Eager's flat outputs if `forget` follows each call."""
+
+    def after(module: nn.Module, args: Any, outputs: Any) -> list[torch.Tensor]:
+        # An output may be a view of what is about to be put back.
+        copies = fresh(outputs)
+        forget()
+        return copies
+
+    eager = inquiry.eager()
+    with eager.module.register_forward_hook(after):
+        return eager.sequence([call.inputs for call in inquiry.reference.calls])
+
+
+def _undo(slots: Iterable[Slot], *, contents: bool) -> Callable[[], None]:
+    """What binds these slots as they are now, and with `contents` undoes writes in place too."""
+    slots = list(slots)
+    bound = {slot: getattr(*slot) for slot in slots if hasattr(*slot)}
+    tensors = tensors_of(list(bound.values())) if contents else []
+    copies = fresh(tensors)
+
+    def undo() -> None:
+        for slot in slots:
+            if slot in bound:
+                setattr(*slot, bound[slot])
+            elif hasattr(*slot):
+                delattr(*slot)
+        for tensor, copy in zip(tensors, copies, strict=True):
+            tensor.copy_(copy)
+
+    return undo
+
+
+def _writes(inquiry: Inquiry) -> Iterator[Update]:
+    slots = {
+        id(value): (module, name)
+        for module in inquiry.subject.module.modules()
+        for table in (vars(module), module._buffers, module._parameters)
+        for name, value in table.items()
+    }
+    for op in record(inquiry.subject, inquiry.calls[0]).ops:
+        written = written_by(op)
+        if written and (slot := slots.get(aliased(written)[-1].meta.get("id", 0))):
+            yield slot, sites.blame(op, LOST, "the next call does not see what it writes")
+
+
+def _assignments(inquiry: Inquiry) -> list[Update]:
+    paths = {id(module): path for path, module in inquiry.subject.module.named_modules()}
+    found: dict[tuple[Slot, str | None], Update] = {}
+    assign = nn.Module.__setattr__
+
+    def watch(module: nn.Module, name: str, value: Any) -> None:
+        is_state = tensors_of(value) or isinstance(value, int | float)
+        if is_state and id(module) in paths and getattr(module, name, None) is not value:
+            blocker = Blocker(op="python.setattr", module=paths[id(module)], kind=LOST)
+            blocker.detail = f"the next call does not see what is assigned to {name}"
+            blocker.arguments = [sites.type_text(tensor) for tensor in tensors_of(value)]
+            sites.place(blocker, sites.frames_in(current_stack()))
+            found.setdefault(((module, name), blocker.source), ((module, name), blocker))
+        assign(module, name, value)
+
+    eager = inquiry.eager()
+    with mock.patch.object(nn.Module, "__setattr__", watch):
+        eager.once(inquiry.calls[0])
+    return list(found.values())

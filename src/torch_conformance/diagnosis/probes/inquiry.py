@@ -1,0 +1,145 @@
+"""What the parts of one cell's diagnosis share."""
+
+import functools
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import torch
+from torch import fx
+
+from torch_conformance.contracts.case import Inputs
+from torch_conformance.contracts.exporter import Artifact, Subject
+from torch_conformance.contracts.job import Job
+from torch_conformance.core.vocabulary import Stage
+from torch_conformance.diagnosis.causes import same_cause
+from torch_conformance.diagnosis.findings import Remembered
+from torch_conformance.diagnosis.probes.prober import OutOfProbes, Prober
+from torch_conformance.execution.outcome import Outcome, Stages
+from torch_conformance.execution.prepare import Prepared
+from torch_conformance.execution.route import Reference, configured_backend, route
+from torch_conformance.graph.flat import Facts, Graph, from_program
+from torch_conformance.graph.recording import record
+from torch_conformance.suite.matrix.cell import Cell
+from torch_conformance.tensors.comparison.outputs import Rule
+from torch_conformance.tensors.reference.eager import Eager
+from torch_conformance.tensors.reference.state import Snapshot
+
+#: A count and not a time, so that what is confirmed does not depend on the machine's load.
+MAX_PROBES = 80
+OUT_OF_PROBES = f"There may be more: the search ended after {MAX_PROBES} probes."
+
+
+@dataclass
+class Inquiry:
+    cell: Cell
+    prepared: Prepared
+    job: Job
+    failure: Outcome
+    remembered: Remembered = field(default_factory=dict)
+    probes_left: float = MAX_PROBES
+    #: By `time.monotonic`. Only for a search on whose findings nothing is pinned.
+    deadline: float = math.inf
+    _alike: dict[tuple[fx.Node, ...], bool] = field(default_factory=dict, init=False)
+
+    @property
+    def stage(self) -> Stage:
+        assert self.failure.stage is not None
+        return self.failure.stage
+
+    @property
+    def subject(self) -> Subject:
+        assert self.prepared.subject is not None
+        return self.prepared.subject
+
+    @property
+    def reference(self) -> Reference:
+        assert self.prepared.reference is not None
+        return self.prepared.reference
+
+    @property
+    def program(self) -> torch.export.ExportedProgram | None:
+        return self.prepared.artifact.program if self.prepared.artifact else None
+
+    @functools.cached_property
+    def graph(self) -> Graph:
+        """Before the recipes that change the program, which each probe applies for itself."""
+        return from_program(self.program) if self.program else record(self.subject, self.calls[0])
+
+    @functools.cached_property
+    def facts(self) -> dict[fx.Node, Facts]:
+        return self.graph.facts(self.calls[0])
+
+    @functools.cached_property
+    def calls(self) -> list[Sequence[torch.Tensor]]:
+        """The inputs that probes get: those of the export, then any that the failure may need."""
+        calls = [call.inputs for call in self.reference.calls]
+        if self.stage is Stage.COMPARE and self.failure.failed_call is not None:
+            later = calls[1:][: self.failure.failed_call][-1:]
+        else:
+            later = calls[1:] if self.stage.position >= Stage.RUN.position else []
+        if self.program is None:
+            # A recording has its sizes built in.
+            shapes = [tensor.shape for tensor in calls[0]]
+            later = [one for one in later if [tensor.shape for tensor in one] == shapes]
+        return [calls[0], *later]
+
+    @functools.cached_property
+    def prober(self) -> Prober:
+        return Prober(self.cell, self.job, self.stage, self.reference.tolerance, self.spend)
+
+    def spend(self) -> None:
+        if self.probes_left == 0 or time.monotonic() > self.deadline:
+            raise OutOfProbes
+        self.probes_left -= 1
+
+    def probe(self, ops: Sequence[fx.Node], *, connected: bool) -> Outcome:
+        return self.prober.ops(self.graph, ops, self.replayable_calls, connected=connected)
+
+    def fails_alike(self, ops: Sequence[fx.Node]) -> bool:
+        """Whether these ops, connected, fail as the cell does."""
+        if (key := tuple(ops)) not in self._alike:
+            self._alike[key] = same_cause(self.probe(ops, connected=True), self.failure)
+        return self._alike[key]
+
+    def eager(self) -> Eager:
+        """The model as it is exported: flat tensors in, and flat tensors out."""
+        return Eager(self.subject.flattened(), Inputs(*self.calls[0]))
+
+    def rule(self) -> Rule:
+        """For use in a probe, as it applies the cell's `options` recipes to this process."""
+        tolerances = (self.reference.tolerance, *self.cell.tolerances)
+        return Rule(
+            configured_backend(self.cell).numerics(), tolerances, None, self.cell.axes.precision
+        )
+
+    def export_again(self, job: Job) -> Artifact:
+        before = Snapshot(self.subject.module)
+        try:
+            return self.cell.new_exporter().export(self.subject, job)
+        finally:
+            before.restore()
+
+    def outputs_of_backend(self, job: Job, stages: Stages) -> list[list[torch.Tensor]]:
+        """Route the whole model again, for its flat outputs in each call."""
+        seen: list[list[torch.Tensor]] = []
+
+        def nest(tensors: Sequence[torch.Tensor]) -> Any:
+            seen.append(list(tensors))
+            return self.reference.nest(tensors)
+
+        assert self.prepared.artifact is not None
+        route(self.cell, self.prepared.artifact, replace(self.reference, nest=nest), job, stages)
+        return seen
+
+    @functools.cached_property
+    def replayable_calls(self) -> list[Sequence[torch.Tensor]]:
+        """A recording may not take the later calls, if data decides a size."""
+        try:
+            for inputs in self.calls[1:]:
+                self.graph.run(inputs)
+        except (RuntimeError, IndexError):
+            return self.calls[:1]
+        return self.calls

@@ -1,0 +1,139 @@
+"""Sending part of a model down the cell's own route, each time in a process of its own."""
+
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import torch
+from torch import fx
+
+from torch_conformance.contracts.case import Inputs
+from torch_conformance.contracts.exporter import Subject
+from torch_conformance.contracts.flattening import Signature, tensors_in
+from torch_conformance.contracts.job import Job
+from torch_conformance.contracts.tolerance import Tolerance
+from torch_conformance.core.vocabulary import Stage, Status
+from torch_conformance.execution.outcome import Outcome, Stages
+from torch_conformance.execution.progress import JobProgress
+from torch_conformance.execution.route import Reference, route
+from torch_conformance.graph.cutting import Cut, cut
+from torch_conformance.graph.flat import Graph
+from torch_conformance.isolation.child import emit
+from torch_conformance.isolation.worker import WorkerDied, in_fork
+from torch_conformance.suite.matrix.cell import DEFAULT_TIMEOUT, Cell
+from torch_conformance.tensors.comparison.outputs import Call
+from torch_conformance.tensors.reference.eager import Eager, fresh
+
+Value = TypeVar("Value")
+
+
+class OutOfProbes(Exception):
+    """The search has used the probes that it was allowed."""
+
+
+@dataclass
+class Prober:
+    cell: Cell
+    job: Job
+    #: The stage at which the cell failed. No probe goes further than it must to fail there.
+    stage: Stage
+    tolerance: Tolerance | None = None
+    #: Told of each probe before it starts. It raises `OutOfProbes` to end a search.
+    spend: Callable[[], None] = field(default=lambda: None)
+
+    def ops(
+        self,
+        graph: Graph,
+        ops: Sequence[fx.Node],
+        calls: Sequence[Sequence[torch.Tensor]],
+        *,
+        connected: bool,
+    ) -> Outcome:
+        def work(job: Job, stages: Stages) -> Outcome:
+            return self.send_cut(cut(graph, ops, calls, connected=connected), job, stages)
+
+        return self.isolated(work)
+
+    def isolated(
+        self, work: Callable[[Job, Stages], Value], folder: Path | None = None
+    ) -> Value | Outcome:
+        """What `work` returns, or else the outcome that tells how it raised or died."""
+        self.spend()
+        progress = JobProgress(self.cell, 1)
+        # A probe that runs away must end before the limits of the whole diagnosis are reached.
+        progress.limits.memory, progress.limits.seconds = (
+            self.cell.memory * 3 // 4,
+            max(self.cell.timeout, DEFAULT_TIMEOUT) / 2,
+        )
+
+        def guarded(job: Job) -> Value | Outcome:
+            stages = Stages(lambda stage: emit("stage", stage))
+            stages.enter(Stage.REFERENCE)
+            try:
+                return work(job, stages)
+            except Exception as error:
+                return stages.outcome_of(error)
+
+        with tempfile.TemporaryDirectory() as scratch:
+            job = Job(folder or Path(scratch), self.job.device, self.job.threads)
+            try:
+                return in_fork(lambda: guarded(job), progress.limits)
+            except WorkerDied as death:
+                return progress.outcome_of(death, Stage.REFERENCE)
+
+    def send_cut(
+        self, part: Cut, job: Job, stages: Stages, seen: list[Any] | None = None
+    ) -> Outcome:
+        calls = [Inputs(*tensors) for tensors in part.calls]
+        return self.send(_AsModel(part.module), calls, part.dynamic, job, stages, seen)
+
+    def send(
+        self,
+        module: torch.nn.Module,
+        inputs: Sequence[Inputs],
+        dynamic: Sequence[dict[int, str]],
+        job: Job,
+        stages: Stages,
+        seen: list[Any] | None = None,
+    ) -> Outcome:
+        """Export `module` and route it. Each call goes into `seen`, with the backend's outputs."""
+        eager = Eager(module, inputs[0])
+        flat = [tensors_in((one.args, one.kwargs)) for one in inputs]
+        outputs = eager.sequence(flat)
+        precise = (
+            eager.at_float32(flat, self.cell.axes.precision)
+            if self.cell.axes.precision != "float32"
+            else None
+        )
+        calls = [
+            Call(f"call {at + 1}", flat[at], tensors_in(one), precise and tensors_in(precise[at]))
+            for at, one in enumerate(outputs)
+        ]
+        stages.enter(Stage.EXPORT)
+        subject = Subject(module, Signature(inputs[0], outputs[0]), fresh(flat[0]), dynamic)
+        artifact = self.cell.new_exporter().export(subject, job)
+        if self.stage is Stage.EXPORT:
+            return Outcome(Status.CONVERTED, Stage.EXPORT)
+
+        def nest(tensors: Sequence[torch.Tensor]) -> Any:
+            if seen is not None:
+                seen.append((calls[len(seen)], list(tensors)))
+            return list(tensors)
+
+        reference = Reference(calls, nest, self.tolerance)
+        outcome = route(self.cell, artifact, reference, job, stages, until=self.stage)
+        return replace(outcome, comparison=None)
+
+
+class _AsModel(torch.nn.Module):
+    """An ordinary module around a cut: exporters treat a GraphModule at the top specially."""
+
+    def __init__(self, part: fx.GraphModule) -> None:
+        super().__init__()
+        self.part = part
+        self.eval()
+
+    def forward(self, *tensors: torch.Tensor) -> Any:
+        return self.part(*tensors)

@@ -1,0 +1,212 @@
+"""The worker processes that run one cell at a time.
+
+    fork server      has the imports loaded
+      preparation    has built, run and exported one model
+        job          routes or diagnoses one cell, and ends
+
+An artifact is inherited, never serialized. Where the preparation cannot fork (it has threads or a
+CUDA context, or this is macOS) it does one job itself, and the next job prepares anew.
+"""
+
+import contextlib
+import functools
+import os
+import shutil
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from filelock import FileLock
+
+from torch_conformance.core import host
+from torch_conformance.core.vocabulary import Stage
+from torch_conformance.execution import tasks
+from torch_conformance.execution.availability import why_unavailable
+from torch_conformance.execution.outcome import Outcome
+from torch_conformance.execution.progress import JobProgress
+from torch_conformance.isolation import child
+from torch_conformance.isolation.worker import JobLimits, Worker, WorkerDied
+from torch_conformance.suite.matrix.cell import Cell
+
+Value = TypeVar("Value")
+IMPORT_SECONDS = 600.0
+WORKER_ENVIRONMENT = {
+    # A thread pool, once started, makes forking unsafe. Runtimes get `Job.threads` instead.
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "TOKENIZERS_PARALLELISM": "false",
+    "TQDM_DISABLE": "1",
+    # Asks NVML whether there is a GPU: asking CUDA would leave forks unable to use it.
+    "PYTORCH_NVML_BASED_CUDA_CHECK": "1",
+    "NVIDIA_TF32_OVERRIDE": "0",
+    "ORT_DISABLE_TELEMETRY": "1",
+    "PYTHONHASHSEED": "0",
+    "PYTHONUNBUFFERED": "1",
+    "NO_COLOR": "1",
+}
+
+
+@dataclass
+class Preparation:
+    key: object
+    worker: Worker
+    #: Holds what the exporter wrote.
+    folder: Path
+    progress: JobProgress
+    failure: Outcome | None = None
+
+
+class WorkerPool:
+    """A fork server, and the preparation that it has forked last."""
+
+    def __init__(
+        self,
+        workers: int = 1,
+        upcoming: Iterable[Cell] = (),
+        *,
+        forks: bool = sys.platform == "linux",
+    ) -> None:
+        """`workers` share the machine. `upcoming` tells what is worth importing ahead."""
+        self._siblings: dict[object, list[Cell]] = defaultdict(list)
+        for cell in upcoming:
+            self._siblings[cell.preparation].append(cell)
+        #: Makes, in each preparation, what notes the files that it and its jobs use.
+        self.tracker: Callable[[], tasks.Tracker] | None = None
+        #: When the latest preparation began.
+        self.prepared_ns = 0
+        self._jobs: list[JobProgress] = []
+        self._workers = workers
+        self._forks = forks
+        self._server: Worker | None = None
+        self._environment: dict[str, str] = {}
+        self._preparation: Preparation | None = None
+        self._scratch = tempfile.TemporaryDirectory(prefix="conformance-")
+
+    def prepare(self, cell: Cell) -> Preparation:
+        """Build, run and export the cell's model, unless the cell before it did the same."""
+        current = self._preparation
+        reusable = current and (current.failure is not None or not current.worker.stopped)
+        alike = (
+            current and current.key == cell.preparation and _environment(cell) == self._environment
+        )
+        if current and reusable and alike:
+            return current
+        self.discard_preparation()
+        worker = self._start_worker(cell)
+        folder = Path(tempfile.mkdtemp(dir=self._scratch.name))
+        progress = JobProgress(cell, self._workers)
+        self.prepared_ns, self._jobs = time.time_ns(), [progress]
+        self._preparation = current = Preparation(
+            cell.preparation, worker, folder / "files", progress
+        )
+        current.folder.mkdir()
+        dirs = self._dirs(current.folder, folder)
+        try:
+            current.failure = worker.call(
+                functools.partial(tasks.prepare_here, cell, dirs), progress.limits
+            )
+        except WorkerDied as death:
+            current.failure = progress.outcome_of(death, Stage.BUILD)
+        progress.close()
+        return current
+
+    def perform(
+        self, task: tasks.Task[Value], cell: Cell, folder: Path, progress: JobProgress
+    ) -> Value:
+        """Call `task` on the prepared cell, in a process that then ends. Raises WorkerDied."""
+        if self._preparation and self._preparation.worker.stopped:
+            self.discard_preparation()
+        worker = self.prepare(cell).worker
+        if self._forks and worker.call(child.can_fork):
+            worker = worker.start_child(forked=True)
+        with tempfile.TemporaryDirectory(dir=self._scratch.name) as temp:
+            dirs = self._dirs(folder, Path(temp))
+            try:
+                return worker.call(
+                    functools.partial(tasks.perform, task, cell, dirs), progress.limits
+                )
+            finally:
+                progress.close()
+                self._jobs += [progress] if self.tracker else []
+                worker.stop()
+                self._end_orphans()
+
+    @contextlib.contextmanager
+    def lock_device(self, device: str) -> Iterator[None]:
+        """Workers take turns on the GPU, and hold none of its memory in between."""
+        if device == "cpu":
+            yield
+            return
+        with FileLock(Path(tempfile.gettempdir(), f"torch-conformance-{device}.lock"), mode=0o666):
+            try:
+                yield
+            finally:
+                self.discard_preparation()
+
+    def take_jobs(self) -> list[JobProgress]:
+        """The latest preparation, and those of its jobs that ran since the last call."""
+        jobs, self._jobs = self._jobs, self._jobs[:1]
+        return jobs
+
+    def new_progress(self, cell: Cell) -> JobProgress:
+        return JobProgress(cell, self._workers)
+
+    def discard_preparation(self) -> None:
+        if self._preparation is not None:
+            self._preparation.worker.stop()
+            shutil.rmtree(self._preparation.folder.parent)
+            self._preparation = None
+            self._end_orphans()
+
+    def close(self) -> None:
+        if self._server is not None:
+            self._server.stop()
+        self._server = self._preparation = None
+        self._scratch.cleanup()
+
+    def _start_worker(self, cell: Cell) -> Worker:
+        server, forked = self._server_for(cell), False
+        if self._forks:
+            # What a fork imports is lost with it, so load now what all cells of this export need.
+            siblings = [one for one in self._siblings[cell.preparation] if not why_unavailable(one)]
+            load = functools.partial(tasks.preload, [cell, *siblings])
+            try:
+                forked = server.call(load, JobLimits(IMPORT_SECONDS))
+            except WorkerDied:
+                # An import killed it. In a fresh process, it does so at the stage that needs it.
+                server = self._server_for(cell)
+        return server.start_child(forked=forked)
+
+    def _server_for(self, cell: Cell) -> Worker:
+        wanted = _environment(cell)
+        if self._server is not None and wanted != self._environment:
+            self._server.stop()
+        if self._server is None or self._server.stopped:
+            self._environment = wanted
+            self._server = Worker.start({**os.environ, **WORKER_ENVIRONMENT, **wanted})
+            self._server.call(functools.partial(child.own_folder, self._scratch.name))
+        return self._server
+
+    def _end_orphans(self) -> None:
+        if self._server is not None and not self._server.stopped:
+            current = self._preparation
+            alive = current.worker.process.pid if current and not current.worker.stopped else None
+            try:
+                self._server.call(functools.partial(child.end_orphans, alive))
+            except WorkerDied:
+                # The next cell starts a new server, and cannot use what the old one forked.
+                if current is not None:
+                    current.worker.stop()
+
+    def _dirs(self, folder: Path, temp: Path) -> tasks.JobDirs:
+        return tasks.JobDirs(folder, temp, max(1, host.cores() // self._workers), self.tracker)
+
+
+def _environment(cell: Cell) -> dict[str, str]:
+    return cell.new_exporter().environment() | cell.new_backend().environment()

@@ -1,0 +1,1 @@
+"""Reading, cutting and recording graphs, and finding where an op comes from."""

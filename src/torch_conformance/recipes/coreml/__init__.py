@@ -1,1 +1,0 @@
-"""Workarounds for coremltools."""

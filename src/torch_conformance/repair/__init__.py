@@ -1,0 +1,1 @@
+"""Finding the recipes with which a failing cell passes."""

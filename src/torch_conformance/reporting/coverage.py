@@ -1,0 +1,49 @@
+"""Which ops each backend is known to take, and which it is known not to."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from torch_conformance.core.record import Result
+from torch_conformance.core.vocabulary import Stage, Status
+
+
+@dataclass
+class OpEvidence:
+    """The cells that speak for and against one op on one backend."""
+
+    proven: list[str] = field(default_factory=list)
+    #: A recipe may have replaced the op, so these do not prove that the backend has it.
+    with_recipes: list[str] = field(default_factory=list)
+    blocking: list[str] = field(default_factory=list)
+
+    @property
+    def state(self) -> str:
+        if self.blocking:
+            return "partial" if self.proven else "blocking"
+        if self.proven:
+            return "proven"
+        return "recipe" if self.with_recipes else "untested"
+
+
+def op_coverage(results: Iterable[Result]) -> dict[str, dict[str, OpEvidence]]:
+    """Evidence by op and backend. An op that is only in cells stopped by others has none."""
+    ops: defaultdict[str, defaultdict[str, OpEvidence]] = defaultdict(
+        lambda: defaultdict(OpEvidence)
+    )
+    for result in results:
+        for op in set(result.ops):
+            evidence = ops[op][result.backend]
+            if result.status is Status.PASS:
+                (evidence.with_recipes if result.recipes else evidence.proven).append(result.cell)
+        reached_backend = result.stage and result.stage.position > Stage.EXPORT.position
+        if result.status.is_failure and result.status is not Status.INVALID and reached_backend:
+            for op in result.confirmed_ops or _op_under_test(result):
+                ops[op][result.backend].blocking.append(result.cell)
+    return {op: dict(ops[op]) for op in sorted(ops)}
+
+
+def _op_under_test(result: Result) -> set[str]:
+    """A model that has one op, or is named after one of its ops, needs no diagnosis."""
+    ops = set(result.ops)
+    return ops if len(ops) == 1 else ops & {result.model}

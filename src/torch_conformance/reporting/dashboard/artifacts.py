@@ -1,0 +1,102 @@
+"""Which of a cell's files a page shows and a site keeps."""
+
+import os
+import shutil
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from torch_conformance.core.errors import InputError
+from torch_conformance.core.files import CELLS, LOG
+from torch_conformance.core.record import Result
+from torch_conformance.core.vocabulary import Status
+from torch_conformance.reporting.runs.run import Run
+
+REPRODUCER = "repro.py"
+_SHORT_LOGS = Path(CELLS, "logs.json")
+_LOGS_BY_CELL = TypeAdapter(dict[str, str])
+_LARGEST_SHORT_LOG = 8 * 2**10
+_FIRST = (REPRODUCER, "issue.md")
+_LARGEST_LOG = 4 * 2**20
+_LARGEST_ARTIFACT = 256 * 2**10
+_BUDGET_PER_CELL = 2**20
+# Nothing that a browser would run as a page of the site, as it would HTML, SVG or XML.
+_TEXT_SUFFIXES = (".txt", ".log", ".md", ".py", ".cpp", ".json", ".mlir", ".mil")
+_INERT_SUFFIXES = (*_TEXT_SUFFIXES, ".mlirbc", ".tosa", ".onnx", ".pt", ".pt2", ".npy", ".npz")
+
+
+@dataclass(frozen=True)
+class Artifact:
+    path: str
+    #: Its place in the run, with forward slashes.
+    relative: str
+    size: int
+
+    def tail(self, lines: int, most_bytes: int = 8192) -> str:
+        with Path(self.path).open("rb") as file:
+            file.seek(max(self.size - most_bytes, 0))
+            text = file.read(most_bytes).decode(errors="replace")
+        return "\n".join(text.rstrip().splitlines()[-lines:])
+
+
+@dataclass(frozen=True)
+class RunFiles:
+    #: By cell and name: the log, and unless the cell passed, small files that help to repeat it.
+    artifacts: dict[str, dict[str, Artifact]] = field(default_factory=dict)
+    #: The short logs of the cells that passed, as text. Most cells are such, and making a folder
+    #: for each, then deleting it a night later, would be half the work of publishing.
+    short_logs: dict[str, str] = field(default_factory=dict)
+
+    def copy_to(self, folder: Path) -> None:
+        (folder / CELLS).mkdir()
+        (folder / _SHORT_LOGS).write_bytes(_LOGS_BY_CELL.dump_json(self.short_logs))
+        for artifacts in self.artifacts.values():
+            for artifact in artifacts.values():
+                copy = folder / artifact.relative
+                copy.parent.mkdir(exist_ok=True)
+                shutil.copyfile(artifact.path, copy)
+
+
+def files_of(run: Run) -> RunFiles:
+    cells = run.folder / CELLS
+    if cells.is_symlink() or not cells.is_dir():
+        return RunFiles()
+    # A stored result may name any path, so it only picks among the folders that are really here.
+    with os.scandir(cells) as entries:
+        folders = {f"{CELLS}/{e.name}": e.path for e in entries if e.is_dir(follow_symlinks=False)}
+    files = RunFiles(short_logs=_read_short_logs(run.folder / _SHORT_LOGS))
+    for result in run.results:
+        chosen = _choose(result, folders[result.folder]) if result.folder in folders else {}
+        if result.status is Status.PASS and chosen and chosen[LOG].size <= _LARGEST_SHORT_LOG:
+            files.short_logs[result.cell] = chosen[LOG].tail(_LARGEST_SHORT_LOG, _LARGEST_SHORT_LOG)
+        else:
+            files.artifacts[result.cell] = chosen
+    return files
+
+
+def _read_short_logs(file: Path) -> dict[str, str]:
+    if file.is_symlink() or not file.is_file():
+        return {}
+    try:
+        return _LOGS_BY_CELL.validate_json(file.read_bytes())
+    except ValidationError:
+        raise InputError("damaged. Restore it, or delete it to go on without.", file) from None
+
+
+def _choose(result: Result, folder: str) -> dict[str, Artifact]:
+    with os.scandir(folder) as entries:
+        files = {
+            entry.name: Artifact(entry.path, f"{result.folder}/{entry.name}", entry.stat().st_size)
+            for entry in entries
+            if entry.name == LOG or result.status is not Status.PASS
+            if entry.is_file(follow_symlinks=False) and entry.stat().st_size
+        }
+    log = files.pop(LOG, None)
+    chosen = {LOG: log} if log and log.size <= _LARGEST_LOG else {}
+    budget = _BUDGET_PER_CELL
+    for name in sorted(files, key=lambda name: (name not in _FIRST, files[name].size, name)):
+        if name.endswith(_INERT_SUFFIXES) and files[name].size <= min(budget, _LARGEST_ARTIFACT):
+            chosen[name] = files[name]
+            budget -= files[name].size
+    return chosen

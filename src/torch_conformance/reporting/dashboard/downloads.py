@@ -1,0 +1,94 @@
+"""What stands beside the pages: badges, a Markdown summary, JSON and CSV."""
+
+import csv
+import re
+from pathlib import Path
+
+from pydantic_core import to_json
+
+from torch_conformance.core.record import SCHEMA
+from torch_conformance.reporting.dashboard.pages import templates
+from torch_conformance.reporting.dashboard.view import View
+from torch_conformance.reporting.markdown import summary_markdown
+from torch_conformance.reporting.merge import MergedCell, Table
+from torch_conformance.reporting.scores import Score
+
+BADGES = "badges"
+SUMMARY = "summary.md"
+JSON = "results.json"
+CSV = "results.csv"
+_KEY_COLUMNS = ("cell", "model", "exporter", "backend", "device", "precision", "shapes")
+_RESULT_COLUMNS = ("stage", "verdict", "message", "ops", "max_error", "relative_l2", "link")
+
+
+def write_downloads(view: View, out: Path) -> None:
+    summary = summary_markdown(view.table, view.diff, view.scores, view.ranking)
+    (out / SUMMARY).write_text(summary, encoding="utf-8")
+    _write_json(view, out / JSON)
+    _write_csv(view.table, out / CSV)
+    (out / BADGES).mkdir()
+    # Backwards, so that a backend in several suites ends with the badge of the first.
+    for score in reversed(view.scores):
+        name = re.sub(r"[^\w-]", "_", score.backend)[:80]
+        (out / BADGES / f"{name}.svg").write_text(_badge(score), encoding="utf-8")
+
+
+def _badge(score: Score) -> str:
+    if score.share is None:
+        text, colour = score.label, "#68707c"
+    else:
+        text = f"{score.passed}/{score.tried} pass"
+        colour = "#1a7f4b" if score.share >= 0.9 else "#946200" if score.share >= 0.5 else "#c0332b"
+    if score.missing and score.label != "missing":
+        text, colour = f"{text}, {score.missing} missing", "#7048c4"
+    name = "".join(filter(str.isprintable, score.backend))
+    return templates().get_template("badge.svg").render(name=name, text=text, colour=colour)
+
+
+def _write_json(view: View, file: Path) -> None:
+    cells = [
+        {
+            "cell": cell.id,
+            "suite": cell.suite,
+            "status": cell.status,
+            "reports": [{"run": r.run.header.id, "result": r.result} for r in cell.reports],
+        }
+        for cell in view.table.cells.values()
+    ]
+    document = {
+        "schema": SCHEMA,
+        "started": view.table.started,
+        "runs": [{"id": r.header.id, "environment": r.header.environment} for r in view.table.runs],
+        "scores": view.scores,
+        "cells": cells,
+    }
+    file.write_bytes(to_json(document, by_alias=True, inf_nan_mode="null"))
+
+
+def _write_csv(table: Table, file: Path) -> None:
+    with file.open("w", encoding="utf-8", newline="") as stream:
+        writer = csv.DictWriter(stream, [*_KEY_COLUMNS, "recipes", "status", *_RESULT_COLUMNS])
+        writer.writeheader()
+        for cell in table.cells.values():
+            writer.writerow({name: _inert(value) for name, value in _csv_row(cell).items()})
+
+
+def _csv_row(cell: MergedCell) -> dict[str, object]:
+    row: dict[str, object] = {name: getattr(cell.key, name) for name in _KEY_COLUMNS}
+    row |= {"recipes": " ".join(cell.key.recipes), "status": cell.status}
+    if result := cell.result:
+        row |= {"stage": result.stage, "verdict": result.verdict, "message": result.message}
+        row["ops"] = " ".join(sorted(result.confirmed_ops))
+        if result.comparison:
+            row["max_error"] = result.comparison.max_error
+            row["relative_l2"] = result.comparison.relative_l2
+        if result.expectation:
+            row["link"] = result.expectation.link
+    return row
+
+
+def _inert(value: object) -> object:
+    """A spreadsheet would run text that starts like a formula."""
+    if isinstance(value, str) and re.match(r"[\t\r\n]|\s*[=+@-]", value):
+        return f"'{value}"
+    return value

@@ -1,0 +1,83 @@
+"""Changes and summaries as Markdown, for a CI job page or a pull request."""
+
+import re
+from collections.abc import Sequence
+
+from torch_conformance.core.wording import outcome_of
+from torch_conformance.reporting.diff import Diff
+from torch_conformance.reporting.merge import MergedCell, Table
+from torch_conformance.reporting.ranking import RankedOp
+from torch_conformance.reporting.scores import Score
+
+# GitHub refuses a comment above 64 kB; the dashboard has the rest.
+_MOST_ITEMS = 25
+_LONGEST_TEXT = 240
+
+
+def diff_markdown(diff: Diff) -> str:
+    parts = [f"## {diff.headline}"]
+    for kind, changes in diff.by_kind.items():
+        lines = [_cell_line(change.cell, change.transition, change.message) for change in changes]
+        parts += _section(f"### {kind.heading} ({len(changes)})", lines)
+    parts += _section("### Versions that moved", [_code(str(move)) for move in diff.versions])
+    return "\n\n".join(parts) + "\n"
+
+
+def summary_markdown(
+    table: Table, diff: Diff | None, scores: Sequence[Score], ranking: Sequence[RankedOp]
+) -> str:
+    parts = [f"# Conformance, {table.started:%Y-%m-%d %H:%M} UTC"]
+    if missing := sum(cell.result is None for cell in table.cells.values()):
+        shards = "".join(f" Shard {shard} is absent." for shard in table.absent_shards)
+        parts.append(f"> **{missing} of {len(table.cells)} cells never reported.**{shards}")
+    if diff:
+        parts.append(diff_markdown(diff).rstrip())
+    surprises = [
+        _cell_line(cell, f"{result.verdict}, {outcome_of(result)}", result.message)
+        for cell in table.cells.values()
+        if (result := cell.surprise)
+    ]
+    parts += _section(f"## Not as the manifests expect ({len(surprises)})", surprises)
+    parts += ["## Backends", _score_table(scores)]
+    fixes = [f"{_code(row.op)} on {_code(row.tool)}: {row.effect}" for row in ranking[:10]]
+    parts += _section("## What to fix next", fixes)
+    return "\n\n".join(parts) + "\n"
+
+
+def on_one_line(text: str) -> str:
+    """Without line breaks, or the control characters that would steer a terminal."""
+    return re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text).strip()
+
+
+def _score_table(scores: Sequence[Score]) -> str:
+    counts = ("passed", "failed", "converted", "missing", "invalid", "unavailable")
+    rows = [
+        ["backend", "suite", "share", *counts, "pass with recipes"],
+        ["---", "---"] + ["--:"] * (len(counts) + 2),
+    ]
+    for score in scores:
+        names = [_code(name).replace("|", r"\|") for name in (score.backend, score.suite)]
+        figures = [str(getattr(score, count)) for count in counts]
+        rows.append([*names, score.label, *figures, f"+{score.rescued}"])
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _cell_line(cell: MergedCell, what: str, message: str) -> str:
+    return f"{_code(cell.id)}: {what}" + (f"  \n  {_code(message)}" if message.strip() else "")
+
+
+def _section(heading: str, lines: Sequence[str]) -> list[str]:
+    shown = list(lines[:_MOST_ITEMS])
+    if len(lines) > len(shown):
+        shown.append(f"and {len(lines) - len(shown)} more")
+    return [heading, "\n".join(f"- {line}" for line in shown)] if lines else []
+
+
+def _code(text: str) -> str:
+    """A code span, the one place in Markdown where nothing is a tag, a link or a mention."""
+    text = on_one_line(text)
+    if len(text) > _LONGEST_TEXT:
+        text = text[:_LONGEST_TEXT] + "…"
+    ticks = max(map(len, re.findall("`+", text)), default=0)
+    fence, gap = "`" * (ticks + 1), " " if ticks else ""
+    return f"{fence}{gap}{text}{gap}{fence}"

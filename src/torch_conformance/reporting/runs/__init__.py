@@ -1,0 +1,1 @@
+"""A run on disk: writing, finding and reading it."""

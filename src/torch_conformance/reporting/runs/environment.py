@@ -1,0 +1,46 @@
+"""Describing the host at the start of a run."""
+
+import platform
+import shutil
+import subprocess
+import uuid
+from datetime import UTC, datetime
+from pathlib import Path
+
+from torch_conformance.contracts import registry
+from torch_conformance.core import host
+from torch_conformance.core.record import CellKey
+from torch_conformance.reporting.runs.run import Environment, RunHeader, Shard
+
+
+def new_header(matrix: Path, planned: list[CellKey], shard: Shard | None = None) -> RunHeader:
+    packages = [host.Package("torch-conformance"), host.TORCH, *host.MODEL_LIBRARIES]
+    for name in sorted({key.exporter for key in planned}):
+        packages += registry.exporter_class(name).requires
+    for name in sorted({key.backend for key in planned}):
+        packages += registry.backend_class(name).requires
+    environment = Environment(
+        started=datetime.now(UTC),
+        host=platform.node(),
+        os=host.OS,
+        machine=platform.machine(),
+        python=platform.python_version(),
+        gpus=list(host.gpus()),
+        commit=_commit(matrix.parent),
+        versions=host.versions_of(packages),
+    )
+    return RunHeader(
+        id=uuid.uuid4().hex,
+        environment=environment,
+        matrix=str(matrix),
+        planned=planned,
+        shard=shard,
+    )
+
+
+def _commit(folder: Path) -> str | None:
+    if shutil.which("git") is None:
+        return None
+    command = ["git", "rev-parse", "--verify", "--quiet", "HEAD"]
+    answer = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    return answer.stdout.strip() or None

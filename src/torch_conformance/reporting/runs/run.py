@@ -1,0 +1,107 @@
+"""A run on disk: run.json (environment and plan), results.jsonl, and cells/."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import Field, ValidationError
+
+from torch_conformance.core.errors import InputError
+from torch_conformance.core.record import SCHEMA, CellKey, Record, Result, first_fault
+
+RESULTS = "results.jsonl"
+HEADER = "run.json"
+
+
+class Environment(Record):
+    started: datetime
+    host: str
+    os: str
+    machine: str
+    python: str
+    gpus: list[str] = []
+    #: The commit of the repository that holds the matrix file.
+    commit: str | None = None
+    versions: dict[str, str] = {}
+
+
+class Shard(Record):
+    index: int
+    count: int
+    #: The cells of all the shards together, so that one that never reports is seen to be missing.
+    whole: list[CellKey] = []
+
+
+class RunHeader(Record):
+    """Written before the first cell starts."""
+
+    schema_version: int = Field(default=SCHEMA, alias="schema")
+    id: str
+    environment: Environment
+    #: The matrix file, as the user named it.
+    matrix: str
+    #: Of the matrix file and the files that it names, so that `--resume` mixes no two suites.
+    suite_digest: str | None = None
+    planned: list[CellKey]
+    shard: Shard | None = None
+
+
+Stored = TypeVar("Stored", RunHeader, Result)
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    header: RunHeader
+    results: list[Result]
+
+    @property
+    def missing(self) -> list[CellKey]:
+        """The planned cells that never reported."""
+        reported = {result.cell for result in self.results}
+        return [key for key in self.header.planned if key.cell not in reported]
+
+
+def read_run(path: Path) -> Run:
+    """Read a run, named by its folder or its results.jsonl. A cell's last line counts."""
+    folder = path.parent if path.name == RESULTS else path
+    for name in (HEADER, RESULTS):
+        if not (folder / name).is_file():
+            raise InputError(
+                f"not a run: it has no {name}. Name a folder that `conformance run` wrote.", path
+            )
+    header = _parse(RunHeader, (folder / HEADER).read_bytes(), folder / HEADER, None)
+    return Run(folder, header, _read_results(folder / RESULTS))
+
+
+def _read_results(file: Path) -> list[Result]:
+    results: dict[str, Result] = {}
+    for number, line in enumerate(file.read_bytes().splitlines(keepends=True), start=1):
+        if not line.strip():
+            continue
+        try:
+            result = _parse(Result, line, file, number)
+        except InputError:
+            # A run that was killed, or ran out of disk, ends in half a line: that cell is missing.
+            if line.endswith(b"\n"):
+                raise
+        else:
+            results[result.cell] = result
+    return list(results.values())
+
+
+def _parse(kind: type[Stored], data: bytes, file: Path, line: int | None) -> Stored:
+    try:
+        record = kind.model_validate_json(data)
+    except ValidationError as error:
+        problem = f"damaged ({first_fault(error)}). Restore it or run again."
+        raise InputError(problem, file, line) from None
+    if record.schema_version > SCHEMA:
+        raise InputError(
+            f"has schema {record.schema_version}, and this release reads up to {SCHEMA}. "
+            "Upgrade torch-conformance.",
+            file,
+            line,
+        )
+    return record

@@ -1,0 +1,1 @@
+"""Execution, diagnosis, repair and the cache together: how every command runs a cell."""

@@ -1,0 +1,55 @@
+"""`conformance check` for a user's own tests."""
+
+import inspect
+import os
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from torch_conformance.core.errors import InputError
+from torch_conformance.core.record import Result
+
+
+def check(
+    source: str | os.PathLike[str] | Callable[[], object],
+    *,
+    exporters: str | Sequence[str] = (),
+    backends: str | Sequence[str] = (),
+    device: str = "cpu",
+    find_recipes: bool = False,
+    trust_remote_code: bool = False,
+    out: str | os.PathLike[str] | None = None,
+) -> list[Result]:
+    """Take one model along every route, or along those named, each in a process of its own.
+
+    `source` is a model's name as matrix.yaml has it, or the function itself. A route that fails is
+    a result like any other; only a wrong argument raises, with InputError. The run's logs and
+    artifacts are kept if `out` names a folder for them.
+    """
+    from torch_conformance.runner.check import Check, Question
+
+    question = Question(
+        _spec(source), _names(exporters), _names(backends), device, find_recipes, trust_remote_code
+    )
+    if out is not None:
+        return Check(question, Path(out)).run().results
+    with tempfile.TemporaryDirectory(prefix="conformance-") as folder:
+        results = Check(question, Path(folder)).run().results
+    return [result.model_copy(update={"folder": None, "rerun": ""}) for result in results]
+
+
+def _names(names: str | Sequence[str]) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names
+
+
+def _spec(source: str | os.PathLike[str] | Callable[[], object]) -> str:
+    if isinstance(source, str | os.PathLike):
+        return os.fspath(source)
+    if inspect.isfunction(source) and source.__qualname__.isidentifier():
+        file = Path(inspect.getfile(inspect.unwrap(source)))
+        if file.suffix == ".py" and file.is_file():
+            return f"{file}:{source.__name__}"
+    raise InputError(
+        "the model is built in another process, so the source must be a name such as "
+        "'model.py:build', or a function at the top level of a file that returns (module, args)."
+    )

@@ -1,0 +1,88 @@
+"""One model on one route, with all that is needed to run it."""
+
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from torch_conformance.contracts import registry
+from torch_conformance.contracts.backend import Backend
+from torch_conformance.contracts.exporter import Exporter
+from torch_conformance.contracts.recipe import Point, Recipe
+from torch_conformance.contracts.tolerance import Tolerance
+from torch_conformance.core.axes import Axes
+from torch_conformance.core.record import CellKey
+from torch_conformance.sources.source import Source
+
+DEFAULT_TIMEOUT = 600.0
+DEFAULT_MEMORY = 8 << 30
+NIGHTLY = "nightly"
+#: The tag of every cell that is not tagged `nightly`.
+DEFAULT = "default"
+
+
+@dataclass(frozen=True)
+class Cell:
+    model: str
+    source: Source
+    exporter: str
+    backend: str
+    recipes: tuple[Recipe, ...] = ()
+    axes: Axes = field(default_factory=Axes)
+    tags: tuple[str, ...] = (DEFAULT,)
+    exporter_options: Mapping[str, Any] = field(default_factory=dict)
+    backend_options: Mapping[str, Any] = field(default_factory=dict)
+    #: Later ones are laid over earlier ones.
+    tolerances: tuple[Tolerance, ...] = ()
+    timeout: float = DEFAULT_TIMEOUT
+    memory: int = DEFAULT_MEMORY
+    #: Whether a failure is searched for its blockers.
+    diagnose: bool = True
+
+    @functools.cached_property
+    def id(self) -> str:
+        recipes = "".join(f"+{recipe.name}" for recipe in self.recipes)
+        axes = "".join(f":{axis}={value}" for axis, value in self.axes.changed_axes().items())
+        return f"{self.model}/{self.exporter}/{self.backend}{recipes}{axes}"
+
+    @property
+    def key(self) -> CellKey:
+        return CellKey(
+            cell=self.id,
+            model=self.model,
+            exporter=self.exporter,
+            backend=self.backend,
+            **vars(self.axes),
+            recipes=[recipe.name for recipe in self.recipes],
+            tags=list(self.tags),
+        )
+
+    @property
+    def preparation(self) -> tuple[Any, ...]:
+        """Cells that agree on this share one build, reference and export."""
+        before_export = self.recipes_at(Point.MODULE)
+        export = (self.exporter, repr(self.exporter_options))
+        return (self.source, export, self.axes, before_export, self.timeout, self.memory)
+
+    def recipes_at(self, point: Point) -> tuple[Recipe, ...]:
+        return tuple(recipe for recipe in self.recipes if recipe.point is point)
+
+    def new_exporter(self) -> Exporter:
+        kind = registry.exporter_class(self.exporter)
+        return kind(kind.options_type.model_validate(self.exporter_options))
+
+    def new_backend(self) -> Backend:
+        kind = registry.backend_class(self.backend)
+        return kind(kind.options_type.model_validate(self.backend_options))
+
+
+def fits(exporter: str, backend: str, device: str = "cpu") -> bool:
+    """Whether the backend takes what the exporter makes, and runs on the device."""
+    taker = registry.backend_class(backend)
+    return registry.exporter_class(exporter).makes in taker.takes and device in taker.devices
+
+
+def recipe_fits(recipe: Recipe, exporter: str, backend: str) -> bool:
+    if recipe.point is Point.PROGRAM and registry.exporter_class(exporter).makes != "export":
+        return False
+    return not recipe.backends or backend in recipe.backends

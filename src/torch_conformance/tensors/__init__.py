@@ -1,0 +1,1 @@
+"""What eager PyTorch computes, and whether a backend's outputs match it."""

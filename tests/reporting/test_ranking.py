@@ -1,0 +1,43 @@
+from made_up_runs import result
+
+from torch_conformance.reporting.ranking import rank_blockers
+
+
+def test_ops_rank_by_the_models_that_they_unblock_alone_or_together():
+    ranking = rank_blockers(
+        [
+            result("a/export/tosa", "fail", ["cumsum"]),
+            result("a/onnx/tosa", "fail", ["cumsum", "sort"]),
+            result("b/export/tosa", "crash", ["cumsum", "sort"]),
+            result("b/export/linalg", "fail", ["sort"]),
+        ]
+    )
+    assert list(map(str, ranking)) == [
+        "cumsum on tosa: unblocks 1 model alone, 1 more with other fixes",
+        "sort on linalg: unblocks 1 model alone",
+        "sort on tosa: unblocks 2 models with other fixes",
+    ]
+    assert (ranking[0].alone, ranking[0].together, ranking[0].partners) == (
+        ("a",),
+        ("b",),
+        ("sort",),
+    )
+
+
+def test_a_failed_export_is_the_exporters_once():
+    cells = [result(f"a/export/{b}", "fail", ["nms"], stage="export") for b in ("tosa", "aoti")]
+    assert list(map(str, rank_blockers(cells))) == ["nms on export: unblocks 1 model alone"]
+
+
+def test_an_op_behind_a_recipe_does_not_unblock_the_model_alone():
+    (row,) = rank_blockers([result("a/export/tosa+r", "fail", ["sort"])])
+    assert (row.alone, row.together) == ((), ("a",))
+
+
+def test_an_invalid_model_blames_no_backend():
+    assert rank_blockers([result("a/export/tosa", "invalid", ["sort"])]) == []
+
+
+def test_an_inferred_blocker_says_so():
+    guess = result("a/export/tosa", "fail", blockers=[{"op": "sort", "confirmed": False}])
+    assert "(inferred)" in str(rank_blockers([guess])[0])
