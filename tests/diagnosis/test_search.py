@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 
 from torch_conformance.core.vocabulary import Stage, Status
 from torch_conformance.diagnosis.causes import same_cause
-from torch_conformance.diagnosis.probes.search import culprits, shrink
+from torch_conformance.diagnosis.probes.search import failing_items, shrink
 from torch_conformance.execution.outcome import Outcome
 
 ITEMS = range(100)
@@ -18,7 +18,7 @@ def test_culprits_are_all_found_with_few_tests(bad):
         tests.append(group)
         return not bad.isdisjoint(group)
 
-    assert list(culprits(ITEMS, fails)) == sorted(bad)
+    assert list(failing_items(ITEMS, fails)) == sorted(bad)
     assert len(tests) <= 1 + 14 * len(bad)
 
 

@@ -14,7 +14,7 @@ from torch_conformance.core.messages import one_line, without_colour
 from torch_conformance.core.record import Blocker, Result
 from torch_conformance.core.vocabulary import Stage, Status
 from torch_conformance.diagnosis.causes import names_only_helper_op
-from torch_conformance.diagnosis.findings import Findings, Remembered
+from torch_conformance.diagnosis.findings import Findings, KnownProbes
 from torch_conformance.execution.outcome import Outcome
 from torch_conformance.execution.pool import WorkerPool
 from torch_conformance.isolation.worker import WorkerDied
@@ -32,7 +32,7 @@ NAMED = 4
 class Diagnoser:
     def __init__(self, pool: WorkerPool) -> None:
         self._pool = pool
-        self._remembered: dict[str, Remembered] = defaultdict(dict)
+        self._known_probes: dict[str, KnownProbes] = defaultdict(dict)
         #: The last export that failed, which the cells that share it need not look into again.
         self._failed_export: tuple[object, Findings] | None = None
 
@@ -65,10 +65,10 @@ class Diagnoser:
     def _investigate(self, cell: Cell, failure: Outcome, result: Result, folder: Path) -> Findings:
         if self._pool.prepare(cell).worker.stopped and result.stage is Stage.EXPORT:
             return Findings(note="No op was looked for: the exporter took the process down.")
-        remembered = self._remembered[_route_of(cell, result)]
+        known_probes = self._known_probes[_route_of(cell, result)]
         progress = self._pool.new_progress(cell)
         progress.limits.seconds = max(cell.timeout, DEFAULT_TIMEOUT)
-        task = functools.partial(_investigate, failure, remembered)
+        task = functools.partial(_investigate, failure, known_probes)
         fault = ""
         try:
             findings = self._pool.perform(task, cell, folder, progress)
@@ -81,17 +81,17 @@ class Diagnoser:
         log = f"{without_colour(progress.limits.log.text())}{fault}"
         if log:
             (folder / LOG).write_text(log, encoding="utf-8")
-        remembered |= findings.learned
+        known_probes |= findings.learned
         return findings
 
 
 def _investigate(
-    failure: Outcome, remembered: Remembered, cell: Cell, prepared: Prepared, job: Job
+    failure: Outcome, known_probes: KnownProbes, cell: Cell, prepared: Prepared, job: Job
 ) -> Findings:
     from torch_conformance.diagnosis.investigation import investigate
-    from torch_conformance.diagnosis.probes.inquiry import Inquiry
+    from torch_conformance.diagnosis.probes.failed_cell import FailedCell
 
-    return investigate(Inquiry(cell, prepared, job, failure, remembered))
+    return investigate(FailedCell(cell, prepared, job, failure, known_probes))
 
 
 def _route_of(cell: Cell, result: Result) -> str:

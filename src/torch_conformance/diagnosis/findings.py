@@ -6,7 +6,7 @@ from torch_conformance.core.record import Blocker
 from torch_conformance.execution.outcome import Outcome
 
 #: By an op's signature, how its probe ended on one route.
-Remembered = dict[str, Outcome]
+KnownProbes = dict[str, Outcome]
 
 
 @dataclass
@@ -15,4 +15,4 @@ class Findings:
     #: Why `blockers` is empty or incomplete.
     note: str | None = None
     #: What the probes showed that holds for other models too.
-    learned: Remembered = field(default_factory=dict)
+    learned: KnownProbes = field(default_factory=dict)

@@ -22,14 +22,14 @@ from torch_conformance.graph.flat import (
 
 
 @dataclass
-class Cut:
+class Subgraph:
     #: Takes tensors, and returns a tuple.
     module: fx.GraphModule
     #: The inputs of each call.
     calls: list[list[torch.Tensor]]
     dynamic: list[dict[int, str]]
     #: For each output, the op of the graph that made it, and the node that has its value.
-    makers: list[tuple[fx.Node, fx.Node]]
+    producers: list[tuple[fx.Node, fx.Node]]
 
 
 def cut(
@@ -38,7 +38,7 @@ def cut(
     calls: Sequence[Sequence[torch.Tensor]],
     *,
     connected: bool,
-) -> Cut:
+) -> Subgraph:
     """Unless they stay `connected`, each op gets inputs of its own and all its results go out."""
     order = {node: position for position, node in enumerate(graph.nodes.nodes)}
     groups = [
@@ -154,14 +154,14 @@ class _Builder:
             copies[node] = self.graph.create_node("call_function", node.target, args, kwargs)
             self._join_indexing(node, copies)
         for node in group:
-            maker = node.all_input_nodes[0] if node.target is operator.getitem else node
+            producer = node.all_input_nodes[0] if node.target is operator.getitem else node
             value = node.meta.get("val")
             is_value = isinstance(value, torch.Tensor | torch.SymInt | torch.SymFloat)
             # A result that the model never reads may be anything, like the statistics of a norm.
-            unread = not node.users and (written_by(node) or node is maker)
-            if is_value and maker in asked and (unread or not members.issuperset(node.users)):
+            unread = not node.users and (written_by(node) or node is producer)
+            if is_value and producer in asked and (unread or not members.issuperset(node.users)):
                 result = self._read_back(node, copies)
-                self.outputs[self._as_tensor(result, value)] = (maker, node)
+                self.outputs[self._as_tensor(result, value)] = (producer, node)
 
     def _join_indexing(self, write: fx.Node, copies: dict[fx.Node, Any]) -> None:
         """The TorchScript-based ONNX exporter loses a write to a view made on another line."""
@@ -190,13 +190,13 @@ class _Builder:
 
     def _from_outside(self, read: fx.Node, values: list[Any]) -> Any:
         first = values[0]
-        if isinstance(first, torch.Tensor) and read in self.source.varying:
+        if isinstance(first, torch.Tensor) and read in self.source.input_dependent:
             return self._input(values, dynamic_axes(read))
         if not isinstance(first, torch.Tensor | nn.Module):
             return first
         storage = self.source.storage.get(read, Storage.BUFFER)
         self.held += 1
-        name = f"{'branch' if isinstance(first, nn.Module) else 'weight'}_{self.held}"
+        name = f"{'branch' if isinstance(first, nn.Module) else 'weight'}_{self.attributes}"
         if isinstance(first, nn.Module) or storage is Storage.ATTRIBUTE:
             setattr(self.root, name, first)
         elif storage is Storage.PARAMETER:
@@ -217,8 +217,8 @@ class _Builder:
             self.last_input = self.graph.placeholder(f"input_{len(self.dynamic) - 1}")
         return self.last_input
 
-    def finish(self, device: torch.device) -> Cut:
-        makers, outputs = list(self.outputs.values()), list(self.outputs)
+    def finish(self, device: torch.device) -> Subgraph:
+        producers, outputs = list(self.outputs.values()), list(self.outputs)
         if not self.dynamic or not outputs:
             # No tool takes a model without an input or without an output.
             spare = self._input([torch.ones(2, 2, device=device)] * len(self.calls), {})
@@ -228,4 +228,4 @@ class _Builder:
         module = fx.GraphModule(self.root, self.graph)
         # Copying the tensors over has made each a persistent buffer.
         module._non_persistent_buffers_set |= self.root._non_persistent_buffers_set
-        return Cut(module.eval(), self.calls, self.dynamic, makers)
+        return Subgraph(module.eval(), self.calls, self.dynamic, producers)

@@ -32,11 +32,11 @@ class Storage(Enum):
 
 
 @dataclass(frozen=True)
-class Facts:
+class OpSummary:
     #: The same for ops that no converter could tell apart, in any model.
     signature: str
     #: It hands an operand on unchanged, or makes no value.
-    idle: bool
+    is_noop: bool
     #: Of its operands and results.
     size: int
 
@@ -48,7 +48,7 @@ class Graph:
     nodes: fx.Graph
     inputs: list[fx.Node]
     #: What the model holds: tensors, and the branches of a `cond`.
-    held: dict[fx.Node, Any] = field(default_factory=dict)
+    attributes: dict[fx.Node, Any] = field(default_factory=dict)
     storage: dict[fx.Node, Storage] = field(default_factory=dict)
 
     @functools.cached_property
@@ -57,7 +57,7 @@ class Graph:
         return [node for node in calls if node.target is not operator.getitem]
 
     @functools.cached_property
-    def varying(self) -> set[fx.Node]:
+    def input_dependent(self) -> set[fx.Node]:
         """The nodes that depend on an input."""
         found = set(self.inputs)
         for node in self.nodes.nodes:
@@ -71,7 +71,7 @@ class Graph:
     def live(self) -> set[fx.Node]:
         """The nodes that an output, the module's state or a written input depends on."""
         found: set[fx.Node] = set()
-        memory = {*self.inputs, *self.held}
+        memory = {*self.inputs, *self.attributes}
         for node in reversed(self.nodes.nodes):
             written = written_by(node)
             if node.op == "output" or node in found or (written and aliased(written)[-1] in memory):
@@ -89,7 +89,7 @@ class Graph:
         """The outputs, unless it stops after `last`. `instead` replaces some nodes' values."""
         values: dict[fx.Node, Any] = {
             node: value.clone() if self.storage.get(node) in _WRITABLE else value
-            for node, value in self.held.items()
+            for node, value in self.attributes.items()
         }
         values |= {node: tensor.clone() for node, tensor in zip(self.inputs, inputs, strict=True)}
         last_use = {read: node for node in self.nodes.nodes for read in node.all_input_nodes}
@@ -111,24 +111,24 @@ class Graph:
                     break
         return None
 
-    def facts(self, inputs: Sequence[torch.Tensor]) -> dict[fx.Node, Facts]:
-        found: dict[fx.Node, Facts] = {}
+    def summaries(self, inputs: Sequence[torch.Tensor]) -> dict[fx.Node, OpSummary]:
+        found: dict[fx.Node, OpSummary] = {}
 
         def observe(node: fx.Node, values: dict[fx.Node, Any]) -> None:
             if node.target is not operator.getitem:
-                found[node] = self._facts_of(node, values)
+                found[node] = self._summary_of(node, values)
 
         self.run(inputs, observe)
         return found
 
-    def _facts_of(self, node: fx.Node, values: dict[fx.Node, Any]) -> Facts:
+    def _summary_of(self, node: fx.Node, values: dict[fx.Node, Any]) -> OpSummary:
         def outline(read: fx.Node) -> str:
             value = values[read]
             if isinstance(value, fx.GraphModule):
                 return value.code
             if not isinstance(value, torch.Tensor):
                 return f"{value!r} {read.meta.get('val')}"
-            if read in self.varying:
+            if read in self.input_dependent:
                 return f"{type_text(value)} {sorted(dynamic_axes(read))}"
             small = value.flatten().tolist() if value.numel() <= SMALL_CONSTANT else None
             weight = self.storage.get(read) is Storage.PARAMETER
@@ -144,9 +144,9 @@ class Graph:
             and type_text(results[0]) == type_text(node.all_input_nodes[0].meta["val"])
         )
         sizes = [tensor.nbytes for tensor in operands]
-        return Facts(
+        return OpSummary(
             hashlib.sha256(text.encode()).hexdigest(),
-            idle=handed_on or not (results or str(node.target).startswith(_READS_A_NUMBER)),
+            is_noop=handed_on or not (results or str(node.target).startswith(_READS_A_NUMBER)),
             size=sum(sizes) + max(sizes, default=0),
         )
 
@@ -224,10 +224,10 @@ def from_program(program: torch.export.ExportedProgram) -> Graph:
             graph.inputs.append(node)
         elif spec.target is None:
             # The token that orders ops with side effects.
-            graph.held[node] = torch.empty(0)
+            graph.attributes[node] = torch.empty(0)
         else:
             tables: Any = program.state_dict if spec.target in program.state_dict else None
-            graph.held[node] = (tables or program.constants)[spec.target]
+            graph.attributes[node] = (tables or program.constants)[spec.target]
             graph.storage[node] = _storage(spec)
     graph.nodes.output(_copy(program.graph_module, operands, graph))
     return graph
@@ -247,11 +247,11 @@ def _copy(module: fx.GraphModule, operands: Sequence[Any], graph: Graph) -> Any:
         if node.op == "output":
             return args[0]
         if node.target is torch.ops.higher_order.wrap_with_set_grad_enabled:
-            copies[node] = _copy(graph.held[args[1]], args[2:], graph)
+            copies[node] = _copy(graph.attributes[args[1]], args[2:], graph)
         elif node.target is operator.getitem and not isinstance(args[0], fx.Node):
             copies[node] = args[0][args[1]]
         elif node.op != "placeholder":
             copies[node] = graph.nodes.node_copy(node, copies.__getitem__)
             if node.op == "get_attr":
-                graph.held[copies[node]] = operator.attrgetter(node.target)(module)
+                graph.attributes[copies[node]] = operator.attrgetter(node.target)(module)
     return None

@@ -93,13 +93,13 @@ class _Recorder(TorchDispatchMode):
             storage = self.graph.storage[node] = self._storage.get(id(tensor), Storage.ATTRIBUTE)
             with torch.inference_mode(False):
                 kept = tensor if storage is Storage.PARAMETER else tensor.clone()
-            self.graph.held[node] = kept
+            self.graph.attributes[node] = kept
         found: fx.Node = self._nodes[tensor]
         return found
 
     def _branch(self, module: fx.GraphModule) -> fx.Node:
         node = self.graph.nodes.placeholder("branch")
-        self.graph.held[node] = module
+        self.graph.attributes[node] = module
         return node
 
     def _bind(self, node: fx.Node, value: Any) -> fx.Node:

@@ -154,7 +154,7 @@ def whole_stacks() -> Iterator[None]:
         yield
 
 
-def node_in_hand(error: BaseException) -> torch.fx.Node | None:
+def node_being_processed(error: BaseException) -> torch.fx.Node | None:
     """The op that a tool was working on when it raised: any that walks a graph holds it."""
     for cause in chain_of(error):
         for frame, _ in traceback.walk_tb(cause.__traceback__):

@@ -14,7 +14,7 @@ from torch_conformance.contracts.job import Job
 from torch_conformance.core.messages import describe
 from torch_conformance.core.record import Blocker
 from torch_conformance.graph import sites
-from torch_conformance.graph.sites import node_in_hand
+from torch_conformance.graph.sites import node_being_processed
 from torch_conformance.recipes.views import reshape_views
 
 #: Lets TOSA's conversion go on past an op that it cannot lower, as the other two do.
@@ -93,7 +93,7 @@ def _import_anyway(program: torch.export.ExportedProgram, found: list[Blocker]) 
                 decomposed.state_dict.setdefault(name, buffer)
             return importing.import_program(decomposed)
         except Exception as error:
-            node = node_in_hand(error)
+            node = node_being_processed(error)
             at = origins.origin_of(node.meta.get("stack_trace")) if node else None
             if not isinstance(at, int):
                 raise

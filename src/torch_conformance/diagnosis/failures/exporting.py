@@ -17,7 +17,7 @@ from torch_conformance.core.messages import chain_of
 from torch_conformance.core.record import Blocker
 from torch_conformance.diagnosis.failures.ops import probe_ops
 from torch_conformance.diagnosis.findings import Findings
-from torch_conformance.diagnosis.probes.inquiry import Inquiry
+from torch_conformance.diagnosis.probes.failed_cell import FailedCell
 from torch_conformance.execution.outcome import Stages
 from torch_conformance.graph import sites
 from torch_conformance.graph.flat import tensors_of
@@ -36,36 +36,36 @@ _TRACERS = ("trace", "onnx-legacy")
 _TESTS = ("aten.is_nonzero", "aten.equal", "aten.allclose")
 
 
-def explain_export(inquiry: Inquiry) -> Findings:
-    error, message = inquiry.prepared.error, inquiry.failure.message
-    if inquiry.prepared.subject is None:
+def explain_export(failed: FailedCell) -> Findings:
+    error, message = failed.prepared.error, failed.failure.message
+    if failed.prepared.subject is None:
         return Findings(note="No op is to blame: a recipe failed before the export began.")
     causes = list(chain_of(error))
-    if inquiry.cell.new_exporter().makes == "script":
-        return _unscriptable(causes, inquiry)
+    if failed.cell.new_exporter().makes == "script":
+        return _unscriptable(causes, failed)
     if any(isinstance(cause, TracingCheckError) for cause in causes):
         return Findings(
             note="No op is to blame: the model traces, but torch traces it again to check, "
             "and gets another graph."
         )
     for cause in reversed(causes):
-        if blocker := _in_the_model(cause, inquiry):
-            if blocker.kind == PYTHON and (raised := _op_that_raises(blocker, inquiry)):
+        if blocker := _in_the_model(cause, failed):
+            if blocker.kind == PYTHON and (raised := _op_that_raises(blocker, failed)):
                 blocker = raised
             blocker.detail = message
-            return Findings([blocker, *_later_branches(blocker, inquiry)])
+            return Findings([blocker, *_later_branches(blocker, failed)])
     if re.search("Constraints violated|specialized it to be a constant", message):
         return Findings(note="No op fails: the model's code fixes a size that is declared dynamic.")
-    return probe_ops(inquiry)
+    return probe_ops(failed)
 
 
-def _unscriptable(causes: list[BaseException], inquiry: Inquiry) -> Findings:
-    blocker = Blocker(op=NO_OP, kind=PYTHON, detail=inquiry.failure.message)
+def _unscriptable(causes: list[BaseException], failed: FailedCell) -> Findings:
+    blocker = Blocker(op=NO_OP, kind=PYTHON, detail=failed.failure.message)
     # The compiler goes down the modules, and holds the one that it is at.
-    paths = {id(module): path for path, module in inquiry.subject.module.named_modules()}
+    paths = {id(module): path for path, module in failed.subject.module.named_modules()}
     frames = [frame for one in causes for frame, _ in traceback.walk_tb(one.__traceback__)]
     held = [frame.f_locals.get("nn_module") for frame in frames]
-    module = next((one for one in reversed(held) if id(one) in paths), inquiry.subject.module)
+    module = next((one for one in reversed(held) if id(one) in paths), failed.subject.module)
     blocker.module = paths[id(module)]
     for cause in reversed(causes):
         if (found := read_error(str(cause))).source:
@@ -75,10 +75,10 @@ def _unscriptable(causes: list[BaseException], inquiry: Inquiry) -> Findings:
     return Findings([sites.place(blocker, [sites.forward_of(module)])], note)
 
 
-def _in_the_model(error: BaseException, inquiry: Inquiry) -> Blocker | None:
+def _in_the_model(error: BaseException, failed: FailedCell) -> Blocker | None:
     """The blocker, if the error was raised while the model's forward ran."""
     stack = list(traceback.walk_tb(error.__traceback__))
-    paths = {id(module): path for path, module in inquiry.subject.module.named_modules()}
+    paths = {id(module): path for path, module in failed.subject.module.named_modules()}
     callers = [id(frame.f_locals.get("self")) for frame, _ in stack]
     if not (modules := [paths[caller] for caller in callers if caller in paths]):
         return None
@@ -88,11 +88,11 @@ def _in_the_model(error: BaseException, inquiry: Inquiry) -> Blocker | None:
     if isinstance(error, GuardOnDataDependentSymNode):
         blocker.kind = SIZE if "specialized integer" in str(error) else BRANCH
         blocker.op = "aten.item"
-        if maker := _maker_of(error.cond, held):
-            made = sites.blame(maker, "")
+        if producer := _producer_of(error.cond, held):
+            made = sites.blame(producer, "")
             blocker.op, blocker.arguments = made.op, made.arguments
             # A branch on how many there are, as after `nonzero`.
-            blocker.kind = SIZE if tensors_of(maker.meta.get("val")) else blocker.kind
+            blocker.kind = SIZE if tensors_of(producer.meta.get("val")) else blocker.kind
     elif _INTERPRETER in str(error) and (scripted := read_error(str(error))).source:
         # The trace ran into a scripted function, whose lines are in no Python traceback.
         blocker.kind, blocker.source, blocker.code = RAISES, scripted.source, scripted.code
@@ -109,25 +109,25 @@ class _ThroughPython(TorchDispatchMode):
         return func(*args, **(kwargs or {}))
 
 
-def _op_that_raises(found: Blocker, inquiry: Inquiry) -> Blocker | None:
+def _op_that_raises(found: Blocker, failed: FailedCell) -> Blocker | None:
     """TorchScript's tracer calls ops in C++, so that only an export through Python shows which."""
 
     def export(job: Job, stages: Stages) -> Blocker | None:
         try:
             with _ThroughPython():  # type: ignore[no-untyped-call]
-                inquiry.export_again(job)
+                failed.export_again(job)
         except Exception as error:
-            blockers = (_in_the_model(cause, inquiry) for cause in reversed([*chain_of(error)]))
+            blockers = (_in_the_model(cause, failed) for cause in reversed([*chain_of(error)]))
             return next(filter(None, blockers), None)
         return None
 
-    if inquiry.cell.exporter not in _TRACERS:
+    if failed.cell.exporter not in _TRACERS:
         return None
-    again = inquiry.prober.isolated(export)
-    return again if isinstance(again, Blocker) and again.source == found.source else None
+    again = failed.prober.value_of(export)
+    return again if again and again.source == found.source else None
 
 
-def _maker_of(condition: Any, held: list[Any]) -> fx.Node | None:
+def _producer_of(condition: Any, held: list[Any]) -> fx.Node | None:
     """In the graph traced so far, the op whose result the condition asks about."""
     tracers = [value for value in held if isinstance(value, fx.Tracer)]
     wanted: set[Any] = getattr(condition, "free_symbols", set())
@@ -141,13 +141,13 @@ def _maker_of(condition: Any, held: list[Any]) -> fx.Node | None:
     return None
 
 
-def _later_branches(first: Blocker, inquiry: Inquiry) -> Iterator[Blocker]:
+def _later_branches(first: Blocker, failed: FailedCell) -> Iterator[Blocker]:
     """Export stops at the first. Eager shows the other tests of a tensor's value."""
     if first.kind not in (BRANCH, SIZE):
         return
-    graph = inquiry.graph
+    graph = failed.graph
     for op in graph.ops:
-        if op_name(op.target) in _TESTS and op in graph.varying:
+        if op_name(op.target) in _TESTS and op in graph.input_dependent:
             later = sites.blame(op, BRANCH, "eager tests a tensor's value here", confirmed=False)
             if later.source != first.source:
                 yield later

@@ -14,7 +14,7 @@ from torch import fx
 
 from torch_conformance.contracts.job import Job
 from torch_conformance.core.record import Blocker
-from torch_conformance.diagnosis.probes.inquiry import Inquiry
+from torch_conformance.diagnosis.probes.failed_cell import FailedCell
 from torch_conformance.graph import sites
 
 _FX_NODE = "pkg.torch.onnx.fx_node"
@@ -30,13 +30,13 @@ _MADE_FROM = {
 }
 
 
-def named_in(inquiry: Inquiry) -> list[Blocker]:
+def named_in(failed: FailedCell) -> list[Blocker]:
     """The node that the tool's own message names, where probes could not show the same."""
-    artifact = inquiry.prepared.artifact
+    artifact = failed.prepared.artifact
     # A recording has its sizes built in, so it cannot fail at another size.
     if artifact is None or artifact.kind != "onnx" or artifact.program or not any(artifact.dynamic):
         return []
-    message, kind = inquiry.failure.message, f"fails at {inquiry.stage}"
+    message, kind = failed.failure.message, f"fails at {failed.stage}"
     quoted = set(re.findall(r"['(]([^'() ]+)[')]", message))
     return [
         Blocker(op=f"onnx.{node.op_type}", module=name, kind=kind, detail=message)
@@ -45,19 +45,19 @@ def named_in(inquiry: Inquiry) -> list[Blocker]:
     ]
 
 
-def trace_back(blockers: Sequence[Blocker], inquiry: Inquiry) -> list[Blocker]:
+def trace_back(blockers: Sequence[Blocker], failed: FailedCell) -> list[Blocker]:
     if not any(blocker.op.startswith("onnx.") for blocker in blockers):
         return list(blockers)
-    assert inquiry.prepared.artifact is not None
-    exported = inquiry.program is not None
-    nodes = _nodes(Path(inquiry.prepared.artifact.value)) if exported else _with_stacks(inquiry)
+    assert failed.prepared.artifact is not None
+    exported = failed.program is not None
+    nodes = _nodes(Path(failed.prepared.artifact.value)) if exported else _with_stacks(failed)
     found: dict[tuple[Any, str], Blocker] = {}
     for position, blocker in enumerate(blockers):
         node = nodes.get(blocker.module or "") if blocker.op.startswith("onnx.") else None
         if node is None:
             found[position, ""] = blocker
             continue
-        op = _exported_op(node, inquiry) if exported else _recorded_op(node, inquiry)
+        op = _exported_op(node, failed) if exported else _recorded_op(node, failed)
         if op is None:
             blocker.module = _scope(node.name)
             stack = node.doc_string or _metadata(node).get("pkg.torch.onnx.stack_trace", "")
@@ -91,25 +91,25 @@ def _metadata(node: Any) -> dict[str, str]:
     return {entry.key: entry.value for entry in node.metadata_props}
 
 
-def _exported_op(node: Any, inquiry: Inquiry) -> fx.Node | None:
-    assert inquiry.program is not None
+def _exported_op(node: Any, failed: FailedCell) -> fx.Node | None:
+    assert failed.program is not None
     printed = re.match(r"%(\w+) ", _metadata(node).get(_FX_NODE, ""))
     # The optimizer drops the metadata of some nodes, but their results keep the op's name.
     names = [*([printed[1]] if printed else []), *node.output]
-    ops = {op.name: op for op in inquiry.program.graph.nodes if op.op == "call_function"}
+    ops = {op.name: op for op in failed.program.graph.nodes if op.op == "call_function"}
     return next((ops[name] for name in names if name in ops), None)
 
 
-def _with_stacks(inquiry: Inquiry) -> dict[str, Any]:
+def _with_stacks(failed: FailedCell) -> dict[str, Any]:
     """The TorchScript-based exporter writes each node's Python stack only when it is verbose."""
 
     def export(job: Job, stages: Any) -> Any:
         verbose = functools.partial(torch.onnx.export, verbose=True)
         with mock.patch.object(torch.onnx, "export", verbose):
-            return inquiry.export_again(job).value
+            return failed.export_again(job).value
 
     with tempfile.TemporaryDirectory() as folder:
-        file = inquiry.prober.isolated(export, Path(folder))
+        file = failed.prober.isolated(export, Path(folder))
         return _nodes(file) if isinstance(file, Path) else {}
 
 
@@ -124,7 +124,7 @@ def _scope(name: str) -> str:
     return sites.module_path(".".join(parts))
 
 
-def _recorded_op(node: Any, inquiry: Inquiry) -> fx.Node | None:
+def _recorded_op(node: Any, failed: FailedCell) -> fx.Node | None:
     """Of the ops that eager runs from the same stack, the one most like it in name and place."""
     stack = _comparable(sites.frames_in(node.doc_string))
 
@@ -135,7 +135,7 @@ def _recorded_op(node: Any, inquiry: Inquiry) -> fx.Node | None:
         by_module, by_name = (difflib.SequenceMatcher(None, *pair).ratio() for pair in pairs)
         return by_module, by_name
 
-    ops = [op for op in inquiry.graph.ops if stack and _stack_of(op) == stack]
+    ops = [op for op in failed.graph.ops if stack and _stack_of(op) == stack]
     return max(ops, key=likeness, default=None)
 
 

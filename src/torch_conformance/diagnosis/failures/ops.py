@@ -13,9 +13,9 @@ from torch_conformance.core.vocabulary import Stage, Status
 from torch_conformance.diagnosis.causes import same_cause
 from torch_conformance.diagnosis.failures import onnx_origins
 from torch_conformance.diagnosis.findings import Findings
-from torch_conformance.diagnosis.probes.inquiry import OUT_OF_PROBES, Inquiry
+from torch_conformance.diagnosis.probes.failed_cell import OUT_OF_PROBES, FailedCell
 from torch_conformance.diagnosis.probes.prober import OutOfProbes
-from torch_conformance.diagnosis.probes.search import culprits, shrink
+from torch_conformance.diagnosis.probes.search import failing_items, shrink
 from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.execution.route import configured_backend, with_program_recipes
 from torch_conformance.graph.sites import blame, original_name
@@ -28,50 +28,47 @@ _OTHER_ERRORS = "These ops fail alone, but no graph of ops gives the cell's own 
 _RECIPE = re.compile(r"recipe [\w.-]+: ")
 
 
-def explain_error(inquiry: Inquiry) -> Findings:
-    if _RECIPE.match(inquiry.failure.message):
+def explain_error(failed: FailedCell) -> Findings:
+    if _RECIPE.match(failed.failure.message):
         return Findings(note="No op is to blame: a recipe raised the error.")
-    told = _ask_backend(inquiry)
-    told.blockers = onnx_origins.trace_back(
-        told.blockers or onnx_origins.named_in(inquiry), inquiry
-    )
-    return told if told.blockers else probe_ops(inquiry)
+    told = _ask_backend(failed)
+    told.blockers = onnx_origins.trace_back(told.blockers or onnx_origins.named_in(failed), failed)
+    return told if told.blockers else probe_ops(failed)
 
 
-def _ask_backend(inquiry: Inquiry) -> Findings:
-    cell, artifact = inquiry.cell, inquiry.prepared.artifact
+def _ask_backend(failed: FailedCell) -> Findings:
+    cell, artifact = failed.cell, failed.prepared.artifact
     assert artifact is not None
 
     def ask(job: Job, stages: Stages) -> Findings:
         notes: list[str] = []
         job.report = lambda field, value: notes.append(value) if field == "notes" else None
         backend = configured_backend(cell)
-        blockers = backend.blockers(with_program_recipes(cell, artifact), inquiry.stage, job)
+        blockers = backend.blockers(with_program_recipes(cell, artifact), failed.stage, job)
         return Findings(blockers, " ".join(notes) or None)
 
-    told = inquiry.prober.isolated(ask, inquiry.job.folder)
-    return told if isinstance(told, Findings) else Findings()
+    return failed.prober.value_of(ask, failed.job.folder) or Findings()
 
 
-def probe_ops(inquiry: Inquiry) -> Findings:
+def probe_ops(failed: FailedCell) -> Findings:
     """Probe each distinct op alone. If none gives the cell's error, look for ops that do so."""
     findings, explained = Findings(), False
     try:
-        for alike, outcome in _failing_alone(inquiry):
-            is_the_cells = same_cause(outcome, inquiry.failure)
+        for alike, outcome in _failing_alone(failed):
+            is_the_cells = same_cause(outcome, failed.failure)
             explained |= is_the_cells
             # An exporter may drop an op whose result is not used, or need it for its shape.
-            used = [op for op in alike if op in inquiry.graph.live]
+            used = [op for op in alike if op in failed.graph.live]
             confirmed = bool(used) or is_the_cells
             findings.blockers += [
                 blame(op, _kind(outcome), outcome.message, confirmed=confirmed)
                 for op in used or alike
             ]
-        if not explained and inquiry.fails_alike(inquiry.graph.ops):
+        if not explained and failed.fails_alike(failed.graph.ops):
             # A tool fails at the last of them.
-            ops = narrowed(inquiry, shrink)
-            findings.blockers.append(blame_together(ops[-1], ops, _kind(inquiry.failure), inquiry))
-            findings.note = None if inquiry.probes_left else OUT_OF_PROBES
+            ops = narrowed(failed, shrink)
+            findings.blockers.append(blame_together(ops[-1], ops, _kind(failed.failure), failed))
+            findings.note = None if failed.probes_left else OUT_OF_PROBES
         elif not explained:
             findings.note = _OTHER_ERRORS if findings.blockers else NO_GRAPH_FAILS
     except _RouteIsBroken:
@@ -89,47 +86,47 @@ class _RouteIsBroken(Exception):
     pass
 
 
-def _failing_alone(inquiry: Inquiry) -> Iterator[tuple[list[fx.Node], Outcome]]:
+def _failing_alone(failed: FailedCell) -> Iterator[tuple[list[fx.Node], Outcome]]:
     # Up to `load`, only types, shapes and constants decide. After that each op has its own data.
-    by_signature = inquiry.stage.position < Stage.RUN.position
+    by_signature = failed.stage.position < Stage.RUN.position
     alike: dict[str, list[fx.Node]] = defaultdict(list)
-    for op, facts in inquiry.facts.items():
-        if not facts.idle:
-            site = f"{facts.signature} {op.meta.get('stack_trace')}"
-            alike[facts.signature if by_signature else site].append(op)
-    known = inquiry.remembered if by_signature else {}
+    for op, summary in failed.summaries.items():
+        if not summary.is_noop:
+            site = f"{summary.signature} {op.meta.get('stack_trace')}"
+            alike[summary.signature if by_signature else site].append(op)
+    known = failed.known_probes if by_signature else {}
 
     def blocks(outcome: Outcome) -> bool:
-        return outcome.status.is_failure and outcome.stage is inquiry.stage
+        return outcome.status.is_failure and outcome.stage is failed.stage
 
     def went_through(outcome: Outcome) -> bool:
         stage = outcome.stage or Stage.BUILD
-        return not outcome.status.is_failure or stage.position > inquiry.stage.position
+        return not outcome.status.is_failure or stage.position > failed.stage.position
 
     def fails(keys: Sequence[str]) -> bool:
         # A remembered answer costs a probe too, so the search ends where it would without.
         if any(key in known and not went_through(known[key]) for key in keys):
-            inquiry.spend()
+            failed.spend()
             return True
         unknown = [key for key in keys if key not in known]
         if not unknown:
-            inquiry.spend()
+            failed.spend()
             return False
         ops = [op for key in unknown for op in (alike[key][:1] if by_signature else alike[key])]
-        outcome = inquiry.probe(ops, connected=False)
+        outcome = failed.probe(ops, connected=False)
         if outcome.killed:
             return True
         if went_through(outcome) or len(unknown) == 1:
             known.update(dict.fromkeys(unknown, outcome))
         return not went_through(outcome)
 
-    for batch in _batches(alike, inquiry, whole=not by_signature):
-        for key in culprits(batch, fails):
+    for batch in _batches(alike, failed, whole=not by_signature):
+        for key in failing_items(batch, fails):
             if key in known and blocks(known[key]):
                 if "" not in known:
-                    known[""] = inquiry.prober.ops(inquiry.graph, [], [[]], connected=False)
+                    known[""] = failed.prober.ops(failed.graph, [], [[]], connected=False)
                 else:
-                    inquiry.spend()
+                    failed.spend()
                 if blocks(known[""]):
                     raise _RouteIsBroken
                 yield alike[key], known[key]
@@ -139,11 +136,13 @@ def _failing_alone(inquiry: Inquiry) -> Iterator[tuple[list[fx.Node], Outcome]]:
 BATCH_BYTES = 256 << 20
 
 
-def _batches(alike: dict[str, list[fx.Node]], inquiry: Inquiry, *, whole: bool) -> list[list[str]]:
+def _batches(
+    alike: dict[str, list[fx.Node]], failed: FailedCell, *, whole: bool
+) -> list[list[str]]:
     batches: list[list[str]] = [[]]
     room = BATCH_BYTES
     for key, ops in alike.items():
-        size = inquiry.facts[ops[0]].size * (len(ops) if whole else 1)
+        size = failed.summaries[ops[0]].size * (len(ops) if whole else 1)
         if size > room and batches[-1]:
             batches.append([])
             room = BATCH_BYTES
@@ -152,17 +151,17 @@ def _batches(alike: dict[str, list[fx.Node]], inquiry: Inquiry, *, whole: bool) 
     return batches
 
 
-def narrowed(inquiry: Inquiry, search: Callable[..., Iterable[list[fx.Node]]]) -> list[fx.Node]:
+def narrowed(failed: FailedCell, search: Callable[..., Iterable[list[fx.Node]]]) -> list[fx.Node]:
     """The smallest graph that `search` finds to fail as the cell does. The whole one must."""
-    ops = inquiry.graph.ops
+    ops = failed.graph.ops
     with contextlib.suppress(OutOfProbes):
-        for shorter in search(ops, inquiry.fails_alike):
+        for shorter in search(ops, failed.fails_alike):
             ops = shorter
     return ops
 
 
-def blame_together(op: fx.Node, ops: Sequence[fx.Node], kind: str, inquiry: Inquiry) -> Blocker:
+def blame_together(op: fx.Node, ops: Sequence[fx.Node], kind: str, failed: FailedCell) -> Blocker:
     others = [original_name(other) for other in ops if other is not op]
     together = f"only together with {', '.join(dict.fromkeys(others[-4:]))}: " * bool(others)
-    settled = inquiry.probes_left > 0
-    return blame(op, kind, f"{together}{inquiry.failure.message}", confirmed=settled)
+    settled = failed.probes_left > 0
+    return blame(op, kind, f"{together}{failed.failure.message}", confirmed=settled)

@@ -13,7 +13,7 @@ from torch_conformance.core.record import Blocker
 from torch_conformance.core.vocabulary import Stage
 from torch_conformance.diagnosis.causes import same_cause
 from torch_conformance.diagnosis.findings import Findings
-from torch_conformance.diagnosis.probes.inquiry import Inquiry
+from torch_conformance.diagnosis.probes.failed_cell import FailedCell
 from torch_conformance.diagnosis.probes.prober import OutOfProbes
 from torch_conformance.graph import sites
 from torch_conformance.tensors.reference.eager import Eager
@@ -27,30 +27,30 @@ class Part:
     inputs: list[Inputs]
 
 
-def smallest_failing(inquiry: Inquiry) -> Part:
+def smallest_failing(failed: FailedCell) -> Part:
     """The model itself, if none of its submodules fails the same way alone."""
-    subject = inquiry.subject
-    part = _called_with(subject.module, "", inquiry)
+    subject = failed.subject
+    part = _called_with(subject.module, "", failed)
     assert part is not None
     with contextlib.suppress(OutOfProbes):
         while inner := next(
-            (one for one in _children(part, inquiry) if fails_alone(one, inquiry)), None
+            (one for one in _children(part, failed) if fails_alone(one, failed)), None
         ):
             part = inner
     return part
 
 
-def _children(part: Part, inquiry: Inquiry) -> Iterator[Part]:
+def _children(part: Part, failed: FailedCell) -> Iterator[Part]:
     for name, child in part.module.named_children():
         path = f"{part.path}.{name}".lstrip(".")
         # A ModuleList is never called itself.
-        called = _called_with(child, path, inquiry)
-        yield from [called] if called else _children(Part(path, child, []), inquiry)
+        called = _called_with(child, path, failed)
+        yield from [called] if called else _children(Part(path, child, []), failed)
 
 
-def _called_with(module: nn.Module, path: str, inquiry: Inquiry) -> Part | None:
-    eager, found = Eager(inquiry.subject.module, inquiry.subject.signature.inputs), []
-    for tensors in inquiry.calls:
+def _called_with(module: nn.Module, path: str, failed: FailedCell) -> Part | None:
+    eager, found = Eager(failed.subject.module, failed.subject.signature.inputs), []
+    for tensors in failed.calls:
         seen: list[Inputs] = []
 
         def note(module: nn.Module, args: Any, kwargs: Any, seen: list[Inputs] = seen) -> None:
@@ -63,22 +63,22 @@ def _called_with(module: nn.Module, path: str, inquiry: Inquiry) -> Part | None:
     return Part(path, module, found) if found else None
 
 
-def fails_alone(part: Part, inquiry: Inquiry) -> bool:
-    prober = inquiry.prober
+def fails_alone(part: Part, failed: FailedCell) -> bool:
+    prober = failed.prober
     outcome = prober.isolated(
         lambda job, stages: prober.send(part.module, part.inputs, (), job, stages)
     )
-    return same_cause(outcome, inquiry.failure)
+    return same_cause(outcome, failed.failure)
 
 
-def explain_by_submodule(inquiry: Inquiry) -> Findings:
-    part = smallest_failing(inquiry)
+def explain_by_submodule(failed: FailedCell) -> Findings:
+    part = smallest_failing(failed)
     first = part.inputs[0]
     blocker = Blocker(
         op=f"module {type(part.module).__name__}",
         module=part.path,
-        kind="wrong result" if inquiry.stage is Stage.COMPARE else f"fails at {inquiry.stage}",
-        detail=inquiry.failure.message,
+        kind="wrong result" if failed.stage is Stage.COMPARE else f"fails at {failed.stage}",
+        detail=failed.failure.message,
         arguments=[sites.type_text(one) for one in tensors_in((first.args, first.kwargs))],
     )
     note = "A scripted model has no FX graph, so this is the smallest module that fails alone."

@@ -7,7 +7,7 @@ from torch.jit._trace import TracerWarning
 
 from torch_conformance.contracts.job import Job
 from torch_conformance.core.record import Blocker
-from torch_conformance.diagnosis.probes.inquiry import Inquiry
+from torch_conformance.diagnosis.probes.failed_cell import FailedCell
 from torch_conformance.execution.outcome import Stages
 from torch_conformance.graph import sites
 from torch_conformance.graph.recording import record
@@ -18,15 +18,15 @@ BAKED_IN = "baked in by tracing"
 MAX_READS = 40
 
 
-def baked_in(inquiry: Inquiry) -> Blocker | None:
+def baked_in(failed: FailedCell) -> Blocker | None:
     """The first number read on the failing call whose traced value makes eager wrong too."""
-    later = inquiry.reference.calls[inquiry.failure.failed_call or 0]
-    traced = inquiry.graph.ops
+    later = failed.reference.calls[failed.failure.failed_call or 0]
+    traced = failed.graph.ops
 
     def search(job: Job, stages: Stages) -> Blocker | None:
-        warned, rule = _warned_lines(inquiry, job), inquiry.rule()
-        right = Call(later.label, (), inquiry.eager().once(later.inputs))
-        graph, suspect = record(inquiry.subject, later.inputs), None
+        warned, rule = _warned_lines(failed, job), failed.rule()
+        right = Call(later.label, (), failed.eager().once(later.inputs))
+        graph, suspect = record(failed.subject, later.inputs), None
         forced: dict[int, int | float] = {}
         for at, first in enumerate(traced):
             if at == len(graph.ops) or len(forced) == MAX_READS:
@@ -42,7 +42,7 @@ def baked_in(inquiry: Inquiry) -> Blocker | None:
             if isinstance(read, int | float) and read != other and _passes(first, warned):
                 forced[at] = read
                 try:
-                    graph = record(inquiry.subject, later.inputs, forced)
+                    graph = record(failed.subject, later.inputs, forced)
                     decides = compare([right], [graph.run(later.inputs)], rule).problem is not None
                 except (RuntimeError, IndexError):
                     decides = True
@@ -51,15 +51,14 @@ def baked_in(inquiry: Inquiry) -> Blocker | None:
                     return sites.blame(first, BAKED_IN, detail)
         return suspect
 
-    found = inquiry.prober.isolated(search)
-    return found if isinstance(found, Blocker) else None
+    return failed.prober.value_of(search)
 
 
-def _warned_lines(inquiry: Inquiry, job: Job) -> set[sites.Frame]:
+def _warned_lines(failed: FailedCell, job: Job) -> set[sites.Frame]:
     """Where the tracer lost a value. Eager also reads the `n` of `x[:n]`, which it follows."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", TracerWarning)
-        inquiry.export_again(job)
+        failed.export_again(job)
     return {(one.filename, one.lineno) for one in caught if one.category is TracerWarning}
 
 

@@ -10,7 +10,7 @@ from torch import nn
 
 from torch_conformance.contracts.job import Job
 from torch_conformance.core.record import Blocker
-from torch_conformance.diagnosis.probes.inquiry import Inquiry
+from torch_conformance.diagnosis.probes.failed_cell import FailedCell
 from torch_conformance.execution.outcome import Stages
 from torch_conformance.graph import sites
 from torch_conformance.graph.flat import aliased, tensors_of, written_by
@@ -25,35 +25,34 @@ Slot: TypeAlias = tuple[nn.Module, str]
 Update: TypeAlias = tuple[Slot, Blocker]
 
 
-def lost_state(inquiry: Inquiry) -> list[Blocker]:
+def lost_state(failed: FailedCell) -> list[Blocker]:
     """The updates without which eager gives what the backend gives."""
-    assigned, written = _assignments(inquiry), list(_writes(inquiry))
+    assigned, written = _assignments(failed), list(_writes(failed))
     if not assigned and not written:
         return []
 
     def test(job: Job, stages: Stages) -> list[Blocker]:
-        actuals, rule = inquiry.outputs_of_backend(job, stages), inquiry.rule()
+        actuals, rule = failed.outputs_of_backend(job, stages), failed.rule()
 
         def gives(outputs: list[list[torch.Tensor]], forget: Callable[[], None]) -> bool:
-            calls = [Call("", (), one) for one in _forgetting(inquiry, forget)]
+            calls = [Call("", (), one) for one in _forgetting(failed, forget)]
             return not compare(calls, outputs, rule).problem
 
-        if gives(actuals, Snapshot(inquiry.subject.module).restore):
+        if gives(actuals, Snapshot(failed.subject.module).restore):
             lost = written + assigned
         elif gives(actuals, _undo((slot for slot, _ in assigned), contents=False)):
             lost = assigned
         else:
             return []
-        right = _forgetting(inquiry, lambda: None)
+        right = _forgetting(failed, lambda: None)
         matters = functools.cache(lambda slot: not gives(right, _undo([slot], contents=True)))
         # Where no one slot matters, they do together.
         return [blocker for _, blocker in [one for one in lost if matters(one[0])] or lost]
 
-    found = inquiry.prober.isolated(test)
-    return found if isinstance(found, list) else []
+    return failed.prober.value_of(test) or []
 
 
-def _forgetting(inquiry: Inquiry, forget: Callable[[], None]) -> list[list[torch.Tensor]]:
+def _forgetting(failed: FailedCell, forget: Callable[[], None]) -> list[list[torch.Tensor]]:
     """Eager's flat outputs if `forget` follows each call."""
 
     def after(module: nn.Module, args: Any, outputs: Any) -> list[torch.Tensor]:
@@ -62,9 +61,9 @@ def _forgetting(inquiry: Inquiry, forget: Callable[[], None]) -> list[list[torch
         forget()
         return copies
 
-    eager = inquiry.eager()
+    eager = failed.eager()
     with eager.module.register_forward_hook(after):
-        return eager.sequence([call.inputs for call in inquiry.reference.calls])
+        return eager.sequence([call.inputs for call in failed.reference.calls])
 
 
 def _undo(slots: Iterable[Slot], *, contents: bool) -> Callable[[], None]:
@@ -86,21 +85,21 @@ def _undo(slots: Iterable[Slot], *, contents: bool) -> Callable[[], None]:
     return undo
 
 
-def _writes(inquiry: Inquiry) -> Iterator[Update]:
+def _writes(failed: FailedCell) -> Iterator[Update]:
     slots = {
         id(value): (module, name)
-        for module in inquiry.subject.module.modules()
+        for module in failed.subject.module.modules()
         for table in (vars(module), module._buffers, module._parameters)
         for name, value in table.items()
     }
-    for op in record(inquiry.subject, inquiry.calls[0]).ops:
+    for op in record(failed.subject, failed.calls[0]).ops:
         written = written_by(op)
         if written and (slot := slots.get(aliased(written)[-1].meta.get("id", 0))):
             yield slot, sites.blame(op, LOST, "the next call does not see what it writes")
 
 
-def _assignments(inquiry: Inquiry) -> list[Update]:
-    paths = {id(module): path for path, module in inquiry.subject.module.named_modules()}
+def _assignments(failed: FailedCell) -> list[Update]:
+    paths = {id(module): path for path, module in failed.subject.module.named_modules()}
     found: dict[tuple[Slot, str | None], Update] = {}
     assign = nn.Module.__setattr__
 
@@ -114,7 +113,7 @@ def _assignments(inquiry: Inquiry) -> list[Update]:
             found.setdefault(((module, name), blocker.source), ((module, name), blocker))
         assign(module, name, value)
 
-    eager = inquiry.eager()
+    eager = failed.eager()
     with mock.patch.object(nn.Module, "__setattr__", watch):
-        eager.once(inquiry.calls[0])
+        eager.once(failed.calls[0])
     return list(found.values())

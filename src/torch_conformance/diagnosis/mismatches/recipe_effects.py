@@ -9,14 +9,14 @@ from torch_conformance.contracts.flattening import tensors_in
 from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.recipe import Point
 from torch_conformance.core.record import Blocker
-from torch_conformance.diagnosis.probes.inquiry import Inquiry
+from torch_conformance.diagnosis.probes.failed_cell import FailedCell
 from torch_conformance.execution.outcome import Stages
 from torch_conformance.tensors.comparison.outputs import Rule, compare
 from torch_conformance.tensors.reference.eager import Eager
 
 
-def recipe_that_changes_eager(inquiry: Inquiry) -> Blocker | None:
-    cell, reference = inquiry.cell, inquiry.reference
+def recipe_that_changes_eager(failed: FailedCell) -> Blocker | None:
+    cell, reference = failed.cell, failed.reference
     on_module, on_program = cell.recipes_at(Point.MODULE), cell.recipes_at(Point.PROGRAM)
     tolerances = (reference.tolerance, *cell.tolerances)
     rule = Rule(tolerances=tolerances, custom=reference.custom, precision=cell.axes.precision)
@@ -32,9 +32,9 @@ def recipe_that_changes_eager(inquiry: Inquiry) -> Blocker | None:
         return Blocker(op=f"recipe {'+'.join(names)}", kind="changes the result", detail=detail)
 
     def test(job: Job, stages: Stages) -> Blocker | None:
-        if on_module and (problem := problem_of(inquiry.subject.flattened())):
+        if on_module and (problem := problem_of(failed.subject.flattened())):
             return blocker([recipe.name for recipe in on_module], problem)
-        program = inquiry.program
+        program = failed.program
         # What the export has got wrong is no recipe's fault.
         if not on_program or program is None or problem_of(program.module()):
             return None
@@ -45,5 +45,4 @@ def recipe_that_changes_eager(inquiry: Inquiry) -> Blocker | None:
                 return blocker([recipe.name], problem)
         return None
 
-    found = inquiry.prober.isolated(test) if on_module or on_program else None
-    return found if isinstance(found, Blocker) else None
+    return failed.prober.value_of(test) if on_module or on_program else None

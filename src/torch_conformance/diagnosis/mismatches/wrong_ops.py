@@ -10,7 +10,7 @@ from torch import fx
 from torch_conformance.contracts.job import Job
 from torch_conformance.diagnosis.failures.ops import BATCH_BYTES
 from torch_conformance.diagnosis.mismatches.rounding import Errors, errors_of, in_float64
-from torch_conformance.diagnosis.probes.inquiry import Inquiry
+from torch_conformance.diagnosis.probes.failed_cell import FailedCell
 from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.graph.cutting import cut
 from torch_conformance.graph.flat import tensors_of
@@ -21,7 +21,7 @@ BATCH_OPS = 200
 
 
 @dataclass(frozen=True)
-class Departure:
+class WrongOp:
     #: The op's position in `Graph.ops`.
     position: int
     problem: str
@@ -30,62 +30,64 @@ class Departure:
     decisive: bool
 
 
-def departures(inquiry: Inquiry) -> Iterator[Departure]:
+def wrong_ops(failed: FailedCell) -> Iterator[WrongOp]:
     """Layers repeat, so each line's first run comes first, in order, and then its other runs."""
     first: dict[tuple[str, Any], fx.Node] = {}
     repeats = []
-    for op, facts in inquiry.facts.items():
+    for op, summary in failed.summaries.items():
         # What `empty` returns is whatever was in memory.
-        if facts.idle or op not in inquiry.graph.live or "empty" in str(op.target):
+        if summary.is_noop or op not in failed.graph.live or "empty" in str(op.target):
             continue
-        if first.setdefault((facts.signature, op.meta.get("stack_trace")), op) is not op:
+        if first.setdefault((summary.signature, op.meta.get("stack_trace")), op) is not op:
             repeats.append(op)
     for ops in (first.values(), repeats):
         batch: list[fx.Node] = []
         size = 0
         for op in ops:
-            if batch and (len(batch) == BATCH_OPS or size + inquiry.facts[op].size > BATCH_BYTES):
-                yield from _of_batch(batch, inquiry)
+            if batch and (
+                len(batch) == BATCH_OPS or size + failed.summaries[op].size > BATCH_BYTES
+            ):
+                yield from _of_batch(batch, failed)
                 batch, size = [], 0
             batch.append(op)
-            size += inquiry.facts[op].size
-        yield from _of_batch(batch, inquiry) if batch else ()
+            size += failed.summaries[op].size
+        yield from _of_batch(batch, failed) if batch else ()
 
 
-def _of_batch(ops: Sequence[fx.Node], inquiry: Inquiry) -> Iterator[Departure]:
-    found = inquiry.prober.isolated(lambda job, stages: _measure(ops, inquiry, job, stages))
+def _of_batch(ops: Sequence[fx.Node], failed: FailedCell) -> Iterator[WrongOp]:
+    found = failed.prober.isolated(lambda job, stages: _measure(ops, failed, job, stages))
     if not isinstance(found, Outcome):
         yield from found
     elif len(ops) > 1:
         # Some op does not get through on its own. The others can still be measured.
-        yield from _of_batch(ops[: len(ops) // 2], inquiry)
-        yield from _of_batch(ops[len(ops) // 2 :], inquiry)
+        yield from _of_batch(ops[: len(ops) // 2], failed)
+        yield from _of_batch(ops[len(ops) // 2 :], failed)
 
 
 def _measure(
-    ops: Sequence[fx.Node], inquiry: Inquiry, job: Job, stages: Stages
-) -> list[Departure] | Outcome:
-    part = cut(inquiry.graph, ops, inquiry.replayable_calls, connected=False)
+    ops: Sequence[fx.Node], failed: FailedCell, job: Job, stages: Stages
+) -> list[WrongOp] | Outcome:
+    part = cut(failed.graph, ops, failed.replayable_calls, connected=False)
     seen: list[tuple[Call, list[torch.Tensor]]] = []
-    outcome = inquiry.prober.send_cut(part, job, stages, seen)
+    outcome = failed.prober.send_subgraph(part, job, stages, seen)
     if not seen or len(seen[-1][1]) != len(seen[-1][0].expected):
         return outcome
-    (call, actuals), rule = seen[-1], inquiry.rule()
+    (call, actuals), rule = seen[-1], failed.rule()
     exact = in_float64(part.module, call.inputs)
-    found: dict[fx.Node, Departure] = {}
-    for at, (maker, value) in enumerate(part.makers):
+    found: dict[fx.Node, WrongOp] = {}
+    for at, (producer, value) in enumerate(part.producers):
         expected = call.expected[at]
-        actual = _as_inside(actuals[at], expected, inquiry.failure.message)
+        actual = _as_inside(actuals[at], expected, failed.failure.message)
         one = Call("alone", (), expected, call.precise and call.precise[at])
         problem = compare([one], [actual], rule).problem
-        if problem and maker not in found:
-            found[maker] = Departure(
-                inquiry.graph.ops.index(maker),
+        if problem and producer not in found:
+            found[producer] = WrongOp(
+                failed.graph.ops.index(producer),
                 problem.rpartition(" (alone")[0],
                 exact and errors_of(actual, expected, exact[at]),
-                _reaches_the_outputs(value, actual, inquiry, rule),
+                _reaches_the_outputs(value, actual, failed, rule),
             )
-            if found[maker].decisive:
+            if found[producer].decisive:
                 break
     return list(found.values())
 
@@ -100,12 +102,12 @@ def _as_inside(actual: torch.Tensor, expected: torch.Tensor, message: str) -> to
 
 
 def _reaches_the_outputs(
-    value: fx.Node, actual: torch.Tensor, inquiry: Inquiry, rule: Rule
+    value: fx.Node, actual: torch.Tensor, failed: FailedCell, rule: Rule
 ) -> bool:
-    inputs = inquiry.replayable_calls[-1]
-    expected = tensors_of(inquiry.graph.run(inputs))
+    inputs = failed.replayable_calls[-1]
+    expected = tensors_of(failed.graph.run(inputs))
     try:
-        outputs = tensors_of(inquiry.graph.run(inputs, instead={value: actual.clone()}))
+        outputs = tensors_of(failed.graph.run(inputs, instead={value: actual.clone()}))
     except (RuntimeError, IndexError):
         # It has another shape or type, or is an index out of range.
         return True

@@ -18,7 +18,7 @@ from torch_conformance.core.vocabulary import Stage, Status
 from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.execution.progress import JobProgress
 from torch_conformance.execution.route import Reference, route
-from torch_conformance.graph.cutting import Cut, cut
+from torch_conformance.graph.cutting import Subgraph, cut
 from torch_conformance.graph.flat import Graph
 from torch_conformance.isolation.child import emit
 from torch_conformance.isolation.worker import WorkerDied, in_fork
@@ -52,9 +52,16 @@ class Prober:
         connected: bool,
     ) -> Outcome:
         def work(job: Job, stages: Stages) -> Outcome:
-            return self.send_cut(cut(graph, ops, calls, connected=connected), job, stages)
+            return self.send_subgraph(cut(graph, ops, calls, connected=connected), job, stages)
 
         return self.isolated(work)
+
+    def value_of(
+        self, work: Callable[[Job, Stages], Value | Outcome], folder: Path | None = None
+    ) -> Value | None:
+        """What `work` returns, or None if it raised or died."""
+        found = self.isolated(work, folder)
+        return None if isinstance(found, Outcome) else found
 
     def isolated(
         self, work: Callable[[Job, Stages], Value], folder: Path | None = None
@@ -83,8 +90,8 @@ class Prober:
             except WorkerDied as death:
                 return progress.outcome_of(death, Stage.REFERENCE)
 
-    def send_cut(
-        self, part: Cut, job: Job, stages: Stages, seen: list[Any] | None = None
+    def send_subgraph(
+        self, part: Subgraph, job: Job, stages: Stages, seen: list[Any] | None = None
     ) -> Outcome:
         calls = [Inputs(*tensors) for tensors in part.calls]
         return self.send(_AsModel(part.module), calls, part.dynamic, job, stages, seen)

@@ -6,7 +6,7 @@ from typing import TypeVar
 Item = TypeVar("Item")
 
 
-def culprits(items: Sequence[Item], fails: Callable[[Sequence[Item]], bool]) -> Iterator[Item]:
+def failing_items(items: Sequence[Item], fails: Callable[[Sequence[Item]], bool]) -> Iterator[Item]:
     """Each item that fails alone, in order, where a group fails if one of its members does."""
     if items and fails(items):
         yield from _within(items, fails)

@@ -114,10 +114,10 @@ def _reduce(
     prepared: Prepared,
     job: Job,
 ) -> Reduced:
-    from torch_conformance.diagnosis.probes.inquiry import Inquiry
+    from torch_conformance.diagnosis.probes.failed_cell import FailedCell
     from torch_conformance.diagnosis.reproducer.reduction import reduce
 
-    return reduce(Inquiry(cell, prepared, job, failure), blockers, seconds)
+    return reduce(FailedCell(cell, prepared, job, failure), blockers, seconds)
 
 
 def _verify(script: Path, result: Result, message: str, seconds: float) -> tuple[str, str | None]:

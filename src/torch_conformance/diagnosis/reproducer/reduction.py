@@ -16,7 +16,7 @@ from torch_conformance.core.record import Blocker
 from torch_conformance.core.vocabulary import Stage
 from torch_conformance.diagnosis.causes import same_cause
 from torch_conformance.diagnosis.failures.submodules import fails_alone, smallest_failing
-from torch_conformance.diagnosis.probes.inquiry import Inquiry
+from torch_conformance.diagnosis.probes.failed_cell import FailedCell
 from torch_conformance.diagnosis.probes.prober import OutOfProbes
 from torch_conformance.diagnosis.probes.search import shrink
 from torch_conformance.diagnosis.reproducer import script
@@ -31,32 +31,32 @@ from torch_conformance.suite.matrix.cell import Cell
 MAX_SUSPECTS = 8
 
 
-def reduce(inquiry: Inquiry, blockers: Sequence[Blocker], seconds: float) -> Reduced:
+def reduce(failed: FailedCell, blockers: Sequence[Blocker], seconds: float) -> Reduced:
     """Leaves the script's files in the job's folder."""
     deadline = time.monotonic() + seconds
-    inquiry.probes_left = math.inf
-    inquiry = _past_program_recipes(inquiry)
-    inquiry.deadline = deadline
-    scripted = inquiry.cell.new_exporter().makes == "script"
-    ops = None if scripted else _smallest_graph(inquiry, blockers)
+    failed.probes_left = math.inf
+    failed = _past_program_recipes(failed)
+    failed.deadline = deadline
+    scripted = failed.cell.new_exporter().makes == "script"
+    ops = None if scripted else _smallest_graph(failed, blockers)
     if ops is None:
-        inquiry.job.report("progress", "Narrowing down to a submodule")
-        part = smallest_failing(inquiry)
-    out_of_time, inquiry.deadline = time.monotonic() > deadline, math.inf
+        failed.job.report("progress", "Narrowing down to a submodule")
+        part = smallest_failing(failed)
+    out_of_time, failed.deadline = time.monotonic() > deadline, math.inf
 
     # The script has only the tools, so it must be seen whether the failure needs these.
-    bare = replace(inquiry, cell=_without(inquiry.cell, Point.PROGRAM, Point.IR))
-    left_out = [one.name for one in inquiry.cell.recipes if one not in bare.cell.recipes]
-    if inquiry.stage is Stage.EXPORT:
+    bare = replace(failed, cell=_without(failed.cell, Point.PROGRAM, Point.IR))
+    left_out = [one.name for one in failed.cell.recipes if one not in bare.cell.recipes]
+    if failed.stage is Stage.EXPORT:
         left_out = []
     if ops is None:
-        script.write(script.of_module(part, inquiry), inquiry)
+        script.write(script.of_module(part, failed), failed)
         name = f"the module {type(part.module).__name__} ({part.path or 'the whole model'})"
-        reduced = Reduced(name, inquiry.failure.message)
+        reduced = Reduced(name, failed.failure.message)
         needed = left_out and not fails_alone(part, bare)
     else:
-        reduced = _write_graph(ops, inquiry)
-        bare.graph = inquiry.graph
+        reduced = _write_graph(ops, failed)
+        bare.graph = failed.graph
         needed = left_out and not bare.fails_alike(ops)
     return replace(reduced, out_of_time=out_of_time, needs=left_out if needed else [])
 
@@ -65,41 +65,41 @@ def _without(cell: Cell, *points: Point) -> Cell:
     return replace(cell, recipes=tuple(one for one in cell.recipes if one.point not in points))
 
 
-def _past_program_recipes(inquiry: Inquiry) -> Inquiry:
+def _past_program_recipes(failed: FailedCell) -> FailedCell:
     """The graph that the recipes leave, if that fails without them: a script can hold its ops."""
-    cell, prepared = inquiry.cell, inquiry.prepared
+    cell, prepared = failed.cell, failed.prepared
     if not cell.recipes_at(Point.PROGRAM) or (artifact := prepared.artifact) is None:
-        return inquiry
+        return failed
 
-    def past() -> Inquiry:
+    def past() -> FailedCell:
         changed = replace(prepared, artifact=with_program_recipes(cell, artifact))
-        return replace(inquiry, cell=_without(cell, Point.PROGRAM), prepared=changed)
+        return replace(failed, cell=_without(cell, Point.PROGRAM), prepared=changed)
 
     def send(job: Job, stages: Stages) -> Outcome:
         after = past()
         part = cut(after.graph, after.graph.ops, after.replayable_calls, connected=True)
-        return after.prober.send_cut(part, job, stages)
+        return after.prober.send_subgraph(part, job, stages)
 
     # In a probe first, as a recipe may crash, and may change the program in place.
-    return past() if same_cause(inquiry.prober.isolated(send), inquiry.failure) else inquiry
+    return past() if same_cause(failed.prober.isolated(send), failed.failure) else failed
 
 
-def _smallest_graph(inquiry: Inquiry, blockers: Sequence[Blocker]) -> list[fx.Node] | None:
+def _smallest_graph(failed: FailedCell, blockers: Sequence[Blocker]) -> list[fx.Node] | None:
     """None where no graph of the model's ops fails, because its Python code is the cause."""
 
     def fails(ops: Sequence[fx.Node]) -> bool:
-        same = inquiry.fails_alike(ops)
+        same = failed.fails_alike(ops)
         size = sites.original_name(ops[0]) if len(ops) == 1 else f"{len(ops)} ops"
-        inquiry.job.report("progress", f"{size}: {'fails' if same else 'does not fail'} that way")
+        failed.job.report("progress", f"{size}: {'fails' if same else 'does not fail'} that way")
         return same
 
     smallest = None
     with contextlib.suppress(OutOfProbes):
-        for suspect in _suspects(inquiry.graph.ops, blockers)[:MAX_SUSPECTS]:
+        for suspect in _suspects(failed.graph.ops, blockers)[:MAX_SUSPECTS]:
             if fails([suspect]):
                 return [suspect]
-        if inquiry.graph.ops and fails(inquiry.graph.ops):
-            smallest = inquiry.graph.ops
+        if failed.graph.ops and fails(failed.graph.ops):
+            smallest = failed.graph.ops
             for shorter in shrink(smallest, fails):
                 smallest = shorter
     return smallest
@@ -113,22 +113,22 @@ def _suspects(ops: Sequence[fx.Node], blockers: Sequence[Blocker]) -> list[fx.No
     return [first_at[site(blocker)] for blocker in blockers if site(blocker) in first_at]
 
 
-def _write_graph(ops: Sequence[fx.Node], inquiry: Inquiry) -> Reduced:
-    part = cut(inquiry.graph, ops, inquiry.replayable_calls, connected=True)
-    folder = inquiry.job.folder / "last-probe"
+def _write_graph(ops: Sequence[fx.Node], failed: FailedCell) -> Reduced:
+    part = cut(failed.graph, ops, failed.replayable_calls, connected=True)
+    folder = failed.job.folder / "last-probe"
     folder.mkdir()
 
     def send(job: Job, stages: Stages) -> tuple[Outcome, dict[str, str]]:
         commands: list[str] = []
         job.report = lambda field, value: commands.append(value) if field == "commands" else None
-        outcome = inquiry.prober.send_cut(part, job, stages)
-        return outcome, configured_backend(inquiry.cell).evidence(folder, commands)
+        outcome = failed.prober.send_subgraph(part, job, stages)
+        return outcome, configured_backend(failed.cell).evidence(folder, commands)
 
-    sent = inquiry.prober.isolated(send, folder)
+    sent = failed.prober.isolated(send, folder)
     if isinstance(sent, Outcome):
         # It crashed, and left the files that it had written by then.
-        sent = (sent, inquiry.cell.new_backend().evidence(folder, ()))
-    script.write(script.of_graph(part), inquiry)
+        sent = (sent, failed.cell.new_backend().evidence(folder, ()))
+    script.write(script.of_graph(part), failed)
     names = [sites.original_name(op) for op in ops]
     listed = ", ".join(names[:6]) + ", ..." * (len(names) > 6)
     return Reduced(f"{len(ops)} op{'s' * (len(ops) > 1)} ({listed})", sent[0].message, sent[1])

@@ -16,11 +16,11 @@ from torch import fx, nn
 from torch_conformance.contracts.tolerance import limits_for
 from torch_conformance.core.errors import StageFailure
 from torch_conformance.diagnosis.failures.submodules import Part
-from torch_conformance.diagnosis.probes.inquiry import Inquiry
+from torch_conformance.diagnosis.probes.failed_cell import FailedCell
 from torch_conformance.diagnosis.reproducer.copying import copy_classes
 from torch_conformance.diagnosis.reproducer.minimize import DATA, SCRIPT
 from torch_conformance.execution.route import configured_backend
-from torch_conformance.graph.cutting import Cut
+from torch_conformance.graph.cutting import Subgraph
 
 #: A tensor up to this many elements is written out, and saved data up to this size is embedded.
 MAX_LITERAL = 128
@@ -94,7 +94,7 @@ class Program:
     dynamic: list[dict[int, str]]
 
 
-def of_graph(part: Cut) -> Program:
+def of_graph(part: Subgraph) -> Program:
     large: dict[str, torch.Tensor] = {}
 
     def literal(tensor: torch.Tensor) -> str:
@@ -136,13 +136,13 @@ def _classes(module: fx.GraphModule, name: str, literal: Any) -> str:
     return f"{inner}class {name}(torch.nn.Module):\n{textwrap.indent(body, '    ')}\n"
 
 
-def of_module(part: Part, inquiry: Inquiry) -> Program:
+def of_module(part: Part, failed: FailedCell) -> Program:
     """The module's classes are copied into the script, and its state is pickled."""
     calls = [(one.args, one.kwargs) for one in part.inputs]
     classes, data = copy_classes({"module": part.module, "calls": calls}, _saved)
     # Only torch.export lets a converter see a None among the outputs.
-    or_none = " or x is None" * (inquiry.cell.new_exporter().makes == "export")
-    dynamic = [] if part.path else [dict(axes) for axes in inquiry.subject.dynamic]
+    or_none = " or x is None" * (failed.cell.new_exporter().makes == "export")
+    dynamic = [] if part.path else [dict(axes) for axes in failed.subject.dynamic]
     return Program(f"{classes}\n{_AROUND_A_MODULE.format(or_none=or_none)}", data, dynamic)
 
 
@@ -151,11 +151,11 @@ def _saved(value: Any) -> bytes:
     return file.getvalue()
 
 
-def write(program: Program, inquiry: Inquiry) -> None:
-    cell, folder = inquiry.cell, inquiry.job.folder
+def write(program: Program, failed: FailedCell) -> None:
+    cell, folder = failed.cell, failed.job.folder
     exporter, backend = cell.new_exporter(), configured_backend(cell)
     load = backend.reproducer(exporter.makes)
-    if cell.exporter not in _EXPORTS or (load is None and inquiry.prepared.artifact is not None):
+    if cell.exporter not in _EXPORTS or (load is None and failed.prepared.artifact is not None):
         lacking = f"exporter {cell.exporter}" if load else f"backend {cell.backend}"
         raise StageFailure(f"the {lacking} does not say how to repeat it in a script")
     export = _EXPORTS[cell.exporter][any(program.dynamic)]
@@ -166,13 +166,13 @@ def write(program: Program, inquiry: Inquiry) -> None:
     template = resources.files(__package__).joinpath("repro.py.txt").read_text(encoding="utf-8")
     text = Template(template).substitute(
         route=f"{cell.exporter} to {cell.backend}",
-        stage=inquiry.stage,
-        limits=limits_for(precision, inquiry.reference.tolerance, *cell.tolerances),
-        check_dtype=inquiry.failure.message.startswith("dtype"),
+        stage=failed.stage,
+        limits=limits_for(precision, failed.reference.tolerance, *cell.tolerances),
+        check_dtype=failed.failure.message.startswith("dtype"),
         dynamic=f"DYNAMIC = {program.dynamic}\n" * any(program.dynamic),
         model=program.source.strip(),
         export=textwrap.indent(export, "    "),
-        load=load.strip() if load and inquiry.prepared.artifact else "load = None",
+        load=load.strip() if load and failed.prepared.artifact else "load = None",
         data=_data_function(program.data),
     )
     if program.data and len(program.data) > MAX_EMBEDDED_BYTES:

@@ -1,4 +1,4 @@
-"""What the parts of one cell's diagnosis share."""
+"""A failed cell inside its worker: its graph, its calls, and probes on its route."""
 
 import functools
 import math
@@ -15,12 +15,12 @@ from torch_conformance.contracts.exporter import Artifact, Subject
 from torch_conformance.contracts.job import Job
 from torch_conformance.core.vocabulary import Stage
 from torch_conformance.diagnosis.causes import same_cause
-from torch_conformance.diagnosis.findings import Remembered
+from torch_conformance.diagnosis.findings import KnownProbes
 from torch_conformance.diagnosis.probes.prober import OutOfProbes, Prober
 from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.execution.prepare import Prepared
 from torch_conformance.execution.route import Reference, configured_backend, route
-from torch_conformance.graph.flat import Facts, Graph, from_program
+from torch_conformance.graph.flat import Graph, OpSummary, from_program
 from torch_conformance.graph.recording import record
 from torch_conformance.suite.matrix.cell import Cell
 from torch_conformance.tensors.comparison.outputs import Rule
@@ -33,12 +33,12 @@ OUT_OF_PROBES = f"There may be more: the search ended after {MAX_PROBES} probes.
 
 
 @dataclass
-class Inquiry:
+class FailedCell:
     cell: Cell
     prepared: Prepared
     job: Job
     failure: Outcome
-    remembered: Remembered = field(default_factory=dict)
+    known_probes: KnownProbes = field(default_factory=dict)
     probes_left: float = MAX_PROBES
     #: By `time.monotonic`. Only for a search on whose findings nothing is pinned.
     deadline: float = math.inf
@@ -69,8 +69,8 @@ class Inquiry:
         return from_program(self.program) if self.program else record(self.subject, self.calls[0])
 
     @functools.cached_property
-    def facts(self) -> dict[fx.Node, Facts]:
-        return self.graph.facts(self.calls[0])
+    def summaries(self) -> dict[fx.Node, OpSummary]:
+        return self.graph.summaries(self.calls[0])
 
     @functools.cached_property
     def calls(self) -> list[Sequence[torch.Tensor]]:
