@@ -15,10 +15,14 @@ if TYPE_CHECKING:
 
     from torch_conformance.contracts.exporter import Artifact
     from torch_conformance.contracts.job import Job
+    from torch_conformance.contracts.shipping import LoadedModel, Names, Saved
     from torch_conformance.core.record import Blocker
     from torch_conformance.core.vocabulary import Stage
 
 #: One call: the flat input tensors in, on the cell's device; the flat output tensors out.
+#: Where the runtime keeps a write to an input, the runner makes it in the tensor that it was given.
+#: A runner that calls another process may set `last_call_seconds` on itself: the time of the
+#: model alone, which is then its latency.
 Runner: TypeAlias = Callable[[Sequence["torch.Tensor"]], Sequence["torch.Tensor"]]
 
 
@@ -32,6 +36,9 @@ class Backend(Component, ABC):
     #: The kinds of artifact it takes.
     takes: ClassVar[frozenset[str]]
     devices: ClassVar[tuple[str, ...]] = ("cpu",)
+    #: How its artifact's name ends, such as `.onnx`. With one, it has `save` and `script`, and
+    #: serves `ship` and `verify`.
+    suffixes: ClassVar[tuple[str, ...]] = ()
 
     def convert(self, artifact: Artifact, job: Job) -> Any:
         """Translate to the backend's own IR. Recipes at the `ir` point get what this returns."""
@@ -50,6 +57,34 @@ class Backend(Component, ABC):
     def out_of_reach(self) -> tuple[Stage, ...]:
         """The stages that this host can only emulate. Such a cell is at best `converted`."""
         return ()
+
+    def has_latency(self) -> bool:
+        """False for an emulator or a reference model, whose speed says nothing about a device."""
+        return not self.out_of_reach()
+
+    def save(self, compiled: Any, folder: Path, names: Names, job: Job) -> Saved:
+        """Write the whole artifact into the empty `folder`, as `model` plus a suffix.
+
+        It is called in place of `load`. Inputs and outputs get `names` if the format has names.
+        Weights may go in further files, and nothing may refer to a path outside the folder.
+        """
+        raise NotImplementedError
+
+    def script(self) -> str:
+        """Python source that runs a saved artifact with numpy and the runtime alone.
+
+        It defines the class `Model(path, settings)`, a `LoadedModel`. `settings` is a dict of
+        this backend's options, `device` and `threads`. Where the host cannot run the file, it
+        raises NotImplementedError with the reason. It becomes the top of the shipped `run.py`.
+        """
+        raise NotImplementedError
+
+    def open(self, file: Path, job: Job) -> LoadedModel | None:
+        """Load an artifact from its files alone, where `script` cannot: to emulate it, say.
+
+        With None, the script loads it in a new Python. May raise `CannotExecute`.
+        """
+        return None
 
     def blockers(self, artifact: Artifact, stage: Stage, job: Job) -> list[Blocker]:
         """Every op that makes this cell fail at `stage`, if the backend can tell without probes.
