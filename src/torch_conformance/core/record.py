@@ -66,6 +66,42 @@ class Expectation(Record):
     entry: str | None = None
 
 
+class Repair(Record):
+    """What a search for recipes found for a failed cell."""
+
+    #: The recipes with which it passes, in order. None where the search gave up.
+    recipes: list[str] | None = None
+    #: A line for each recipe: what it does, assumes and costs. Or else what is left, and why.
+    explanation: list[str] = []
+    #: An `include` entry that replays it with no search.
+    matrix_line: str | None = None
+    #: The text of a complete export script.
+    script: str | None = None
+    out_of_time: bool = False
+    #: Of the recipes that could be chosen, so that the cache knows when to search again.
+    searched: str = ""
+
+
+class Measurements(Record):
+    """What a passing route costs on this host. Each is None where it cannot be measured."""
+
+    #: The median of the timed calls, and the distance between their quartiles.
+    latency_seconds: float | None = None
+    latency_spread_seconds: float | None = None
+    eager_latency_seconds: float | None = None
+    eager_latency_spread_seconds: float | None = None
+    calls: int = 0
+    threads: int = 1
+    load_seconds: float | None = None
+    #: What loading and calling the model add to a process's resident memory, at most.
+    runtime_memory_bytes: int | None = None
+    artifact_bytes: int | None = None
+    #: The largest relative L2 error of an output, against the model in float32.
+    float32_relative_l2: float | None = None
+    #: Why a figure is absent.
+    note: str | None = None
+
+
 class _Route(Record):
     cell: str
     model: str
@@ -96,12 +132,22 @@ class Result(CellKey):
     blockers: list[Blocker] = []
     #: Why `blockers` is empty or incomplete for a failed cell.
     diagnosis_note: str | None = None
+    #: The diagnosis had not ended, or was killed, so `blockers` says nothing yet.
+    diagnosis_interrupted: bool = False
+    repair: Repair | None = None
+    #: For a cell that a search found, the id of the failed cell that it started from.
+    repair_of: str | None = None
     comparison: Comparison | None = None
+    measurements: Measurements | None = None
+    #: Whether the model says which of its dimensions vary.
+    declares_dynamic: bool = False
     #: The stages that this host cannot do for real, such as Core ML's `run` on Linux.
     out_of_reach: list[Stage] = []
     #: True when the status or the comparison comes from emulating those stages.
     emulated: bool = False
     expectation: Expectation | None = None
+    #: False where the backend has no manifest yet: a failure is then new, and not a step back.
+    has_manifest: bool = True
     #: Why the verdict is what it is, when it is not `expected`.
     verdict_detail: str | None = None
     notes: list[str] = []

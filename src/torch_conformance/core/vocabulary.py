@@ -48,6 +48,9 @@ class Failure(StrEnum):
     #: A process died of its own fault.
     CRASH = "crash"
     TIMEOUT = "timeout"
+    #: A job went past the memory that the matrix allows it.
+    MEMORY_CAP = "memory-cap"
+    #: The machine or its GPU had no more.
     OUT_OF_MEMORY = "out-of-memory"
     #: A process was ended by a signal from outside.
     KILLED = "killed"
@@ -60,7 +63,12 @@ class Failure(StrEnum):
     @property
     def is_interruption(self) -> bool:
         """Whether the work was stopped, and so might succeed on another day or machine."""
-        return self in (Failure.TIMEOUT, Failure.OUT_OF_MEMORY, Failure.KILLED)
+        return self.is_the_hosts or self in (Failure.TIMEOUT, Failure.MEMORY_CAP)
+
+    @property
+    def is_the_hosts(self) -> bool:
+        """Whether it says nothing about the backend."""
+        return self in (Failure.OUT_OF_MEMORY, Failure.KILLED)
 
     @classmethod
     def of_exit(cls, code: int) -> "Failure":

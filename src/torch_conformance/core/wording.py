@@ -1,6 +1,7 @@
 """A result and a blocker in words."""
 
 from torch_conformance.core.record import Blocker, Result
+from torch_conformance.core.vocabulary import Verdict
 
 
 def outcome_of(result: Result) -> str:
@@ -24,3 +25,9 @@ def blocker_text(blocker: Blocker) -> str:
         "" if blocker.confirmed else "(inferred, not confirmed)",
     ]
     return " ".join(filter(None, parts))
+
+
+def verdict_text(result: Result) -> str:
+    """The verdict, for a reader."""
+    is_new = result.verdict is Verdict.REGRESSION and not result.has_manifest
+    return "new" if is_new else str(result.verdict)
