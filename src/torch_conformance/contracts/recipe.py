@@ -1,7 +1,7 @@
 """The contract of a recipe."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
@@ -15,7 +15,7 @@ class Point(StrEnum):
 
     #: The torch.nn.Module, after the reference is taken and before export.
     MODULE = "module"
-    #: The ExportedProgram, before conversion. Only `export` makes one.
+    #: The ExportedProgram: the artifact of `export`, and what `onnx` translates.
     PROGRAM = "program"
     #: The backend's options, before conversion, in a process that serves this cell alone: the
     #: place to register translations in a converter's tables too.
@@ -44,15 +44,42 @@ class Recipe:
     removes: tuple[str, ...] = ()
     #: The backends for which it makes sense; empty for all.
     backends: tuple[str, ...] = ()
+    #: What must hold of the model or its inputs for the meaning to be kept. Empty if nothing must.
+    assumption: str = ""
+    #: The work or memory that it adds. Empty if that is too little to matter.
+    cost: str = ""
+    #: Passed to the function after its target.
+    arguments: tuple[str, ...] = ()
 
-    def load(self) -> Callable[[Any], Any]:
+    def load(self) -> Callable[..., Any]:
         return load_function(self.function)
+
+    def explanation(self) -> str:
+        """What it does, assumes and costs, in a line."""
+        assumption, cost = self.assumption or "nothing", self.cost or "next to nothing"
+        return f"{self.name}: {self.summary} Assumes: {assumption}. Costs: {cost}."
 
     def apply(self, target: Any) -> Any:
         try:
-            replacement = self.load()(target)
+            replacement = self.load()(target, *self.arguments)
         except (Unavailable, OSError):
             raise
         except Exception as error:
             raise RecipeFailure(f"recipe {self.name}: {describe(error)}") from error
         return target if replacement is None else replacement
+
+
+def merged(recipes: Iterable[Recipe]) -> list[Recipe]:
+    """Neighbours that differ only in their arguments become one call with all of those.
+
+    Rewrites work that way, so that each also applies to the ops that the others produce.
+    """
+    calls: list[Recipe] = []
+    for recipe in recipes:
+        last = calls[-1] if calls else None
+        if last and last.arguments and recipe.arguments and last.function == recipe.function:
+            name, arguments = f"{last.name}+{recipe.name}", (*last.arguments, *recipe.arguments)
+            calls[-1] = replace(last, name=name, arguments=arguments)
+        else:
+            calls.append(recipe)
+    return calls

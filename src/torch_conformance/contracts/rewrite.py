@@ -1,0 +1,28 @@
+"""The contract of a rewrite: a recipe that replaces single ops of a program."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from torch_conformance.contracts.recipe import Point, Recipe
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rewrite(Recipe):
+    """An equivalent form of some ops, in plain PyTorch. The search proposes it for those ops."""
+
+    point: Point = field(default=Point.PROGRAM, init=False)
+    function: str = field(default="torch_conformance.recipes.rewriting:rewrite", init=False)
+    #: `package.module:function`. It is called with the op, and then with every argument of the op's
+    #: schema in order. It returns the op's results, or NotImplemented if it does not apply.
+    form: str
+    #: The ops that it replaces, as `aten.cumsum`. Empty for any op.
+    ops: tuple[str, ...] = ()
+    #: Whether its name ends in the one op to replace. `{op}` in its summary stands for that op.
+    takes_op: bool = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "arguments", (self.name,))
+
+    def for_op(self, op: str) -> Self:
+        summary = self.summary.replace("{op}", op)
+        return replace(self, name=f"{self.name}.{op}", summary=summary, ops=(op,), takes_op=False)
