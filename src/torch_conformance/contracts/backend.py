@@ -40,6 +40,21 @@ class Backend(Component, ABC):
     #: serves `ship` and `verify`.
     suffixes: ClassVar[tuple[str, ...]] = ()
 
+    @classmethod
+    def quantizations(cls, kind: str) -> tuple[str, ...]:
+        """The values of the axis `quantization` that it takes for this kind of artifact."""
+        return ("none",)
+
+    def quantize(
+        self, artifact: Artifact, scheme: str, samples: Sequence[Sequence[torch.Tensor]], job: Job
+    ) -> Artifact:
+        """Quantize with the route's own quantizer, calibrating on `samples`, before `convert`.
+
+        The result has its quantize and dequantize ops written out, as PT2E and ONNX's QDQ format
+        have: evaluating those in floats gives the reference that the backend must match.
+        """
+        raise NotImplementedError
+
     def convert(self, artifact: Artifact, job: Job) -> Any:
         """Translate to the backend's own IR. Recipes at the `ir` point get what this returns."""
         return artifact

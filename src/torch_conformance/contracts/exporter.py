@@ -28,7 +28,8 @@ class Subject:
     #: For each of `inputs`, its dynamic dimensions and their names. Empty for static shapes.
     dynamic: Sequence[Mapping[int, str]] = ()
     #: The smallest and largest size of each dynamic dimension that has a range, by its name.
-    ranges: Mapping[str, tuple[int, int]] = field(default_factory=dict)
+    #: The largest is None where there is no limit.
+    ranges: Mapping[str, tuple[int, int | None]] = field(default_factory=dict)
 
     def flattened(self, *, keep_none: bool = False) -> torch.nn.Module:
         """`module` behind a forward that takes and returns tensors only.
@@ -63,7 +64,7 @@ class Artifact:
     #: Whether it takes and returns a complex tensor as reals, in a last dimension of two.
     complex_as_real: bool = False
     #: The subject's `ranges`.
-    ranges: Mapping[str, tuple[int, int]] = field(default_factory=dict)
+    ranges: Mapping[str, tuple[int, int | None]] = field(default_factory=dict)
 
 
 class Exporter(Component, ABC):
