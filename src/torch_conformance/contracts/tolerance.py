@@ -14,6 +14,11 @@ class Tolerance:
     atol: float | None = None
     #: Allowed L2 norm of a tensor's error, as a share of the tensor's L2 norm.
     relative_l2: float | None = None
+    #: For a quantized model: allowed error against the quantized reference, in steps of the scale.
+    steps: float | None = None
+    #: And the least SQNR and top-1 agreement that it must keep against the float model.
+    min_sqnr_db: float | None = None
+    min_agreement: float | None = None
 
 
 @dataclass(frozen=True)
