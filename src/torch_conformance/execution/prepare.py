@@ -29,7 +29,6 @@ from torch_conformance.core.messages import describe, one_line
 from torch_conformance.core.vocabulary import Stage
 from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.execution.route import Reference
-from torch_conformance.graph.executed import executed_ops
 from torch_conformance.graph.sites import whole_stacks
 from torch_conformance.suite.matrix.cell import Cell
 from torch_conformance.tensors.comparison.outputs import Call
@@ -75,7 +74,7 @@ def prepare(cell: Cell, job: Job, stages: Stages) -> Prepared:
         finally:
             # Tracing calls the model, and an artifact may share its buffers.
             eager.snapshot.restore()
-        for op in executed_ops(prepared.subject, prepared.artifact):
+        for op in prepared.artifact.ops:
             job.report("ops", op)
     except Exception as error:
         prepared.failure, prepared.error = stages.outcome_of(error), error
