@@ -55,6 +55,52 @@ class Comparison(Record):
     tolerance: dict[str, float] = {}
     #: What eager itself loses at a reduced precision, as relative L2 error.
     eager_relative_l2: float | None = None
+    #: For a quantized model: the largest error against the quantized reference, in steps of the
+    #: output's scale. The errors above are then against that reference too.
+    max_steps: float | None = None
+    #: And the signal-to-quantization-noise ratio of the worst output, against the float model.
+    sqnr_db: float | None = None
+
+
+class Delegation(Record):
+    """How much of the graph a backend's accelerator took."""
+
+    #: Such as `XNNPACK`.
+    target: str
+    delegated: int
+    total: int
+    #: The ops that stay on the host or in fallback kernels.
+    left: list[Blocker] = []
+
+    @property
+    def share(self) -> float:
+        return self.delegated / self.total if self.total else 0.0
+
+    def __str__(self) -> str:
+        return f"{self.delegated} of {self.total} ops on {self.target}"
+
+
+class LayerLoss(Record):
+    """What quantizing one layer costs."""
+
+    module: str
+    source: str | None = None
+    #: Of the model's outputs against the float model's, with this layer alone quantized.
+    sqnr_db: float
+
+
+class QuantizationReport(Record):
+    """What was quantized, what it was compared with, and what the task lost."""
+
+    #: What the backend was compared with. None where nothing is independent of it.
+    reference: str | None = None
+    #: How many input sets calibrated it, and where they are from.
+    calibration: str | None = None
+    quantized_tensors: int = 0
+    #: The share of predictions that are the float model's, where the outputs are class scores.
+    top1_agreement: float | None = None
+    #: Worst first.
+    lossiest: list[LayerLoss] = []
 
 
 class Expectation(Record):
@@ -139,6 +185,10 @@ class Result(CellKey):
     repair_of: str | None = None
     comparison: Comparison | None = None
     measurements: Measurements | None = None
+    delegation: Delegation | None = None
+    quantized: QuantizationReport | None = None
+    #: What a compiler says that the model needs of its device, such as `sram_bytes`.
+    resources: dict[str, float] = {}
     #: Whether the model says which of its dimensions vary.
     declares_dynamic: bool = False
     #: The stages that this host cannot do for real, such as Core ML's `run` on Linux.

@@ -59,6 +59,11 @@ class Failure(StrEnum):
     SHAPE = "shape"
     DTYPE = "dtype"
     VALUES = "values"
+    #: It ran, but with no op on the backend's accelerator, or with none in integers.
+    NOT_DELEGATED = "not-delegated"
+    NOT_QUANTIZED = "not-quantized"
+    #: The backend is right, but quantization cost more than the user's floor allows.
+    BELOW_FLOOR = "below-floor"
 
     @property
     def is_interruption(self) -> bool:
