@@ -10,6 +10,8 @@ from pathlib import Path
 
 CELLS = "cells"
 LOG = "log.txt"
+#: In the folder of a cell that a search found: the script that exports the model with its recipes.
+EXPORT_SCRIPT = "export.py"
 
 
 def empty_folder(folder: Path) -> None:

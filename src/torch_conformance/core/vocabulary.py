@@ -75,10 +75,20 @@ class Failure(StrEnum):
         """Whether it says nothing about the backend."""
         return self in (Failure.OUT_OF_MEMORY, Failure.KILLED)
 
+    @property
+    def has_culprit(self) -> bool:
+        """Whether some op may be at fault, so that diagnosis and repair are worth trying."""
+        about_the_whole = (Failure.NOT_DELEGATED, Failure.NOT_QUANTIZED, Failure.BELOW_FLOOR)
+        return not self.is_the_hosts and self not in about_the_whole
+
     @classmethod
     def of_exit(cls, code: int) -> "Failure":
         """For a process that ended abnormally. A negative code is a signal."""
         return cls.KILLED if -code in (signal.SIGKILL, signal.SIGTERM) else cls.CRASH
+
+
+#: An error that grows to more than this many times what it was has become another failure.
+ERROR_GROWTH = 2.0
 
 
 class Verdict(StrEnum):

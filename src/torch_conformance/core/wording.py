@@ -31,3 +31,7 @@ def verdict_text(result: Result) -> str:
     """The verdict, for a reader."""
     is_new = result.verdict is Verdict.REGRESSION and not result.has_manifest
     return "new" if is_new else str(result.verdict)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
