@@ -2,17 +2,14 @@
 
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import ConfigDict, Field, ValidationError
 
 from torch_conformance.core.axes import Axes
+from torch_conformance.core.comparison_record import Comparison as Comparison
+from torch_conformance.core.stored import Record as Record
 from torch_conformance.core.vocabulary import Failure, Stage, Status, Verdict
 
 SCHEMA = 1
-
-
-class Record(BaseModel):
-    # Fields of a newer release survive a round trip through an older one.
-    model_config = ConfigDict(extra="allow", populate_by_name=True)
 
 
 def first_fault(error: ValidationError) -> str:
@@ -40,26 +37,6 @@ class Blocker(Record):
     count: int = 1
     #: False when it was inferred and not seen to fail.
     confirmed: bool = True
-
-
-class Comparison(Record):
-    """How far the outputs are from eager's, over every call."""
-
-    matches: bool
-    #: The largest absolute error, and the call, output and index at which it is.
-    max_error: float | None = None
-    where: str | None = None
-    #: The largest relative L2 error of any output.
-    relative_l2: float | None = None
-    calls: int = 0
-    tolerance: dict[str, float] = {}
-    #: What eager itself loses at a reduced precision, as relative L2 error.
-    eager_relative_l2: float | None = None
-    #: For a quantized model: the largest error against the quantized reference, in steps of the
-    #: output's scale. The errors above are then against that reference too.
-    max_steps: float | None = None
-    #: And the signal-to-quantization-noise ratio of the worst output, against the float model.
-    sqnr_db: float | None = None
 
 
 class Delegation(Record):

@@ -59,6 +59,10 @@ class Failure(StrEnum):
     SHAPE = "shape"
     DTYPE = "dtype"
     VALUES = "values"
+    #: NaN or infinity stands where eager has none, or the other way round.
+    NOT_FINITE = "not-finite"
+    #: A write to an input is lost or wrong.
+    INPUT_WRITE = "input-write"
     #: It ran, but with no op on the backend's accelerator, or with none in integers.
     NOT_DELEGATED = "not-delegated"
     NOT_QUANTIZED = "not-quantized"
