@@ -14,10 +14,10 @@ from made_up_runs import key, result, run, store
 from torch_conformance.core.errors import InputError
 from torch_conformance.core.files import cell_folder
 from torch_conformance.reporting.dashboard.grid import page_of
-from torch_conformance.reporting.dashboard.history import read_history
 from torch_conformance.reporting.dashboard.site import publish, write_run_page
 from torch_conformance.reporting.dashboard.trends import charts
-from torch_conformance.reporting.merge import ExpectedCell
+from torch_conformance.reporting.history.index import read_history
+from torch_conformance.reporting.runs.merge import ExpectedCell
 from torch_conformance.reporting.runs.run import read_run
 
 A, B = "a/export/tosa", "b/export/tosa"

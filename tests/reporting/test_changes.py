@@ -1,8 +1,8 @@
 import pytest
 from made_up_runs import result, run
 
-from torch_conformance.reporting.diff import compare, moved_versions
-from torch_conformance.reporting.merge import merge
+from torch_conformance.reporting.analysis.diff import compare, moved_versions
+from torch_conformance.reporting.runs.merge import merge
 
 A = "a/export/tosa"
 

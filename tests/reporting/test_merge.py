@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from made_up_runs import result, run
 
 from torch_conformance.core.vocabulary import Status
-from torch_conformance.reporting.merge import merge
+from torch_conformance.reporting.runs.merge import merge
 
 A, B = "a/export/coreml", "b/export/coreml"
 

@@ -1,6 +1,6 @@
 from made_up_runs import result
 
-from torch_conformance.reporting.ranking import rank_blockers
+from torch_conformance.reporting.analysis.ranking import rank_blockers
 
 
 def test_ops_rank_by_the_models_that_they_unblock_alone_or_together():

@@ -1,10 +1,10 @@
 import pytest
 from made_up_runs import result, run
 
-from torch_conformance.reporting.coverage import op_coverage
-from torch_conformance.reporting.durations import seconds_by_model
-from torch_conformance.reporting.merge import merge
-from torch_conformance.reporting.scores import score
+from torch_conformance.reporting.analysis.coverage import op_coverage
+from torch_conformance.reporting.analysis.durations import seconds_by_model
+from torch_conformance.reporting.analysis.scores import score
+from torch_conformance.reporting.runs.merge import merge
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,8 @@ import typer
 from torch_conformance.core.errors import InputError
 
 if TYPE_CHECKING:
-    from torch_conformance.reporting.diff import Diff
-    from torch_conformance.reporting.merge import Table
+    from torch_conformance.reporting.analysis.diff import Diff
+    from torch_conformance.reporting.runs.merge import Table
 
 _SIDE = "A run, a folder of runs, or a site (its latest night)."
 _STYLES = {"broke": "bold red", "missing": "bold magenta", "fixed": "bold green"}
@@ -23,7 +23,7 @@ def diff(
     as_json: Annotated[bool, typer.Option("--json", help="Print one change a line.")] = False,
 ) -> None:
     """Say what broke, what was fixed and which versions moved; exit 1 if something broke."""
-    from torch_conformance.reporting.diff import compare
+    from torch_conformance.reporting.analysis.diff import compare
     from torch_conformance.reporting.markdown import diff_markdown
 
     if markdown and as_json:
@@ -39,9 +39,9 @@ def diff(
 
 
 def _read(path: Path) -> "Table":
-    from torch_conformance.reporting.dashboard.history import read_history
-    from torch_conformance.reporting.merge import merge
+    from torch_conformance.reporting.history.index import read_history
     from torch_conformance.reporting.runs.discovery import find_runs
+    from torch_conformance.reporting.runs.merge import merge
 
     nights = read_history(path).nights
     return nights[-1].read(path) if nights else merge(find_runs(path))

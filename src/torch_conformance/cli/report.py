@@ -39,11 +39,11 @@ def report(
     ] = False,
 ) -> None:
     """Merge runs into the dashboard, and add them to its history."""
+    from torch_conformance.reporting.analysis.durations import seconds_by_model
     from torch_conformance.reporting.dashboard.site import FRONT_PAGE, publish
     from torch_conformance.reporting.dashboard.view import plural
-    from torch_conformance.reporting.durations import seconds_by_model
-    from torch_conformance.reporting.merge import ExpectedCell, merge
     from torch_conformance.reporting.runs.discovery import find_runs
+    from torch_conformance.reporting.runs.merge import ExpectedCell, merge
     from torch_conformance.suite.matrix.loading import load_matrix
     from torch_conformance.suite.matrix.shards import write_durations
 

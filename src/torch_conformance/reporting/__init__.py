@@ -1,1 +1,1 @@
-"""What a run stores."""
+"""Stored runs, what they add up to, their history, and the dashboard."""

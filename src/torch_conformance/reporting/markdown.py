@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 
 from torch_conformance.core.wording import outcome_of
-from torch_conformance.reporting.diff import Diff
-from torch_conformance.reporting.merge import MergedCell, Table
-from torch_conformance.reporting.ranking import RankedOp
-from torch_conformance.reporting.scores import Score
+from torch_conformance.reporting.analysis.diff import Diff
+from torch_conformance.reporting.analysis.ranking import RankedOp
+from torch_conformance.reporting.analysis.scores import Score
+from torch_conformance.reporting.runs.merge import MergedCell, Table
 
 # GitHub refuses a comment above 64 kB; the dashboard has the rest.
 _MOST_ITEMS = 25

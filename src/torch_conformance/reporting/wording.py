@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from torch_conformance.core.record import Result
 from torch_conformance.core.vocabulary import Status, Verdict
 from torch_conformance.core.wording import blocker_text, outcome_text
-from torch_conformance.reporting.scores import place_of
+from torch_conformance.reporting.analysis.scores import place_of
 
 
 def failure_text(result: Result) -> str:

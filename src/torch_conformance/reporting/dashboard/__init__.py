@@ -1,1 +1,1 @@
-"""The static site: pages, badges, downloads and the history of earlier nights."""
+"""The static site. A page is a template in templates/, listed in pages.py and fed by view.py."""

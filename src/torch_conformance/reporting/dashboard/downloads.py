@@ -7,11 +7,11 @@ from pathlib import Path
 from pydantic_core import to_json
 
 from torch_conformance.core.record import SCHEMA
+from torch_conformance.reporting.analysis.scores import Score
 from torch_conformance.reporting.dashboard.pages import templates
 from torch_conformance.reporting.dashboard.view import View
 from torch_conformance.reporting.markdown import summary_markdown
-from torch_conformance.reporting.merge import MergedCell, Table
-from torch_conformance.reporting.scores import Score
+from torch_conformance.reporting.runs.merge import MergedCell, Table
 
 BADGES = "badges"
 SUMMARY = "summary.md"

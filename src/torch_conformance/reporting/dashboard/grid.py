@@ -9,9 +9,9 @@ from itertools import groupby
 from torch_conformance.core.axes import AXES
 from torch_conformance.core.files import CELLS, cell_folder
 from torch_conformance.core.vocabulary import Status, Verdict
-from torch_conformance.reporting.diff import Change, Kind
-from torch_conformance.reporting.merge import MISSING, MergedCell
-from torch_conformance.reporting.scores import suite_order
+from torch_conformance.reporting.analysis.diff import Change, Kind
+from torch_conformance.reporting.analysis.scores import suite_order
+from torch_conformance.reporting.runs.merge import MISSING, MergedCell
 
 PAGES = "pages"
 #: The filters, by the name that they have in the page's address.

@@ -13,12 +13,12 @@ from torch_conformance.core.files import LOG
 from torch_conformance.core.messages import without_colour
 from torch_conformance.core.vocabulary import Stage
 from torch_conformance.core.wording import outcome_of
+from torch_conformance.reporting.analysis.ranking import blamed_tool
 from torch_conformance.reporting.dashboard.artifacts import REPRODUCER, RunFiles
 from torch_conformance.reporting.dashboard.grid import FILTERS, GLYPHS, PAGES, page_of
 from torch_conformance.reporting.dashboard.trends import FLAKY_NIGHTS, charts
 from torch_conformance.reporting.dashboard.view import View, plural
-from torch_conformance.reporting.merge import Report, started
-from torch_conformance.reporting.ranking import blamed_tool
+from torch_conformance.reporting.runs.merge import Report, started
 from torch_conformance.reporting.runs.run import Run
 
 ASSETS = "assets"

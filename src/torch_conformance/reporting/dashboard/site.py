@@ -18,7 +18,9 @@ from torch_conformance.reporting.dashboard.downloads import (
     write_downloads,
 )
 from torch_conformance.reporting.dashboard.grid import PAGES
-from torch_conformance.reporting.dashboard.history import (
+from torch_conformance.reporting.dashboard.pages import ASSETS, write_pages
+from torch_conformance.reporting.dashboard.view import View
+from torch_conformance.reporting.history.index import (
     INDEX,
     RUN_NAME,
     RUNS,
@@ -27,9 +29,7 @@ from torch_conformance.reporting.dashboard.history import (
     read_history,
     stored_name,
 )
-from torch_conformance.reporting.dashboard.pages import ASSETS, write_pages
-from torch_conformance.reporting.dashboard.view import View
-from torch_conformance.reporting.merge import ExpectedCell, Table, merge
+from torch_conformance.reporting.runs.merge import ExpectedCell, Table, merge
 from torch_conformance.reporting.runs.run import HEADER, RESULTS, Run
 
 FRONT_PAGE = "index.html"

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise
 
 from torch_conformance.core.vocabulary import THROUGH, Status
-from torch_conformance.reporting.dashboard.history import RECENT_NIGHTS, Night
-from torch_conformance.reporting.diff import VersionMove, moved_versions
-from torch_conformance.reporting.merge import MergedCell
-from torch_conformance.reporting.scores import Score
+from torch_conformance.reporting.analysis.diff import VersionMove, moved_versions
+from torch_conformance.reporting.analysis.scores import Score
+from torch_conformance.reporting.history.index import RECENT_NIGHTS, Night
+from torch_conformance.reporting.runs.merge import MergedCell
 
 #: Two flips within so many nights make a cell flaky.
 FLAKY_NIGHTS = 14

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from torch_conformance.core.vocabulary import Status
-from torch_conformance.reporting.coverage import OpEvidence, op_coverage
+from torch_conformance.reporting.analysis.coverage import OpEvidence, op_coverage
+from torch_conformance.reporting.analysis.diff import Change, Kind, cause_of, compare
+from torch_conformance.reporting.analysis.ranking import blamed_tool, rank_blockers
+from torch_conformance.reporting.analysis.scores import score
 from torch_conformance.reporting.dashboard.grid import Grid, Tile, lay_out
-from torch_conformance.reporting.dashboard.history import Night
 from torch_conformance.reporting.dashboard.trends import Past
-from torch_conformance.reporting.diff import Change, Kind, cause_of, compare
-from torch_conformance.reporting.merge import Table
-from torch_conformance.reporting.ranking import blamed_tool, rank_blockers
-from torch_conformance.reporting.scores import score
+from torch_conformance.reporting.history.index import Night
+from torch_conformance.reporting.runs.merge import Table
 
 
 class View:

@@ -1,1 +1,1 @@
-"""A run on disk: writing, finding and reading it."""
+"""Runs on disk: writing, finding, reading and merging them."""

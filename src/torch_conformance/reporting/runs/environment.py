@@ -11,6 +11,7 @@ from torch_conformance.contracts import registry
 from torch_conformance.core import host
 from torch_conformance.core.record import CellKey
 from torch_conformance.reporting.runs.run import Environment, RunHeader, Shard
+from torch_conformance.suite.matrix.loading import Matrix
 
 
 def new_header(matrix: Path, planned: list[CellKey], shard: Shard | None = None) -> RunHeader:
@@ -36,6 +37,15 @@ def new_header(matrix: Path, planned: list[CellKey], shard: Shard | None = None)
         planned=planned,
         shard=shard,
     )
+
+
+def describe_suite(header: RunHeader, matrix: Matrix) -> None:
+    """Record what a report needs to know of the matrix, since it may not have the file."""
+    selected = {key.cell for key in (header.shard.whole if header.shard else header.planned)}
+    header.suite_digest = matrix.digest()
+    header.suite_folder = matrix.file.resolve().parent.name
+    header.left_out = [cell.id for cell in matrix.cells if cell.id not in selected]
+    header.recipes = {one.name: one.summary for cell in matrix.cells for one in cell.recipes}
 
 
 def _commit(folder: Path) -> str | None:

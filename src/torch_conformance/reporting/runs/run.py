@@ -43,8 +43,14 @@ class RunHeader(Record):
     matrix: str
     #: Of the matrix file and the files that it names, so that `--resume` mixes no two suites.
     suite_digest: str | None = None
+    #: The name of the folder that holds the matrix file, to tell two of one name apart.
+    suite_folder: str | None = None
     planned: list[CellKey]
     shard: Shard | None = None
+    #: The ids of the matrix's cells that the run's filters did not select.
+    left_out: list[str] | None = None
+    #: What each recipe of the matrix's cells does.
+    recipes: dict[str, str] = {}
 
 
 Stored = TypeVar("Stored", RunHeader, Result)

@@ -7,7 +7,7 @@ from enum import StrEnum
 
 from torch_conformance.core.record import Result
 from torch_conformance.core.vocabulary import Status, Verdict
-from torch_conformance.reporting.merge import MISSING, MergedCell, Table
+from torch_conformance.reporting.runs.merge import MISSING, MergedCell, Table
 
 _NOT_TRIED = (MISSING, Status.UNAVAILABLE)
 # Paths, addresses, node numbers and measured errors differ between two runs of one failure.

@@ -12,7 +12,8 @@ from pydantic import AwareDatetime, Field, ValidationError
 
 from torch_conformance.core.errors import InputError
 from torch_conformance.core.record import Record, first_fault
-from torch_conformance.reporting.merge import (
+from torch_conformance.reporting.analysis.scores import Score, score
+from torch_conformance.reporting.runs.merge import (
     ExpectedCell,
     Table,
     collect_versions,
@@ -21,7 +22,6 @@ from torch_conformance.reporting.merge import (
     started,
 )
 from torch_conformance.reporting.runs.run import Run, read_run
-from torch_conformance.reporting.scores import Score, score
 
 SCHEMA = 1
 INDEX = Path("history", "index.json")

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 from torch_conformance.core.record import CellKey, Record
 from torch_conformance.core.vocabulary import Status
-from torch_conformance.reporting.merge import MISSING, MergedCell, Table
+from torch_conformance.reporting.runs.merge import MISSING, MergedCell, Table
 
 #: Where a cell stands in the table. Cells with recipes share the place of their plain cell.
 Place = tuple[str, str, str, str, str, str]

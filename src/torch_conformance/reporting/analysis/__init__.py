@@ -1,0 +1,1 @@
+"""What the results add up to: changes, pass rates, op coverage and what to fix next."""

@@ -1,0 +1,1 @@
+"""The nights that a site remembers."""
