@@ -30,6 +30,9 @@ class Subject:
     #: The smallest and largest size of each dynamic dimension that has a range, by its name.
     #: The largest is None where there is no limit.
     ranges: Mapping[str, tuple[int, int | None]] = field(default_factory=dict)
+    #: For an exporter with `starts_from`: the program after its recipes, to use in place of
+    #: `module`. None where the cell has no such recipe.
+    program: torch.export.ExportedProgram | None = None
 
     def flattened(self, *, keep_none: bool = False) -> torch.nn.Module:
         """`module` behind a forward that takes and returns tensors only.
@@ -70,6 +73,8 @@ class Artifact:
 class Exporter(Component, ABC):
     #: The kind of artifact it makes.
     makes: ClassVar[str]
+    #: The exporter whose ExportedProgram this one can translate. It then takes `program` recipes.
+    starts_from: ClassVar[str | None] = None
 
     @abstractmethod
     def export(self, subject: Subject, job: Job) -> Artifact:

@@ -28,13 +28,14 @@ def _export(subject: Subject, file: Path, opset: int | None, **how: Any) -> Any:
     import torch
 
     names = [input_name(position) for position in range(len(subject.inputs))]
-    module, inputs = subject.flattened(), tuple(subject.inputs)
+    module, inputs = subject.program or subject.flattened(), tuple(subject.inputs)
     return torch.onnx.export(module, inputs, file, input_names=names, opset_version=opset, **how)
 
 
 class Onnx(Exporter):
     summary = "torch.onnx.export, through torch.export"
     makes = "onnx"
+    starts_from = "export"
     requires = (TORCH, Package("onnx", "onnx"), Package("onnxscript", "onnx"))
     preload = (
         "torch_conformance.exporters.warm_export",
