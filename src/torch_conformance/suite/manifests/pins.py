@@ -1,23 +1,14 @@
 """What an entry should say about a failure, so that it holds on the next machine too."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
+from torch_conformance.core.causes import stable_parts
 from torch_conformance.core.record import Result
 from torch_conformance.core.vocabulary import Stage
 
 PIN_KEYS = ("status", "stage", "emulated", "match", "ops")
 MAX_MATCH = 100
-_VOLATILE = re.compile(
-    r"""
-      \S*[/\\]\S* | \S+\.(?:py|cpp|cc|h|mlir|mlirbc)\b\S*   # paths
-    | %\S+ | \b\w+_\d+\b | \b[us]\d+\b | \bnode_\w+         # names of nodes, values and symbols
-    | (?<!\w)[-+]?\d[\w.+-]*                                # numbers
-    | \.\.\.$
-    """,
-    re.VERBOSE,
-)
 
 
 def pins_for(result: Result) -> dict[str, Any]:
@@ -38,7 +29,7 @@ def stable_phrase(result: Result) -> str:
     message = result.tool_message or result.message
     if result.stage is Stage.COMPARE:
         return message.partition(":")[0]
-    phrase = max((part.strip(" ,:;([{<'\"=") for part in _VOLATILE.split(message)), key=len)
+    phrase = max((part.strip(" ,:;([{<'\"=") for part in stable_parts(message)), key=len)
     return phrase if len(phrase) <= MAX_MATCH else phrase[:MAX_MATCH].rpartition(" ")[0]
 
 
