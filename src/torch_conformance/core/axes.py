@@ -24,6 +24,12 @@ class Axes(BaseModel):
         "float32", "float16", "bfloat16", description="The float type of weights and inputs."
     )
     shapes: str = _axis("static", "dynamic", description="Whether the inputs' sizes may vary.")
+    quantization: str = _axis(
+        "none",
+        "int8",
+        "int8-weights",
+        description="What is turned into 8-bit integers: weights and activations, or weights.",
+    )
 
     def axis_values(self) -> tuple[str, ...]:
         return tuple(getattr(self, name) for name in AXES)
