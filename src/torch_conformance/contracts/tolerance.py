@@ -42,5 +42,5 @@ def limits_for(precision: str, *overrides: Tolerance | None) -> dict[str, float]
     """The defaults of `precision`, with each override laid over the ones before it."""
     limits = dict(DEFAULTS[precision])
     for override in filter(None, overrides):
-        limits |= {name: value for name, value in vars(override).items() if value is not None}
+        limits |= {name: value for name in limits if (value := getattr(override, name)) is not None}
     return limits

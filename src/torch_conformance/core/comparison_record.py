@@ -3,6 +3,41 @@
 from torch_conformance.core.stored import Record
 
 
+class Samples(Record):
+    """How the backend did on a model's `samples`."""
+
+    count: int = 0
+    #: How many were out of tolerance, and how many had sizes that a static cell cannot take.
+    failed: int = 0
+    skipped: int = 0
+    #: The spread of each sample's largest relative L2 error: `median`, `p95` and `max`.
+    relative_l2: dict[str, float] = {}
+    #: The sample with the largest error, counted from 1.
+    worst: int | None = None
+    #: The lowest of any sample and float output.
+    cosine_similarity: float | None = None
+    #: The share of rows of class scores whose largest score is in the same place as eager's.
+    top1_agreement: float | None = None
+    #: The mean of the model's `metric`, on the backend's outputs and on eager's.
+    metric: float | None = None
+    eager_metric: float | None = None
+
+    def __str__(self) -> str:
+        parts = [f"{self.count} samples"]
+        if self.failed:
+            parts.append(f"{self.failed} out of tolerance")
+        if self.relative_l2:
+            spread = ", ".join(f"{name} {value:.1e}" for name, value in self.relative_l2.items())
+            parts.append(f"relative L2 error {spread} (sample {self.worst})")
+        if self.cosine_similarity is not None:
+            parts.append(f"cosine similarity at least {self.cosine_similarity:.6f}")
+        if self.top1_agreement is not None:
+            parts.append(f"top-1 agreement {self.top1_agreement:.1%}")
+        if self.metric is not None and self.eager_metric is not None:
+            parts.append(f"metric {self.metric:.6g}, eager {self.eager_metric:.6g}")
+        return "; ".join(parts)
+
+
 class Comparison(Record):
     """How far the outputs are from eager's, over every call."""
 
@@ -13,7 +48,10 @@ class Comparison(Record):
     #: The largest relative L2 error of any output.
     relative_l2: float | None = None
     calls: int = 0
+    #: The limits applied to the first wrong output, or else to the one with the largest error.
     tolerance: dict[str, float] = {}
+    #: The same in a sentence, with where they come from.
+    rule: str = ""
     #: What eager itself loses at a reduced precision, as relative L2 error.
     eager_relative_l2: float | None = None
     #: For a quantized model: the largest error against the quantized reference, in steps of the
@@ -21,3 +59,6 @@ class Comparison(Record):
     max_steps: float | None = None
     #: And the signal-to-quantization-noise ratio of the worst output, against the float model.
     sqnr_db: float | None = None
+    #: What the comparison could not test, and the warnings that a pass rests on. Also in `notes`.
+    caveats: list[str] = []
+    samples: Samples | None = None

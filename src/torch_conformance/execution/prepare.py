@@ -28,7 +28,9 @@ from torch_conformance.core.errors import Mismatch, StageFailure
 from torch_conformance.core.messages import describe, one_line
 from torch_conformance.core.vocabulary import Stage
 from torch_conformance.execution.outcome import Outcome, Stages
+from torch_conformance.execution.program_recipes import export_with_recipes
 from torch_conformance.execution.route import Reference
+from torch_conformance.graph.executed import executed_ops
 from torch_conformance.graph.sites import whole_stacks
 from torch_conformance.suite.matrix.cell import Cell
 from torch_conformance.tensors.comparison.outputs import Call
@@ -74,7 +76,7 @@ def prepare(cell: Cell, job: Job, stages: Stages) -> Prepared:
         finally:
             # Tracing calls the model, and an artifact may share its buffers.
             eager.snapshot.restore()
-        for op in prepared.artifact.ops:
+        for op in executed_ops(prepared.subject, prepared.artifact):
             job.report("ops", op)
     except Exception as error:
         prepared.failure, prepared.error = stages.outcome_of(error), error
@@ -165,7 +167,7 @@ def _export(cell: Cell, subject: Subject, job: Job) -> Artifact:
     with warnings.catch_warnings(record=True) as caught, whole_stacks():
         warnings.simplefilter("default")
         try:
-            return cell.new_exporter().export(subject, job)
+            return export_with_recipes(cell, subject, job)
         finally:
             _report_warnings(caught, job)
 

@@ -4,7 +4,7 @@ It needs only an artifact and the calls to match, so it serves a subgraph as it 
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -14,10 +14,11 @@ from torch_conformance.contracts.exporter import Artifact
 from torch_conformance.contracts.flattening import tensors_in
 from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.recipe import Point
-from torch_conformance.contracts.tolerance import Tolerance
+from torch_conformance.contracts.tolerance import Numerics, Tolerance
 from torch_conformance.core.errors import Mismatch
 from torch_conformance.core.vocabulary import Stage, Status
 from torch_conformance.execution.outcome import Outcome, Stages
+from torch_conformance.execution.program_recipes import with_program_recipes
 from torch_conformance.suite.matrix.cell import Cell
 from torch_conformance.tensors.comparison.outputs import Call, Rule, compare
 from torch_conformance.tensors.reference.eager import fresh
@@ -32,19 +33,19 @@ class Reference:
     custom: Callable[[Any, Any], None] | None = None
 
 
+def rule_for(cell: Cell, reference: Reference, backend: Backend | None = None) -> Rule:
+    """The cell's rule of comparison. Without a backend, for outputs of eager PyTorch."""
+    numerics = backend.numerics() if backend else Numerics()
+    tolerances = (reference.tolerance, *cell.tolerances)
+    return Rule(numerics, tolerances, reference.custom, cell.axes.precision)
+
+
 def configured_backend(cell: Cell) -> Backend:
     """The cell's backend after its `options` recipes, which may change this process for good."""
     backend = cell.new_backend()
     for recipe in cell.recipes_at(Point.OPTIONS):
         backend.options = recipe.apply(backend.options)
     return backend
-
-
-def with_program_recipes(cell: Cell, artifact: Artifact) -> Artifact:
-    for recipe in cell.recipes_at(Point.PROGRAM):
-        program = recipe.apply(artifact.value)
-        artifact = replace(artifact, value=program, program=program)
-    return artifact
 
 
 def route(
@@ -61,7 +62,8 @@ def route(
         stages.enter(Stage.CONVERT)
         backend = configured_backend(cell)
         job.report("options", backend.options.model_dump(mode="json"))
-        converted = backend.convert(with_program_recipes(cell, artifact), job)
+        artifact = with_program_recipes(cell, artifact)
+        converted = backend.convert(artifact, job)
         for recipe in cell.recipes_at(Point.IR):
             converted = recipe.apply(converted)
         if until is Stage.CONVERT:
@@ -80,8 +82,7 @@ def route(
         outputs = [_run(runner, call, artifact) for call in reference.calls]
 
         stages.enter(Stage.COMPARE)
-        tolerances = (reference.tolerance, *cell.tolerances)
-        rule = Rule(backend.numerics(), tolerances, reference.custom, cell.axes.precision)
+        rule = rule_for(cell, reference, backend)
         finding = compare(reference.calls, [reference.nest(flat) for flat in outputs], rule)
     except Exception as error:
         return stages.outcome_of(error)

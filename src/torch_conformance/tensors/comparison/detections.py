@@ -7,6 +7,9 @@ import torch
 from torch_conformance.contracts.flattening import Path
 
 Outputs = Mapping[Path, torch.Tensor]
+#: How many neighbours on each side a row is compared with, and how often those left over are.
+WINDOW = 64
+ROUNDS = 16
 
 
 def in_order_of(expected: Outputs, actual: Outputs) -> dict[Path, torch.Tensor]:
@@ -30,16 +33,29 @@ def _rows(outputs: Outputs, keys: list[Path]) -> torch.Tensor:
     return torch.cat(columns, dim=1).nan_to_num(0.0, 1e30, -1e30)
 
 
-def _nearest_rows(expected: torch.Tensor, actual: torch.Tensor) -> list[int]:
-    """Pair the rows one to one, closest pairs first."""
-    count = len(expected)
-    partner: dict[int, int] = {}
-    taken: set[int] = set()
-    for pair in torch.cdist(expected, actual, p=1).flatten().argsort(stable=True).tolist():
-        row, candidate = divmod(pair, count)
-        if row not in partner and candidate not in taken:
-            partner[row] = candidate
-            taken.add(candidate)
-            if len(partner) == count:
-                break
-    return [partner[row] for row in range(count)]
+def _nearest_rows(expected: torch.Tensor, actual: torch.Tensor) -> torch.Tensor:
+    """For each row of `expected`, a row of `actual` of its own: the nearest that is still free."""
+    # Rows that match are neighbours when sorted along any direction, so each looks at few others.
+    direction = torch.rand(expected.shape[1], generator=torch.Generator().manual_seed(0)).double()
+    partners = torch.empty(len(expected), dtype=torch.long)
+    rows, free = ((side @ direction).argsort(stable=True) for side in (expected, actual))
+    for _ in range(ROUNDS):
+        ranks = torch.arange(len(rows))
+        # The row of the same rank comes first, so that equal rows do not all choose one partner.
+        offsets = torch.arange(-WINDOW, WINDOW + 1)
+        near = (ranks[:, None] + offsets[offsets.abs().argsort()]).clamp(0, len(rows) - 1)
+        distances = torch.stack(
+            [(expected[rows] - actual[free[one]]).abs().sum(1) for one in near.T], dim=1
+        )
+        distance, choice = distances.min(1)
+        chosen = near[ranks, choice]
+        # Of the rows that chose one partner, the closest gets it.
+        closeness = distance.argsort(stable=True).argsort()
+        best = torch.full_like(ranks, len(rows)).scatter_reduce(0, chosen, closeness, "amin")
+        paired = best[chosen] == closeness
+        partners[rows[paired]] = free[chosen[paired]]
+        rows, free = rows[~paired], free[best == len(rows)]
+        if not len(rows):
+            break
+    partners[rows] = free
+    return partners

@@ -1,81 +1,111 @@
 """All the outputs of all the calls against eager's."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+import traceback
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 
 from torch_conformance.contracts.flattening import Path, leaves, path_name
-from torch_conformance.contracts.tolerance import DEFAULTS, Numerics, Tolerance, limits_for
-from torch_conformance.core.messages import one_line
+from torch_conformance.contracts.tolerance import limits_for
+from torch_conformance.core.errors import InvalidModel
+from torch_conformance.core.messages import describe, one_line
 from torch_conformance.core.record import Comparison
 from torch_conformance.core.vocabulary import Failure
+from torch_conformance.tensors.comparison.call import Call, Tie
 from torch_conformance.tensors.comparison.detections import in_order_of
-from torch_conformance.tensors.comparison.tensors import Difference, dense, difference, dtype_name
+from torch_conformance.tensors.comparison.difference import Difference, difference
+from torch_conformance.tensors.comparison.limits import Limits, Rule, limits_of
+from torch_conformance.tensors.comparison.tensors import dense, is_inexact, same
+from torch_conformance.tensors.comparison.values import widened
 
+__all__ = ["Call", "Finding", "Rule", "changes", "compare", "limits_of_calls", "tensors_by_path"]
 
-@dataclass(frozen=True)
-class Call:
-    """One call of the model in eager PyTorch."""
-
-    label: str
-    inputs: Sequence[torch.Tensor]
-    expected: Any
-    #: The outputs at float32, where `expected` is of a reduced precision.
-    precise: Any = None
-
-
-@dataclass(frozen=True)
-class Rule:
-    """When outputs count as the same."""
-
-    numerics: Numerics = field(default_factory=Numerics)
-    tolerances: Sequence[Tolerance | None] = ()
-    #: A model's own comparison of values. See `Case.compare`.
-    custom: Callable[[Any, Any], None] | None = None
-    #: The cell's precision axis.
-    precision: str = "float32"
+Outputs = dict[Path, torch.Tensor]
 
 
 @dataclass(frozen=True)
 class Finding:
+    """The measurements of a comparison, and the first thing that is wrong."""
+
     comparison: Comparison
-    #: The first thing that is wrong, and the position of the call in which it is.
     problem: str | None = None
+    #: The position of the call in which it is.
     call: int | None = None
     kind: Failure | None = None
 
 
-def compare(calls: Sequence[Call], actuals: Sequence[Any], rule: Rule) -> Finding:
-    found: list[tuple[int, str, Difference]] = []
-    for position, (call, actual) in enumerate(zip(calls, actuals, strict=True)):
-        found += [(position, *pair) for pair in _differences(call, actual, rule)]
+def compare(
+    calls: Sequence[Call],
+    actuals: Sequence[Any],
+    rule: Rule,
+    written: Sequence[Mapping[int, torch.Tensor]] = (),
+) -> Finding:
+    """`written` has, for each call, the backend's values for `Call.written`."""
+    found: list[tuple[int, Difference]] = []
+    all_limits = limits_of_calls(calls, rule)
+    for at, (call, actual, limits) in enumerate(zip(calls, actuals, all_limits, strict=True)):
+        found += [(at, one) for one in _differences(call, actual, limits, rule)]
+    for at, (call, values) in enumerate(zip(calls, written, strict=False)):
+        found += [(at, _write_difference(call, *item, rule)) for item in values.items()]
+    # A lost write explains what goes wrong in later calls.
+    found.sort(key=lambda item: item[0])
 
+    wrong = next((item for item in found if item[1].problem), None)
+    floats = (one for _, one in found if one.tolerance)
+    shown = max(floats, key=lambda one: one.relative_l2 or 0.0, default=Difference(""))
+    shown = wrong[1] if wrong and wrong[1].rule else shown
     comparison = Comparison(
-        matches=not any(one.problem for *_, one in found),
+        matches=wrong is None,
         calls=len(calls),
-        tolerance=limits_for(rule.numerics.precision, *rule.tolerances),
-        relative_l2=_largest(one.relative_l2 for *_, one in found),
-        eager_relative_l2=_largest(one.eager_relative_l2 for *_, one in found),
+        tolerance=shown.tolerance or limits_for(rule.numerics.precision, *rule.tolerances),
+        rule=shown.rule,
+        relative_l2=_largest(one.relative_l2 for _, one in found),
+        eager_relative_l2=_largest(one.eager_relative_l2 for _, one in found),
     )
-    if measured := [item for item in found if item[2].max_error is not None]:
-        position, name, worst = max(measured, key=lambda item: item[2].max_error or 0.0)
+    if rule.custom is not None:
+        comparison.tolerance, comparison.rule = {}, "the model's own `compare`"
+    if measured := [item for item in found if item[1].max_error is not None]:
+        at, worst = max(measured, key=lambda item: item[1].max_error or 0.0)
         comparison.max_error = worst.max_error
-        comparison.where = f"{name}{worst.index}, {calls[position].label}"
-    for position, _, one in found:
-        if one.problem:
-            size = f"; relative L2 error {one.relative_l2:.1e}" if one.relative_l2 else ""
-            problem = f"{one.problem} ({calls[position].label}{size})"
-            return Finding(comparison, problem, position, one.kind)
-    return Finding(comparison)
+        comparison.where = f"{worst.name}{worst.index}, {calls[at].label}"
+    if wrong is None:
+        return Finding(comparison)
+    at, one = wrong
+    details = "; ".join(filter(None, [calls[at].label, one.excess]))
+    return Finding(comparison, f"{one.problem} ({details})", at, one.kind)
 
 
-def _largest(values: Any) -> float | None:
-    return max((value for value in values if value is not None), default=None)
+def limits_of_calls(calls: Sequence[Call], rule: Rule) -> list[dict[Path, Limits]]:
+    """For each call, the limits of each of its output tensors, in their flat order."""
+    change = changes(calls)
+    found = []
+    for call in calls:
+        expected, precise = _expected_and_precise(call)
+        found.append(
+            {
+                path: limits_of(tensor, rule, precise.get(path), change.get(path, 0.0))
+                for path, tensor in expected.items()
+            }
+        )
+    return found
 
 
-def _tensors(outputs: Any) -> dict[Path, torch.Tensor]:
+def changes(calls: Sequence[Call]) -> dict[Path, float]:
+    """For each float output, the most that one of its elements changes between calls."""
+    first: dict[tuple[Path, torch.Size], torch.Tensor] = {}
+    found: dict[Path, float] = {}
+    for call in calls:
+        for path, tensor in tensors_by_path(call.expected).items():
+            base = first.setdefault((path, tensor.shape), tensor)
+            if base is not tensor and is_inexact(tensor) and tensor.numel():
+                change = (widened(tensor) - widened(base)).abs().nan_to_num(0, 0, 0).max()
+                found[path] = max(found.get(path, 0.0), float(change))
+    return found
+
+
+def tensors_by_path(outputs: Any) -> Outputs:
     return {
         path: dense(leaf.detach().cpu())
         for path, leaf in leaves(outputs)
@@ -83,43 +113,103 @@ def _tensors(outputs: Any) -> dict[Path, torch.Tensor]:
     }
 
 
-def _differences(call: Call, outputs: Any, rule: Rule) -> list[tuple[str, Difference]]:
-    expected, actual, precise = map(_tensors, (call.expected, outputs, call.precise))
+def _largest(values: Iterable[float | None]) -> float | None:
+    return max((value for value in values if value is not None), default=None)
+
+
+def _expected_and_precise(call: Call) -> tuple[Outputs, Outputs]:
+    expected, precise = tensors_by_path(call.expected), tensors_by_path(call.precise)
+    precise = in_order_of(expected, precise) if precise.keys() == expected.keys() else {}
+    return expected, {p: one for p, one in precise.items() if one.shape == expected[p].shape}
+
+
+def _differences(
+    call: Call, outputs: Any, limits: Mapping[Path, Limits], rule: Rule
+) -> list[Difference]:
+    (expected, precise), actual = _expected_and_precise(call), tensors_by_path(outputs)
     if odd := expected.keys() ^ actual.keys():
         path = min(odd, key=str)
         fault = "is missing" if path in expected else "is not among eager's outputs"
-        problem = f"structure differs: {path_name(path)} {fault}"
-        return [(path_name(path), Difference(problem, kind=Failure.STRUCTURE))]
+        name = path_name(path)
+        return [Difference(name, f"structure differs: {name} {fault}", Failure.STRUCTURE)]
     actual = in_order_of(expected, actual)
-    precise = in_order_of(expected, precise) if precise.keys() == expected.keys() else {}
-
     found = []
     for path, tensor in expected.items():
-        exact = precise[path] if path in precise and precise[path].shape == tensor.shape else None
-        # Without a float32 run to measure eager's loss by, the coarsest type involved decides.
-        involved = [rule.numerics.precision]
-        involved += [dtype_name(tensor), rule.precision] if exact is None else []
-        precision = max((name for name in involved if name in DEFAULTS), key=list(DEFAULTS).index)
-        limits = limits_for(precision, *rule.tolerances)
-        name = path_name(path)
-        one = difference(name, actual[path], tensor, limits, rule.numerics.narrows, exact)
-        found.append((name, one))
+        got = _with_eagers_choices(actual[path], tensor, precise.get(path), call.ties.get(path))
+        found.append(difference(path_name(path), got, tensor, limits[path]))
     return found if rule.custom is None else _by_custom_rule(found, outputs, call, rule.custom)
 
 
+def _with_eagers_choices(
+    actual: torch.Tensor, expected: torch.Tensor, precise: torch.Tensor | None, tie: Tie | None
+) -> torch.Tensor:
+    """`actual` with eager's value wherever it has another one that is just as right."""
+    if actual.shape != expected.shape:
+        return actual
+    if precise is not None and not is_inexact(expected):
+        # An index or a count that float32 gives is no worse than the one that eager rounds to.
+        actual = torch.where(actual == precise, expected.to(actual.dtype), actual)
+    if tie is None or (tie.keys is not None and not _sorts_alike(actual, expected, tie)):
+        return actual
+    return torch.where(tie.open, expected.to(actual.dtype), actual)
+
+
+def _sorts_alike(actual: torch.Tensor, expected: torch.Tensor, tie: Tie) -> bool:
+    """Whether these indices pick the same values as eager's, and none twice."""
+    assert tie.keys is not None
+    indices = actual.long()
+    if indices.min() < 0 or indices.max() >= tie.keys.shape[tie.axis]:
+        return False
+    picked = [tie.keys.gather(tie.axis, one) for one in (indices, expected)]
+    repeats = indices.sort(tie.axis).values.diff(dim=tie.axis) == 0
+    return same(picked[0][tie.open], picked[1][tie.open]) and not repeats.any()
+
+
+def _write_difference(call: Call, position: int, actual: torch.Tensor, rule: Rule) -> Difference:
+    name, expected = call.input_name(position), dense(call.written[position].cpu())
+    limits = limits_of(expected, rule, call.precise_written.get(position))
+    one = difference(name, dense(actual.cpu()), expected, limits)
+    if one.problem is None:
+        return one
+    if same(actual.cpu(), call.inputs[position].cpu()):
+        problem = f"the write to {name} is lost: it is neither made in place nor returned"
+        return replace(one, problem=problem, excess="", kind=Failure.INPUT_WRITE)
+    return replace(one, problem=f"{one.problem} after its write")
+
+
 def _by_custom_rule(
-    found: list[tuple[str, Difference]], outputs: Any, call: Call, custom: Callable[[Any, Any], Any]
-) -> list[tuple[str, Difference]]:
+    found: list[Difference], outputs: Any, call: Call, custom: Callable[[Any, Any], Any]
+) -> list[Difference]:
     """Keep the measurements, and let the model's own rule decide about the values."""
-    kept = [
-        (name, one if one.kind is Failure.DTYPE else replace(one, problem=None))
-        for name, one in found
-    ]
+    kept = [one if one.kind is Failure.DTYPE else replace(one, problem=None) for one in found]
     try:
-        answer = custom(outputs, call.expected)
-        # A rule written as `return torch.allclose(...)` must not pass by returning False.
-        assert answer is None or answer, "it returned False"
-    except AssertionError as error:
-        problem = f"values differ by the model's own rule: {one_line(str(error))}"
-        kept.append(("output", Difference(problem)))
+        objection = _objection(custom, outputs, call.expected)
+    except Exception as error:
+        # If it takes eager's own outputs, it is the backend's that it cannot deal with.
+        misshapen = [one for one in found if one.kind is Failure.SHAPE]
+        if misshapen and _accepts(custom, call.expected):
+            return misshapen
+        line = traceback.extract_tb(error.__traceback__)[-1]
+        raise InvalidModel(
+            f"Case.compare raised {describe(error)} (line {line.lineno}, in {line.name}): "
+            "it must raise AssertionError or return False where the outputs differ"
+        ) from error
+    if objection is not None:
+        kept.append(Difference("output", f"values differ by the model's own rule: {objection}"))
     return kept
+
+
+def _objection(custom: Callable[[Any, Any], Any], actual: Any, expected: Any) -> str | None:
+    try:
+        answer = custom(actual, expected)
+    except AssertionError as error:
+        return one_line(str(error))
+    # A rule written as `return torch.allclose(...)` must not pass by returning False.
+    return None if answer is None or answer else "it returned False"
+
+
+def _accepts(custom: Callable[[Any, Any], Any], outputs: Any) -> bool:
+    try:
+        return _objection(custom, outputs, outputs) is None
+    except Exception:
+        return False

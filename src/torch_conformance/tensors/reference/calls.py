@@ -13,10 +13,9 @@ from torch_conformance.contracts.job import Job
 from torch_conformance.core.errors import InvalidModel
 from torch_conformance.core.messages import describe
 from torch_conformance.tensors.comparison.outputs import Call, Rule, compare
-from torch_conformance.tensors.comparison.tensors import dense
+from torch_conformance.tensors.comparison.tensors import dense, same
 from torch_conformance.tensors.reference import derivation, dynamic
 from torch_conformance.tensors.reference.eager import Eager, Tensors, fresh
-from torch_conformance.tensors.reference.state import same
 
 #: A model with state is called at least this often: a lost update shows only later.
 STATEFUL_CALLS = 4

@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from torch_conformance.tensors.comparison.tensors import dense
+from torch_conformance.tensors.comparison.tensors import same
 
 
 class Snapshot:
@@ -50,11 +50,3 @@ def _is_other_state(now: object, before: object) -> bool:
     if isinstance(now, torch.Tensor) and isinstance(before, torch.Tensor):
         return now is not before and not same(now, before)
     return now is not before and isinstance(now, torch.Tensor | tuple | int | float)
-
-
-def same(first: torch.Tensor, second: torch.Tensor) -> bool:
-    """Exactly equal, with NaN equal to NaN."""
-    if first.shape != second.shape or first.dtype != second.dtype:
-        return False
-    first, second = dense(first), dense(second)
-    return bool(((first == second) | (first.isnan() & second.isnan())).all())
