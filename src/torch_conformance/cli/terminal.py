@@ -15,7 +15,7 @@ from rich.text import Text
 from torch_conformance.core.record import Result
 from torch_conformance.core.vocabulary import Status, Verdict
 from torch_conformance.core.wording import outcome_text
-from torch_conformance.reporting.ranking import rank_blockers
+from torch_conformance.reporting.analysis.ranking import rank_blockers
 from torch_conformance.reporting.runs.run import Run
 from torch_conformance.reporting.wording import failure_text, needless_recipes
 

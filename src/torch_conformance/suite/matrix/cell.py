@@ -61,6 +61,8 @@ class Cell:
     def preparation(self) -> tuple[Any, ...]:
         """Cells that agree on this share one build, reference and export."""
         before_export = self.recipes_at(Point.MODULE)
+        if registry.exporter_class(self.exporter).starts_from:
+            before_export += self.recipes_at(Point.PROGRAM)
         export = (self.exporter, repr(self.exporter_options))
         return (self.source, export, self.axes, before_export, self.timeout, self.memory)
 
@@ -83,6 +85,7 @@ def fits(exporter: str, backend: str, device: str = "cpu") -> bool:
 
 
 def recipe_fits(recipe: Recipe, exporter: str, backend: str) -> bool:
-    if recipe.point is Point.PROGRAM and registry.exporter_class(exporter).makes != "export":
+    maker = registry.exporter_class(exporter)
+    if recipe.point is Point.PROGRAM and maker.makes != "export" and not maker.starts_from:
         return False
     return not recipe.backends or backend in recipe.backends

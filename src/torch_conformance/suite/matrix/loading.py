@@ -155,6 +155,8 @@ def _recipes(document: Document, matrix: MatrixFile) -> dict[str, Recipe]:
         )
     for index, entry in enumerate(matrix.include):
         for spec in entry.recipes:
+            if spec not in recipes and (installed := registry.find_recipe(spec)):
+                recipes[spec] = installed
             if ":" not in spec or spec in recipes:
                 continue
             location = ("include", index, "recipes", spec)
