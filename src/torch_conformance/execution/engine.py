@@ -13,6 +13,7 @@ from torch_conformance.core.record import Result
 from torch_conformance.core.vocabulary import Stage, Status
 from torch_conformance.execution import tasks
 from torch_conformance.execution.availability import versions_for
+from torch_conformance.execution.delegation import require_delegation
 from torch_conformance.execution.outcome import Outcome
 from torch_conformance.execution.pool import WorkerPool
 from torch_conformance.execution.progress import JobProgress
@@ -62,6 +63,7 @@ class Engine:
                 outcome = self.pool.perform(tasks.route_task, cell, folder, jobs[-1])
             except WorkerDied as death:
                 outcome = jobs[-1].outcome_of(death, Stage.CONVERT)
+            outcome = require_delegation(outcome, jobs[-1])
         if outcome.status.is_failure or self._keep_artifacts:
             shutil.copytree(preparation.folder, folder, dirs_exist_ok=True)
         output = "".join(progress.limits.log.text() for progress in jobs)
@@ -92,6 +94,9 @@ def result_of(cell: Cell, outcome: Outcome, *jobs: JobProgress) -> Result:
         message=message,
         blockers=reported("blockers"),
         comparison=outcome.comparison,
+        delegation=next(reversed(reported("delegation")), None),
+        quantized=next(reversed(reported("quantized")), None),
+        resources=dict(reported("resources")),
         out_of_reach=out_of_reach,
         emulated=outcome.stage in out_of_reach,
         killed=outcome.killed,

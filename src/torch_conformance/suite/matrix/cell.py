@@ -78,10 +78,14 @@ class Cell:
         return kind(kind.options_type.model_validate(self.backend_options))
 
 
-def fits(exporter: str, backend: str, device: str = "cpu") -> bool:
-    """Whether the backend takes what the exporter makes, and runs on the device."""
-    taker = registry.backend_class(backend)
-    return registry.exporter_class(exporter).makes in taker.takes and device in taker.devices
+def fits(exporter: str, backend: str, device: str = "cpu", quantization: str = "none") -> bool:
+    """Whether the backend takes what the exporter makes, on the device and so quantized."""
+    taker, kind = registry.backend_class(backend), registry.exporter_class(exporter).makes
+    return (
+        kind in taker.takes
+        and device in taker.devices
+        and quantization in taker.quantizations(kind)
+    )
 
 
 def recipe_fits(recipe: Recipe, exporter: str, backend: str) -> bool:

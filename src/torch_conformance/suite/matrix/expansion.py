@@ -32,7 +32,7 @@ class Expansion:
                 raise self.document.error(
                     ("include", index),
                     "this entry adds no cell: none of its backends takes what its exporters make, "
-                    "on these devices and with these recipes. Correct or remove it.",
+                    "with these axes and recipes. Correct or remove it.",
                 )
             for cell in added:
                 # A cell with recipes stands beside the plain one, never in its place.
@@ -54,7 +54,7 @@ class Expansion:
             for exporter in dict.fromkeys(entry.exporter or self.matrix.exporters)
             for backend in dict.fromkeys(entry.backend or self.matrix.backends)
             for axes in _combinations(listed)
-            if fits(exporter, backend, axes.device)
+            if fits(exporter, backend, axes.device, axes.quantization)
             and all(recipe_fits(recipe, exporter, backend) for recipe in recipes)
         ]
         self._check_count(len(models) * len(routes), ("models",))

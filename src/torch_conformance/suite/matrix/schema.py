@@ -62,9 +62,12 @@ class ToleranceSection(Section):
     rtol: Share | None = None
     atol: Share | None = None
     relative_l2: Share | None = None
+    steps: Share | None = None
+    min_sqnr_db: float | None = None
+    min_agreement: Annotated[float, Field(ge=0, le=1)] | None = None
 
     def value(self) -> Tolerance:
-        return Tolerance(self.rtol, self.atol, self.relative_l2)
+        return Tolerance(**vars(self))
 
 
 class Settings(Section):
