@@ -79,3 +79,13 @@ class Exporter(Component, ABC):
     @abstractmethod
     def export(self, subject: Subject, job: Job) -> Artifact:
         """Export by the tool's documented default path. Any exception fails the stage."""
+
+    def reproducer(self, dynamic: Sequence[Mapping[int, str]]) -> str | None:
+        """Python source that repeats `export` without this project, for `conformance minimize`.
+
+        It defines `export(model, inputs)`, which returns what `Artifact.value` would hold. `model`
+        takes and returns flat tensors, and `model.part` is the module inside it, where there is
+        one. It runs in a scratch folder, with `torch` imported. With None, the script calls this
+        class instead.
+        """
+        return None

@@ -1,5 +1,6 @@
 """torch.export."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from torch_conformance.contracts.exporter import Artifact, Exporter, Subject
@@ -27,6 +28,18 @@ class Export(Exporter):
         return Artifact(
             self.makes, program, subject.inputs, subject.dynamic, program, ops_in(program)
         )
+
+    def reproducer(self, dynamic: Sequence[Mapping[int, str]]) -> str:
+        return (
+            "def export(model, inputs):\n"
+            f"    return torch.export.export(model, inputs{dynamic_shapes_source(dynamic)})\n"
+        )
+
+
+def dynamic_shapes_source(dynamic: Sequence[Mapping[int, str]]) -> str:
+    """`dynamic_shapes` as a further argument in a script."""
+    each = "".join(f"dict.fromkeys({list(axes)}, torch.export.Dim.DYNAMIC), " for axes in dynamic)
+    return f", dynamic_shapes=(({each}),)" if any(dynamic) else ""
 
 
 def dynamic_shapes(subject: Subject) -> Any:

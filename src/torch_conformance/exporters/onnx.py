@@ -1,5 +1,6 @@
 """torch.onnx: the exporter built on torch.export, and the older one built on TorchScript."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +10,18 @@ from torch_conformance.contracts.job import Job
 from torch_conformance.core.errors import StageFailure
 from torch_conformance.core.host import TORCH, Package
 from torch_conformance.core.messages import describe, root_cause
-from torch_conformance.exporters.export import dynamic_shapes
+from torch_conformance.exporters.export import dynamic_shapes, dynamic_shapes_source
 
 FILE_NAME = "model.onnx"
+_REPRODUCER = """\
+def export(model, inputs):
+    names = [f"input_{{n}}" for n in range(len(inputs))]
+    torch.onnx.export(
+        model, inputs, "model.onnx", input_names=names, opset_version={opset},
+        {how},
+    )
+    return "model.onnx"
+"""
 
 
 class OnnxOptions(Options):
@@ -62,6 +72,10 @@ class Onnx(Exporter):
             self.makes, file, subject.inputs, subject.dynamic, program, ops, complex_as_real=True
         )
 
+    def reproducer(self, dynamic: Sequence[Mapping[int, str]]) -> str:
+        how = f"dynamo=True{dynamic_shapes_source(dynamic)}"
+        return _REPRODUCER.format(opset=self.options.opset, how=how)
+
 
 class OnnxLegacy(Exporter):
     summary = "torch.onnx.export(dynamo=False), through TorchScript"
@@ -75,3 +89,7 @@ class OnnxLegacy(Exporter):
         axes = {input_name(n): dict(names) for n, names in enumerate(subject.dynamic) if names}
         _export(subject, file, self.options.opset, dynamo=False, dynamic_axes=axes or None)
         return Artifact(self.makes, file, subject.inputs, subject.dynamic)
+
+    def reproducer(self, dynamic: Sequence[Mapping[int, str]]) -> str:
+        axes = f", dynamic_axes=dict(zip(names, {list(dynamic)}))" if any(dynamic) else ""
+        return _REPRODUCER.format(opset=self.options.opset, how=f"dynamo=False{axes}")

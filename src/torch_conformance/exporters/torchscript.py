@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from torch_conformance.contracts.exporter import Artifact, Exporter, Subject
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
     from torch_conformance.contracts.flattening import Path
     from torch_conformance.contracts.job import Job
+
+_REPRODUCER = 'def export(model, inputs):\n    {}.save("model.pt")\n    return "model.pt"\n'
 
 
 class Trace(Exporter):
@@ -44,6 +46,9 @@ class Trace(Exporter):
         file = job.folder / "traced.pt"
         _save(traced, str(file))
         return Artifact(self.makes, file, subject.inputs, subject.dynamic, ops=_ops_of(traced))
+
+    def reproducer(self, dynamic: Sequence[Mapping[int, str]]) -> str:
+        return _REPRODUCER.format("torch.jit.trace(model, inputs)")
 
 
 class Script(Exporter):
@@ -77,6 +82,9 @@ class Script(Exporter):
                 _eager_tensors, list(_tensors_by_path(subject.signature.outputs))
             ),
         )
+
+    def reproducer(self, dynamic: Sequence[Mapping[int, str]]) -> str:
+        return _REPRODUCER.format("torch.jit.script(model.part)")
 
 
 def _save(module: torch.jit.ScriptModule, file: str) -> None:
