@@ -1,55 +1,17 @@
-"""Weights and inputs for the zoo that need no download and still prove something.
-
-The libraries' own initialisation does not: it leaves heads at zero, biases at zero and norm layers
-as the identity, so a backend could drop any of them and match.
-"""
-
-import zlib
+"""Weights and inputs for the zoo that need no download and still prove something."""
 
 import torch
 from torch import nn
 from torch.nn.functional import interpolate
 
-
-def uniform(shape, low, high, seed):
-    return low + (high - low) * torch.rand(shape, generator=torch.Generator().manual_seed(seed))
-
-
-@torch.no_grad()
-def reseed(model, gain=1.0):
-    """Draw each weight from its own name, so that no library's order of drawing matters."""
-    for name, tensor in model.state_dict().items():
-        seed = zlib.crc32(name.encode())
-        if tensor.dim() > 1:
-            bound = gain * (3 / tensor[0].numel()) ** 0.5
-            tensor.copy_(uniform(tensor.shape, -bound, bound, seed))
-        elif name.endswith("weight"):
-            tensor.copy_(uniform(tensor.shape, 0.7, 1.3, seed))
-        elif name.endswith("bias"):
-            tensor.copy_(uniform(tensor.shape, -0.1, 0.1, seed))
-    return model.eval()
+from torch_conformance import Inputs
+from torch_conformance.sources import seeding
+from torch_conformance.sources.seeding import reseed as reseed
+from torch_conformance.sources.synthetic import uniform as uniform
 
 
-@torch.no_grad()
 def calibrate(model, batch, centring=0.5):
-    """Give each batch norm the statistics of `batch`, which keeps activations near unit size.
-
-    Only the share `centring` of the mean is removed: fully centred, a random network amplifies
-    rounding errors with every layer.
-    """
-
-    def measure(norm, args):
-        values = args[0].transpose(0, 1).flatten(1)
-        norm.running_mean.copy_(centring * values.mean(1))
-        power = (values - norm.running_mean[:, None]).square().mean(1)
-        norm.running_var.copy_((power + power.mean()) / 2)
-
-    norms = [layer for layer in model.modules() if hasattr(layer, "running_var")]
-    hooks = [norm.register_forward_pre_hook(measure) for norm in norms]
-    model(batch)
-    for hook in hooks:
-        hook.remove()
-    return model
+    return seeding.calibrate(model, Inputs(batch), centring)
 
 
 def pictures(count, height, width, seed):

@@ -66,7 +66,7 @@ def start_child(forked: bool) -> int:
         return fork(connection)
     with connection:
         os.set_inheritable(connection.fileno(), True)
-        return os.posix_spawn(sys.executable, command(connection), os.environ, setsid=True)
+        return os.posix_spawn(sys.executable, command(connection), os.environ)
 
 
 def command(connection: Connection) -> list[str]:
@@ -100,6 +100,9 @@ def end_orphans(spare: int | None) -> None:
 
 
 def main() -> NoReturn:
+    # Done here because some builds of Python, such as conda-forge's, cannot do it in posix_spawn.
+    if os.getsid(0) != os.getpid():
+        os.setsid()
     if sys.platform == "linux":
         # Adopt even the daemons that a job leaves, so that they can be found and ended.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)

@@ -4,7 +4,7 @@ KEPT_BYTES = 1 << 20
 
 
 class Log:
-    """Keeps the start, which has the first error, and the end, which has the last words."""
+    """Keeps the start, which has the first error, and the end, which says why it died."""
 
     def __init__(self) -> None:
         self._head = bytearray()

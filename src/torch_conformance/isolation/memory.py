@@ -8,6 +8,7 @@ import contextlib
 import psutil
 
 from torch_conformance.core import host
+from torch_conformance.core.vocabulary import Failure
 
 #: The share of the machine's memory that must stay free.
 RESERVE = 0.08
@@ -21,14 +22,17 @@ def resident_bytes(process: psutil.Process, children: list[psutil.Process], cap:
     return total
 
 
-def overdrawn(used: int, cap: int, workers: int) -> str | None:
+def reason_to_kill(used: int, cap: int, workers: int) -> tuple[str, Failure] | None:
     """Why a job that uses this much must be killed, if it must."""
     if used > cap:
-        return f"exceeded the memory cap of {cap / (1 << 30):.3g} GiB"
+        return f"exceeded the memory cap of {cap / (1 << 30):.3g} GiB", Failure.MEMORY_CAP
     # Caps may add up to more than there is. When it runs short, whoever is over their share goes.
     total = host.memory_bytes()
     if used > total * (1 - 2 * RESERVE) / workers / 2 and host.free_bytes() < total * RESERVE:
-        return "exceeded its share of memory while the machine was running out"
+        return (
+            "exceeded its share of memory while the machine was running out",
+            Failure.OUT_OF_MEMORY,
+        )
     return None
 
 

@@ -22,7 +22,7 @@ from torch_conformance.isolation.log import Log
 Value = TypeVar("Value")
 TICK_SECONDS = 0.1
 #: Listing a process's children reads all of /proc, so it is done less often.
-TICKS_PER_CENSUS = 5
+TICKS_PER_LISTING = 5
 
 
 @dataclass
@@ -52,6 +52,8 @@ class WorkerDied(Exception):
 
 
 class Worker:
+    """A worker process, as its supervisor holds it."""
+
     def __init__(
         self, pid: int, connection: Connection, output: int | None, reap: Callable[[], int]
     ) -> None:
@@ -162,13 +164,13 @@ class Worker:
                 raise WorkerDied(f"timed out after {limits.seconds:g} s", Failure.TIMEOUT)
             if limits.memory is not None:
                 with contextlib.suppress(psutil.NoSuchProcess):
-                    if ticks % TICKS_PER_CENSUS == 0:
+                    if ticks % TICKS_PER_LISTING == 0:
                         children = self.process.children(recursive=True)
                 used = memory.resident_bytes(self.process, children, limits.memory)
                 limits.peak_memory = max(limits.peak_memory, used)
-                if reason := memory.overdrawn(used, limits.memory, limits.workers):
+                if reason := memory.reason_to_kill(used, limits.memory, limits.workers):
                     self.stop()
-                    raise WorkerDied(reason, Failure.OUT_OF_MEMORY)
+                    raise WorkerDied(*reason)
 
     def _has_ended(self) -> bool:
         try:

@@ -1,7 +1,6 @@
 """Files from Hugging Face. Downloading comes apart from loading, so that each has its own fault."""
 
 import difflib
-import functools
 import json
 import re
 from pathlib import Path
@@ -55,19 +54,25 @@ def download(name: str, file: str, commit: str | None = None) -> Path:
 
 def download_weights(name: str, commit: str | None = None) -> Path:
     """The file that holds the weights, or that lists their shards."""
+    unreachable = None
     for file in WEIGHTS:
         try:
             path = download(name, file, commit)
         except NoSuchFile:
             continue
+        except Unavailable as error:
+            # Offline, a file that the repository lacks looks like one that was never downloaded.
+            unreachable = unreachable or error
+            continue
         if path.suffix == ".json":
             for shard in sorted(set(json.loads(path.read_bytes())["weight_map"].values())):
                 download(name, shard, commit)
         return path
-    raise InvalidModel(f"'{name}' has no PyTorch weights: none of {', '.join(WEIGHTS)}")
+    raise unreachable or InvalidModel(
+        f"'{name}' has no PyTorch weights: none of {', '.join(WEIGHTS)}"
+    )
 
 
-@functools.cache
 def commit_of(name: str) -> str | None:
     """None where the model cannot be had, which its cells then say themselves."""
     if installed_version("huggingface_hub") is None:

@@ -1,8 +1,7 @@
 """The ways to name a model."""
 
-import hashlib
 import importlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from torch_conformance.contracts.case import Case, as_case
@@ -21,14 +20,28 @@ SAVED_SUFFIX = ".pt2"
 
 @dataclass(frozen=True)
 class Source:
+    """Where a model comes from."""
+
     #: With any path in it made absolute.
     spec: str
     #: The working folder while the model is built, and where a module's name is looked up first.
     folder: Path
     trust_remote_code: bool = False
+    #: Whether to replace the model's weights with seeded ones under which every layer matters.
+    reseed: bool = False
 
-    def load(self) -> Case:
-        """Build the model. Only a worker calls this."""
+    def load(self, *, dynamic: bool = False) -> Case:
+        """Build the model, for a cell with static or `dynamic` shapes. Only a worker calls this."""
+        case = self._build(dynamic)
+        if self.reseed:
+            from torch_conformance.sources.seeding import seed_weights
+
+            seed_weights(case.module, case.inputs[0])
+            note = "Checked with seeded weights in place of the model's own."
+            case = replace(case, notes=[*case.notes, note])
+        return case
+
+    def _build(self, dynamic: bool) -> Case:
         prefix, _, name = self.spec.partition(":")
         if prefix in LIBRARIES:
             importlib.import_module(LIBRARIES[prefix])
@@ -51,24 +64,26 @@ class Source:
         prefix = self.spec.partition(":")[0]
         return (LIBRARIES[prefix],) if prefix in LIBRARIES else ()
 
-    def revision(self) -> str | None:
-        """What changes when the model does, where Python opens no file that would show it."""
+    def repository(self) -> str | None:
+        """The Hugging Face repository that it is loaded from."""
         prefix, _, name = self.spec.partition(":")
-        if prefix == "hf":
-            return _stamp(Path(name)) if Path(name).is_absolute() else hub.commit_of(name)
-        if prefix == "timm":
-            # Without a tag, the installed timm decides which weights are meant.
-            return hub.commit_of(f"timm/{name}") if "." in name else None
-        return _stamp(Path(self.spec)) if self.spec.endswith(SAVED_SUFFIX) else None
+        if prefix == "hf" and not Path(name).is_absolute():
+            return name
+        # Without a tag, the installed timm decides which weights are meant.
+        return f"timm/{name}" if prefix == "timm" and "." in name else None
+
+    def stamp(self) -> list[tuple[str, int, int]]:
+        """The sizes and times of the saved files that it is loaded from, partly by native code."""
+        if not self.spec.startswith("hf:") and not self.spec.endswith(SAVED_SUFFIX):
+            return []
+        path = Path(self.spec.removeprefix("hf:"))
+        files = sorted(file for file in (path, *path.glob("*")) if file.is_file())
+        return [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
 
 
-def _stamp(path: Path) -> str:
-    files = sorted(file for file in (path, *path.glob("*")) if file.is_file())
-    facts = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-    return hashlib.sha256(repr(facts).encode()).hexdigest()
-
-
-def name_source(spec: str, folder: Path, *, trust_remote_code: bool = False) -> Source:
+def name_source(
+    spec: str, folder: Path, *, trust_remote_code: bool = False, reseed: bool = False
+) -> Source:
     """Check `spec` without importing anything. Raises ValueError, with the text for the user."""
     prefix, _, name = spec.partition(":")
     if prefix in LIBRARIES:
@@ -84,7 +99,7 @@ def name_source(spec: str, folder: Path, *, trust_remote_code: bool = False) -> 
         raise ValueError(f"'{spec}' names no function: {unknown_name('prefix', prefix, LIBRARIES)}")
     else:
         anchored = anchor_function(spec, folder)
-    return Source(anchored, folder.resolve(), trust_remote_code)
+    return Source(anchored, folder.resolve(), trust_remote_code, reseed)
 
 
 def _anchored(path: str, folder: Path) -> Path:

@@ -1,13 +1,15 @@
 """`torchvision:NAME` and `timm:NAME`."""
 
 from http.client import HTTPException
+from pathlib import Path
 from typing import Any
 
 from torch_conformance.contracts.case import Case, Inputs
 from torch_conformance.core.errors import InvalidModel, Unavailable, unknown_name
 from torch_conformance.core.messages import describe
 from torch_conformance.sources import hub
-from torch_conformance.sources.synthetic import pictures, seed_weights
+from torch_conformance.sources.seeding import seed_weights
+from torch_conformance.sources.synthetic import pictures
 
 SEEDS = (1, 2)
 #: For the models that take any size. RAFT needs at least 128, in multiples of 8.
@@ -29,7 +31,7 @@ def load_torchvision(name: str) -> Case:
         # These two would go on to download their backbone's weights.
         backbone = {"weights_backbone": None} if task in ("detection", "segmentation") else {}
         module = models.get_model(name, weights=None, **backbone)
-        seed_weights(module, inputs[0].args)
+        seed_weights(module, inputs[0])
         note = f"Seeded weights, because {weights} could not be downloaded: {describe(error)}"
         return Case(module, inputs, notes=[note])
     module = models.get_model(name, weights=weights).eval()
@@ -60,11 +62,13 @@ def load_timm(name: str) -> Case:
     inputs = [Inputs(pictures((1, *config.input_size), seed)) for seed in SEEDS]
     if not config.has_weights:
         module = timm.create_model(name)
-        seed_weights(module, inputs[0].args)
+        seed_weights(module, inputs[0])
         return Case(module, inputs, notes=[f"Seeded weights, because timm has none for {name}."])
-    overlay = {}
+    overlay: dict[str, Any] = {}
     if config.hf_hub_id:
-        overlay["file"] = str(_timm_weights(config.hf_hub_id, config.hf_hub_filename))
+        file = _timm_weights(config.hf_hub_id, config.hf_hub_filename)
+        # Before 1.0.31, timm reads any file as .npz if the weights were first published as one.
+        overlay = {"file": str(file), "custom_load": config.custom_load and file.suffix == ".npz"}
     try:
         module = timm.create_model(name, pretrained=True, pretrained_cfg_overlay=overlay)
     except (OSError, HTTPException) as error:
@@ -73,7 +77,7 @@ def load_timm(name: str) -> Case:
     return Case(module.eval(), inputs, notes=[note])
 
 
-def _timm_weights(repository: str, file: str | None) -> object:
+def _timm_weights(repository: str, file: str | None) -> Path:
     try:
         return hub.download(repository, file) if file else hub.download_weights(repository)
     except InvalidModel as error:

@@ -1,9 +1,9 @@
 """Each way in which a cached result could go stale: one model for each, in one real suite."""
 
 import os
+import sqlite3
 import sysconfig
 import time
-import zipfile
 
 import pytest
 
@@ -34,6 +34,13 @@ USES = {
     "listed": "os.listdir('shards')",
     "variable": "os.environ.get('LAYERS')",
     "optional": "import contextlib\n    with contextlib.suppress(ImportError): import speedups",
+    "lock_file": "open('poetry' + '.lock').read()",
+    "access": "os.access('tool', os.X_OK)",
+    "modified": "os.path.getmtime('stamp')",
+    "newest": "max(os.scandir('saves'), key=lambda entry: entry.stat().st_mtime)",
+    "found": "import importlib.util as u; u.find_spec('kernels_of_mine')",
+    "library": "import settings",
+    "database": "import sqlite3; sqlite3.connect('rows').execute('pragma user_version')",
     "tolerance": "pass",
     "recipe": "pass",
     "damaged": "pass",
@@ -75,11 +82,15 @@ def runs(tmp_path_factory, make_suite):
     suite.write(f"{site}/compiler-1.dist-info/METADATA", "Name: compiler\nVersion: 1")
     suite.write(f"{site}/compiler-1.dist-info/RECORD", "compiler/__init__.py,,")
     points = "[torch_conformance.backends]\njit = plugin:Jit\nother = plugin:Other"
+    points += "\nunused = broken:Backend"
     suite.write(f"{site}/compiler-1.dist-info/entry_points.txt", points)
     for name, use in USES.items():
         body = f"import os\ndef build():\n    {use}\n    return nn.Linear(2, 2), (torch.ones(2),)"
         suite.model(body, f"{name}.py")
-    for name in ("helper.py", "data.txt", "shards/1"):
+    suite.write(f"{site}/settings.py", "import os; os.getenv('WIDTH')")
+    suite.write(f"{site}/broken.py", "raise RuntimeError('no licence')")
+    sqlite3.connect(suite.folder / "rows").execute("pragma user_version = 1").connection.close()
+    for name in ("helper.py", "data.txt", "shards/1", "poetry.lock", "tool", "stamp", "saves/1"):
         suite.write(name, "1")
     suite.write("mend.py", "def mend(module): ...")
     suite.write("matrix.yaml", matrix("1e-4"))
@@ -108,12 +119,19 @@ def runs(tmp_path_factory, make_suite):
         for name in ("helper.py", "data.txt", "shards/2", "tuned.pt", "speedups.py"):
             suite.write(name, "2")
         save_weights(suite.folder / "w.safetensors", 2.0)
+        for name in ("poetry.lock", "kernels_of_mine.py"):
+            suite.write(name, "2")
+        (suite.folder / "tool").chmod(0o755)
+        for name in ("stamp", "saves/1", "untouched.py"):
+            (suite.folder / name).touch()
+        sqlite3.connect(suite.folder / "rows").execute("pragma user_version = 2").connection.close()
         patch.setenv("LAYERS", "3")
+        patch.setenv("WIDTH", "3")
         suite.write("mend.py", "def mend(module): pass")
         suite.write("matrix.yaml", matrix("2e-4"))
         suite.write(f"{site}/compiler/__init__.py", "BUILD = 2")
         for file in cache.glob("*.zip"):
-            if b'"damaged/' in zipfile.Path(file, "entry.json").read_bytes():
+            if b'"damaged/' in file.read_bytes():
                 file.write_bytes(file.read_bytes()[:-30])
         run("changed")
         run("ignored", "--no-cache", "--cell", "untouched/trace/other")

@@ -1,46 +1,57 @@
 import os
 import subprocess
 import sysconfig
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from torch_conformance import Result
 from torch_conformance.core.axes import Axes
+from torch_conformance.core.store import Store
 from torch_conformance.runner.cache import key
-from torch_conformance.runner.cache.store import Entry, Store
+from torch_conformance.runner.cache.dependencies import States
 from torch_conformance.runner.cells import CellRunner
 
 ROUTE = ("onnx-legacy", "onnxruntime")
 LINEAR = "def build():\n    return nn.Linear(4, 2), (torch.randn(3, 4),)\n"
-RESULT = Result(cell="m/e/b", model="m", exporter="e", backend="b", status="pass")
 
 
-def store_and_read(folder):
+def store_and_read(key):
     for _ in range(30):
-        Store().write("key", Entry(result=RESULT, dependencies=[]), folder)
-        assert Store().read("key") is not None
+        Store().put(key, b"words" * 1000)
+        assert Store().get(key) == b"words" * 1000
 
 
-def test_two_runs_can_share_an_entry(suite):
-    suite.write("cell/log.txt", "words" * 1000)
-    with ProcessPoolExecutor(2) as pool:
-        list(pool.map(store_and_read, [suite.folder / "cell"] * 2))
-    assert Store().read("key")[1] == {"log.txt": b"words" * 1000}
+@pytest.mark.parametrize("executor", [ProcessPoolExecutor, ThreadPoolExecutor])
+def test_runs_and_threads_can_share_an_entry(executor):
+    with executor(2) as pool:
+        list(pool.map(store_and_read, ["key"] * 2))
 
 
-def test_the_entries_used_longest_ago_go_first(tmp_path, monkeypatch):
+def test_the_entries_used_longest_ago_go_first(monkeypatch):
     monkeypatch.setenv("CONFORMANCE_CACHE_SIZE", "250kB")
-    (tmp_path / "artifact").write_bytes(os.urandom(100_000))
     store = Store()
     for age, name in enumerate("abc"):
-        store.write(name, Entry(result=RESULT, dependencies=[]), tmp_path)
-        os.utime(next(Path(os.environ["CONFORMANCE_CACHE"]).glob(f"{name}.*")), (age, age))
-    store.read("a")
+        store.put(name, bytes(100_000))
+        os.utime(next(store.folder.glob(f"{name}.*")), (age, age))
+    store.get("a")
     store.prune()
-    assert [store.read(name) is not None for name in "abc"] == [True, False, True]
+    assert [store.get(name) is not None for name in "abc"] == [True, False, True]
+
+
+def test_a_flipped_bit_in_a_stored_file_is_a_miss(suite):
+    store = Store()
+    store.put_files("key", suite.folder, [suite.write("a/weights", "1" * 1000)])
+    assert store.get_files("key", suite.folder / "copy")
+    assert (suite.folder / "copy/a/weights").read_text() == "1" * 1000
+    (file,) = store.folder.iterdir()
+    file.write_bytes(file.read_bytes().replace(b"111", b"101", 1))
+    assert not store.get_files("key", suite.folder / "copy")
+
+
+def key_of(cell):
+    return key.key_of(cell, States())
 
 
 @pytest.mark.parametrize(
@@ -53,19 +64,20 @@ def test_the_entries_used_longest_ago_go_first(tmp_path, monkeypatch):
 )
 def test_the_key_covers_a_cells_settings_but_not_its_tags(make_cell, change):
     cell = make_cell(LINEAR, *ROUTE)
-    assert key.key_of(replace(cell, tags=("x",))) == key.key_of(cell)
-    assert key.key_of(replace(cell, **change)) != key.key_of(cell)
+    assert key_of(replace(cell, tags=("x",))) == key_of(cell)
+    assert key_of(replace(cell, **change)) != key_of(cell)
 
 
 @pytest.mark.parametrize(
     "changed",
-    ["runner.cache.key._own_code", "runner.cache.key._revision", "core.host.installed_version"],
+    ["runner.cache.key._own_code", "sources.hub.commit_of", "core.host.installed_version"],
 )
 def test_the_key_covers_our_code_a_hub_revision_and_versions(make_cell, monkeypatch, changed):
-    cell = make_cell(LINEAR, *ROUTE)
-    before = key.key_of(cell)
+    cell = make_cell("hf:maker/net", *ROUTE)
+    monkeypatch.setattr("torch_conformance.sources.hub.commit_of", lambda name: "one")
+    before = key_of(cell)
     monkeypatch.setattr(f"torch_conformance.{changed}", lambda *_: "another")
-    assert key.key_of(cell) != before
+    assert key_of(cell) != before
 
 
 def test_a_kill_and_a_file_edited_meanwhile_are_not_cached(make_cell, suite):
@@ -85,7 +97,8 @@ def test_a_hub_model_that_moves_on_is_a_miss(make_cell, suite, monkeypatch):
     monkeypatch.setattr("torch_conformance.sources.hub.commit_of", commits.__getitem__)
     with CellRunner(cache=True) as engine:
         assert [engine.run(cell, suite.folder / "cell").cached for _ in "12"] == [False, True]
-        commits["maker/net"] = "def"
+    commits["maker/net"] = "def"
+    with CellRunner(cache=True) as engine:
         assert not engine.run(cell, suite.folder / "cell").cached
 
 

@@ -12,11 +12,14 @@ from pydantic import ValidationError
 
 from torch_conformance.core.errors import InputError
 from torch_conformance.core.files import CELLS, write_atomically
-from torch_conformance.core.record import Result
+from torch_conformance.core.record import CellKey, Result
 from torch_conformance.reporting.runs.run import HEADER, RESULTS, Run, RunHeader, read_run
 
 REPORTS = Path("reports")
 LATEST = REPORTS / "latest"
+_LOCK = ".lock"
+#: All that a run and its page write or delete in their folder.
+_WRITTEN = (HEADER, RESULTS, CELLS, "index.html", "ops.html", "trends.html", "assets", "pages")
 
 
 def default_folder() -> Path:
@@ -25,15 +28,17 @@ def default_folder() -> Path:
 
 
 class RunWriter:
+    """Holds a run's folder, and keeps its files in step with `run`."""
+
     def __init__(self, folder: Path, header: RunHeader, *, resume: bool = False) -> None:
-        self._lock = FileLock(folder / ".lock")
+        self._lock = FileLock(folder / _LOCK, thread_local=False)
+        self._has_replaced_lines = False
         try:
+            _refuse_to_overwrite(folder)
             folder.mkdir(parents=True, exist_ok=True)
             self._lock.acquire(blocking=False)
             self.run = _resumed(folder, header) if resume else _started(folder, header)
-            write_atomically(
-                folder / HEADER, self.run.header.model_dump_json(by_alias=True).encode()
-            )
+            self._write_header()
             self.rewrite(self.run.results)
         except Timeout:
             raise InputError("another run is writing here. Choose another --out.", folder) from None
@@ -53,16 +58,32 @@ class RunWriter:
     def rewrite(self, results: Iterable[Result]) -> None:
         """Replace all lines, and with them any that an interrupted run left torn."""
         self.run.results[:] = list(results)
+        self._positions = {result.cell: n for n, result in enumerate(self.run.results)}
         lines = "".join(f"{result.to_json()}\n" for result in self.run.results)
         write_atomically(self.run.folder / RESULTS, lines.encode())
 
     def append(self, result: Result) -> None:
+        """A later result of the same cell replaces the earlier one."""
         with (self.run.folder / RESULTS).open("a", encoding="utf-8") as file:
             file.write(f"{result.to_json()}\n")
-        self.run.results.append(result)
+        position = self._positions.setdefault(result.cell, len(self.run.results))
+        self._has_replaced_lines |= position < len(self.run.results)
+        self.run.results[position : position + 1] = [result]
+
+    def set_planned(self, keys: Iterable[CellKey]) -> None:
+        self.run.header.planned = list(keys)
+        self._write_header()
 
     def close(self) -> None:
+        # On a full disk the earlier lines stay, and a reader takes each cell's last.
+        with contextlib.suppress(OSError):
+            if self._has_replaced_lines and not self.closed:
+                self.rewrite(self.run.results)
         self._lock.release()
+
+    def _write_header(self) -> None:
+        content = self.run.header.model_dump_json(by_alias=True)
+        write_atomically(self.run.folder / HEADER, content.encode())
 
 
 def _holds_a_run(folder: Path) -> bool:
@@ -73,12 +94,19 @@ def _holds_a_run(folder: Path) -> bool:
     return True
 
 
+def _refuse_to_overwrite(folder: Path) -> None:
+    if not folder.is_dir() or _holds_a_run(folder):
+        return
+    taken = [name for name in _WRITTEN if os.path.lexists(folder / name)]
+    # Our own lock is empty, and taking it would empty another program's.
+    if (folder / _LOCK).exists() and (folder / _LOCK).stat().st_size:
+        taken.append(_LOCK)
+    if taken:
+        problem = f"holds {taken[0]} but no run, so it is left alone. Choose another --out."
+        raise InputError(problem, folder)
+
+
 def _started(folder: Path, header: RunHeader) -> Run:
-    if not _holds_a_run(folder):
-        for name in (HEADER, CELLS, RESULTS, "index.html"):
-            if (folder / name).exists():
-                problem = f"holds {name} but no run, so it is left alone. Choose another --out."
-                raise InputError(problem, folder)
     if (folder / CELLS).exists():
         shutil.rmtree(folder / CELLS)
     return Run(folder, header, [])

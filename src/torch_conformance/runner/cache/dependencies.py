@@ -7,6 +7,9 @@ import os
 import re
 import site
 import stat
+import threading
+import time
+import weakref
 from collections.abc import Iterator
 from enum import StrEnum
 from pathlib import Path
@@ -14,24 +17,31 @@ from typing import NamedTuple
 
 from torch_conformance.sources import hub
 
-#: What a job reports: something that it used, and what was merely loaded before it began.
-READ, INHERITED = "read", "inherited"
+#: What a job reports: when it began, what the fork server had used by then, something that it used
+#: itself, and why its result must not be cached.
+BEGAN, INHERITED, READ, UNTRACKED = "began", "inherited", "read", "untracked"
 #: A larger file, such as a checkpoint, is known by its size and times instead of being read.
 HASHED_BYTES = 16 << 20
 SITE_PACKAGES = tuple(
     os.path.realpath(folder) + os.sep
     for folder in (*site.getsitepackages(), site.getusersitepackages())
 )
+#: Variables that describe the shell, the terminal or the pytest worker, and not the work.
+IRRELEVANT_VARIABLE = re.compile(r"_|OLDPWD|SHLVL|COLUMNS|LINES|(COLOR)?TERM|PYTEST_.*")
 
 
 class Kind(StrEnum):
-    #: A file's content, or that nothing is there.
+    #: A file's content and permissions, or that nothing is there.
     FILE = "file"
+    #: When a file or folder was last modified.
+    TIME = "time"
     #: The names in a folder.
     LISTING = "listing"
     #: An installed top-level package, with every file below it.
     PACKAGE = "package"
     VARIABLE = "variable"
+    #: All variables, for a job that looked through them.
+    ENVIRONMENT = "environment"
     #: A Hugging Face repository, whose downloaded files stay as they are when it moves on.
     HUB = "hub"
 
@@ -45,6 +55,36 @@ class State(NamedTuple):
     fingerprint: str
     #: When it last changed, as the file system tells it.
     changed_ns: int = 0
+
+
+class States:
+    """Looks up dependencies. Packages and repositories are slow to, so each is looked up once."""
+
+    _lock = threading.Lock()
+    _latest: "weakref.ref[States] | None" = None
+
+    def __init__(self) -> None:
+        self.started_ns = time.time_ns()
+        self._known: dict[Dependency, State] = {}
+
+    @classmethod
+    def shared(cls) -> "States":
+        """The one that other threads hold, if any does. A later run looks everything up again."""
+        with cls._lock:
+            states = (cls._latest and cls._latest()) or cls()
+            cls._latest = weakref.ref(states)
+            return states
+
+    def of(self, dependency: Dependency) -> State:
+        if dependency.kind not in (Kind.PACKAGE, Kind.HUB):
+            return _state_of(dependency)
+        with self._lock:
+            if dependency not in self._known:
+                self._known[dependency] = _state_of(dependency)
+            return self._known[dependency]
+
+    def unchanged(self, fingerprints: list[tuple[Dependency, str]]) -> bool:
+        return all(self.of(one).fingerprint == then for one, then in fingerprints)
 
 
 def for_path(path: str) -> Dependency:
@@ -73,36 +113,43 @@ def of_distribution(name: str) -> frozenset[Dependency]:
     return frozenset(Dependency(Kind.PACKAGE, f"{root}{os.sep}{top}") for top in tops)
 
 
-def state_of(dependency: Dependency) -> State:
-    kind, name = dependency
-    try:
-        if kind is Kind.VARIABLE:
-            return State(digest(os.environ.get(name)))
-        if kind is Kind.HUB:
-            return State(str(hub.commit_of(name)))
-        if kind is Kind.PACKAGE:
-            return _package_state(name)
-        if kind is Kind.LISTING:
-            names = sorted(entry.name for entry in Path(name).iterdir())
-            return State(
-                digest([n for n in names if n != "__pycache__"]), Path(name).stat().st_mtime_ns
-            )
-        return _file_state(Path(name))
-    except OSError as error:
-        return State(type(error).__name__)
-
-
 def digest(value: object) -> str:
     return hashlib.sha256(repr(value).encode(errors="replace")).hexdigest()
 
 
+def _state_of(dependency: Dependency) -> State:
+    kind, name = dependency
+    try:
+        match kind:
+            case Kind.VARIABLE:
+                return State(digest(os.environ[name]) if name in os.environ else "")
+            case Kind.ENVIRONMENT:
+                names = sorted(n for n in os.environ if not IRRELEVANT_VARIABLE.fullmatch(n))
+                return State(digest([(n, os.environ.get(n)) for n in names]))
+            case Kind.HUB:
+                return State(str(hub.commit_of(name)))
+            case Kind.PACKAGE:
+                return _package_state(name)
+            case Kind.LISTING:
+                names = sorted(n.name for n in Path(name).iterdir() if n.name != "__pycache__")
+                return State(digest(names), Path(name).stat().st_mtime_ns)
+            case Kind.TIME:
+                status = Path(name).stat()
+                return State(str(status.st_mtime_ns), status.st_ctime_ns)
+            case Kind.FILE:
+                return _file_state(Path(name))
+    except OSError as error:
+        return State(type(error).__name__)
+
+
 def _file_state(file: Path) -> State:
     status = file.stat()
+    mode = stat.filemode(status.st_mode)
     if not stat.S_ISREG(status.st_mode):
-        return State("not a file")
+        return State(mode)
     stamp = (status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns)
-    large = status.st_size > HASHED_BYTES
-    return State(digest(stamp) if large else _content_digest(file, stamp), status.st_ctime_ns)
+    content = digest(stamp) if status.st_size > HASHED_BYTES else _content_digest(file, stamp)
+    return State(f"{mode} {content}", status.st_ctime_ns)
 
 
 @functools.cache
@@ -111,7 +158,6 @@ def _content_digest(file: Path, stamp: tuple[int, ...]) -> str:
     return hashlib.sha256(file.read_bytes()).hexdigest()
 
 
-@functools.cache
 def _package_state(path: str) -> State:
     """Sizes and times, not the version: a compiler that is rebuilt in place keeps its version."""
     files = (
@@ -123,10 +169,10 @@ def _package_state(path: str) -> State:
 def _files_below(folder: str) -> Iterator[tuple[str, int, int]]:
     for entry in os.scandir(folder):
         if not entry.is_dir():
-            yield _described(entry.path, entry.stat())
+            yield _described(entry.name, entry.stat())
         elif entry.name != "__pycache__":
             yield from _files_below(entry.path)
 
 
-def _described(path: str, status: os.stat_result) -> tuple[str, int, int]:
-    return path, status.st_size, status.st_mtime_ns
+def _described(name: str, status: os.stat_result) -> tuple[str, int, int]:
+    return name, status.st_size, status.st_mtime_ns

@@ -8,38 +8,39 @@ import sys
 from pathlib import Path
 
 from torch_conformance.core import host
-from torch_conformance.runner.cache.dependencies import digest
-from torch_conformance.sources.source import Source
+from torch_conformance.runner.cache.dependencies import Dependency, Kind, States, digest
 from torch_conformance.suite.matrix.cell import Cell
 
-#: Read by native code, or on import, where no job sees it happen.
+#: Read by native code or by a tool's own process, where no job sees it happen.
 _VARIABLES = (
     *("ATEN_", "CUBLAS", "CUDA", "CUDNN", "DNNL", "HF_", "IREE", "LD_", "MKL_", "ONEDNN", "ORT_"),
-    *("PYTHONPATH", "PYTORCH", "TIMM_", "TORCH", "TRANSFORMERS_", "CC", "CXX"),
+    *("PYTHONPATH", "PYTHONOPTIMIZE", "PYTHONWARNINGS", "PYTORCH", "TIMM_", "TORCH", "CC", "CXX"),
+    *("TRANSFORMERS_", "DYLD_", "LLVM_", "MLIR_", "NVIDIA_", "OMP_", "OPENBLAS_", "OV_", "TF_"),
+    *("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "XLA_"),
 )
+#: These change how a result is judged or what follows from it, and not the result.
+_NOT_SETTINGS = ("id", "tags", "repair")
 
 
-def key_of(cell: Cell) -> str:
-    """Tags and manifests are left out: they change how a result is judged, not the result."""
-    settings = {name: value for name, value in vars(cell).items() if name not in ("tags", "id")}
+def key_of(cell: Cell, states: States) -> str:
+    settings = {name: value for name, value in vars(cell).items() if name not in _NOT_SETTINGS}
     components = (cell.new_exporter(), cell.new_backend())
+    packages = [package for one in components for package in one.packages()]
+    # Such as OPENVINO_*, for the native code of a plugin's tool.
+    prefixes = (*_VARIABLES, *(f"{one.name.partition('-')[0].upper()}_" for one in packages))
+    repository = cell.source.repository()
     return digest(
         (
             settings,
-            host.versions_of(package for one in components for package in one.packages()),
+            host.versions_of(packages),
             [(type(one).__module__, one.environment()) for one in components],
-            _revision(cell.source),
+            states.of(Dependency(Kind.HUB, repository)) if repository else cell.source.stamp(),
             host.gpus() if cell.axes.device == "cuda" else (),
-            sorted(item for item in os.environ.items() if item[0].startswith(_VARIABLES)),
+            sorted(item for item in os.environ.items() if item[0].startswith(prefixes)),
             _machine(),
             _own_code(),
         )
     )
-
-
-@functools.cache
-def _revision(source: Source) -> str | None:
-    return source.revision()
 
 
 @functools.cache
