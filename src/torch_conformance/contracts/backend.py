@@ -88,13 +88,17 @@ class Backend(Component, ABC):
     def script(self) -> str:
         """Python source that runs a saved artifact with numpy and the runtime alone.
 
-        It defines the class `Model(path, settings)`, a `LoadedModel`. `settings` is a dict of
-        this backend's options, `device` and `threads`. Where the host cannot run the file, it
-        raises NotImplementedError with the reason. It becomes the top of the shipped `run.py`.
+        It defines the class `Model(path, settings)`, a `LoadedModel`. Where the host cannot run
+        the file, that raises NotImplementedError with the reason. It is the top of `run.py`.
         """
         raise NotImplementedError
 
-    def open(self, file: Path, job: Job) -> LoadedModel | None:
+    def settings(self, job: Job) -> dict[str, Any]:
+        """What the `Model` of `script` is given."""
+        options: dict[str, Any] = self.options.model_dump(mode="json")
+        return options | {"device": job.device, "threads": job.threads}
+
+    def open(self, file: Path, settings: dict[str, Any], job: Job) -> LoadedModel | None:
         """Load an artifact from its files alone, where `script` cannot: to emulate it, say.
 
         With None, the script loads it in a new Python. May raise `CannotExecute`.

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
     from torch_conformance.contracts.flattening import Signature
     from torch_conformance.contracts.job import Job
+    from torch_conformance.contracts.shipping import Names
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,8 @@ class Artifact:
     complex_as_real: bool = False
     #: The subject's `ranges`.
     ranges: Mapping[str, tuple[int, int | None]] = field(default_factory=dict)
+    #: Only under `ship`: the model's own names, for a backend that compiles them in.
+    names: Names | None = None
 
 
 class Exporter(Component, ABC):

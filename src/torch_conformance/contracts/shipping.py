@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import keyword
+import re
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
@@ -13,7 +15,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Names:
-    """A name for each flat input and output. Each is a distinct identifier."""
+    """A name for each flat input and output. Dots join the path to a nested tensor."""
 
     inputs: Sequence[str]
     outputs: Sequence[str]
@@ -22,6 +24,30 @@ class Names:
 def updated(input_name: str) -> str:
     """The name of the output in which a file returns an input that the model writes to."""
     return f"{input_name}_updated"
+
+
+def identifier(name: str) -> str:
+    """`name` for a format that takes only identifiers. Two names never give the same one."""
+    plain = re.sub(r"\W", "_", name, flags=re.ASCII)
+    return plain if plain[:1].isalpha() and not keyword.iskeyword(plain) else f"x_{plain}"
+
+
+def distinct(renamed: Mapping[str, str], used: Collection[str]) -> dict[str, str]:
+    """`renamed`, and another name for each of the `used` ones that would clash with it."""
+    result = dict(renamed)
+    for name in renamed.values():
+        if name in used and name not in renamed:
+            result[name] = f"{name}_inner"
+            while result[name] in used or result[name] in renamed.values():
+                result[name] += "_"
+    return result
+
+
+def script_from(module: Path) -> str:
+    """A module's text as a `Backend.script`. An import of `contracts.arrays` is written out."""
+    arrays = Path(__file__).with_name("arrays.py").read_text(encoding="utf-8")
+    line = "from torch_conformance.contracts.arrays import to_array, to_tensor\n"
+    return module.read_text(encoding="utf-8").replace(line, arrays[arrays.index("\ndef ") :])
 
 
 @dataclass(frozen=True)

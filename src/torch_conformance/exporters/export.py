@@ -46,6 +46,11 @@ def dynamic_shapes(subject: Subject) -> Any:
     """The `dynamic_shapes` argument for a forward that takes `*tensors`."""
     from torch.export import Dim
 
+    def hint(name: str) -> Any:
+        # A named Dim refuses every constraint that the model puts on it. A hint accepts them.
+        smallest, largest = subject.ranges.get(name, (None, None))
+        return Dim.DYNAMIC(min=smallest, max=largest)
+
     if not any(subject.dynamic):
         return None
-    return (tuple(dict.fromkeys(axes, Dim.DYNAMIC) for axes in subject.dynamic),)
+    return (tuple({axis: hint(name) for axis, name in axes.items()} for axes in subject.dynamic),)

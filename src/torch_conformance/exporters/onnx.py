@@ -39,7 +39,9 @@ def _export(subject: Subject, file: Path, opset: int | None, **how: Any) -> Any:
 
     names = [input_name(position) for position in range(len(subject.inputs))]
     module, inputs = subject.program or subject.flattened(), tuple(subject.inputs)
-    return torch.onnx.export(module, inputs, file, input_names=names, opset_version=opset, **how)
+    # Given a Path, the legacy exporter has no place for weights beyond 2 GiB.
+    path = str(file)
+    return torch.onnx.export(module, inputs, path, input_names=names, opset_version=opset, **how)
 
 
 class Onnx(Exporter):

@@ -9,7 +9,7 @@ from coremltools.converters.mil import Builder as mb
 from torch import nn
 from torch.nn import functional as F
 
-from torch_conformance import CannotExecute, StageFailure
+from torch_conformance import CannotExecute, StageFailure, Unavailable
 from torch_conformance.backends.coreml import MlProgram
 from torch_conformance.backends.coreml.emulator.interpreter import Emulator
 from torch_conformance.backends.coreml.emulator.kernels import KERNELS
@@ -217,10 +217,10 @@ def test_an_input_of_another_shape_is_refused_as_core_ml_would(artifact_of, job)
 
 
 @pytest.mark.parametrize("broken", [lambda x: 1 / 0, lambda x: x[:1], lambda x: x.reshape(7)])
-def test_a_broken_kernel_is_not_blamed_on_the_model(broken, artifact_of, job, monkeypatch):
+def test_a_broken_kernel_is_neither_converted_nor_failed(broken, artifact_of, job, monkeypatch):
     monkeypatch.setitem(KERNELS, "erf", broken)
     run = runner_for(artifact_of(torch.erf, torch.ones(3)), job)
-    with pytest.raises(CannotExecute, match="op erf cannot be evaluated"):
+    with pytest.raises(Unavailable, match="emulator broke at op erf"):
         run([torch.ones(3)])
 
 

@@ -5,15 +5,16 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
+from coremltools.models.compute_device import MLCPUComputeDevice, MLNeuralEngineComputeDevice
+from coremltools.models.compute_plan import MLComputePlan
 
-from torch_conformance import CannotExecute, StageFailure
+from torch_conformance import CannotExecute, Job, StageFailure
 from torch_conformance.backends.coreml import MlProgram, NeuralNetwork
 
 
 class Framework:
     """The part of coremltools' native `_MLModelProxy` that its Python calls."""
 
-    newest_specification = 99
     compiler_error = None
 
     def __init__(self, path, compute_units, *rest):
@@ -23,7 +24,10 @@ class Framework:
 
     @classmethod
     def maximum_supported_specification_version(cls):
-        return cls.newest_specification
+        return 99
+
+    def get_compiled_model_path(self):
+        return "model.mlmodelc"
 
     def newState(self):
         values = {}
@@ -37,6 +41,7 @@ class Framework:
 @pytest.fixture(autouse=True)
 def on_macos(monkeypatch):
     monkeypatch.setattr("torch_conformance.core.host.OS", "macos")
+    monkeypatch.setattr("platform.mac_ver", lambda: ("15.0", (), "arm64"))
     monkeypatch.setattr("coremltools.models.model._MLModelProxy", Framework)
     monkeypatch.setattr("coremltools.models.model._is_macos", lambda: True)
     monkeypatch.setattr("coremltools.models.model._macos_version", lambda: (15, 0))
@@ -51,11 +56,29 @@ def test_what_coremltools_only_warns_about_fails_compile(backend, artifact_of, j
 
 
 def test_a_macos_too_old_for_the_model_fails_nothing(artifact_of, job, monkeypatch):
-    monkeypatch.setattr(Framework, "newest_specification", 5)
-    backend = MlProgram()
+    monkeypatch.setattr("platform.mac_ver", lambda: ("13.6.1", (), "arm64"))
+    monkeypatch.setattr(Framework, "compiler_error", "unknown opset")
+    backend = MlProgram(MlProgram.options_type(minimum_deployment_target="iOS17"))
     converted = backend.convert(artifact_of(torch.relu, torch.ones(2)), job)
-    with pytest.raises(CannotExecute, match="older than its specification version 6"):
+    with pytest.raises(CannotExecute, match=r"needs macOS 14, and this is 13\.6\.1"):
         backend.compile(converted, job)
+
+
+def test_the_result_says_where_the_ops_ran(artifact_of, tmp_path, monkeypatch):
+    def usage(kind):
+        return SimpleNamespace(preferred_compute_device=kind.__new__(kind))
+
+    engine, cpu = usage(MLNeuralEngineComputeDevice), usage(MLCPUComputeDevice)
+    main = SimpleNamespace(block=SimpleNamespace(operations=[None, cpu, engine, engine]))
+    plan = SimpleNamespace(
+        model_structure=SimpleNamespace(program=SimpleNamespace(functions={"main": main})),
+        get_compute_device_usage_for_mlprogram_operation=lambda op: op,
+    )
+    monkeypatch.setattr(MLComputePlan, "load_from_path", lambda path, units: plan)
+    notes = []
+    job, backend = Job(tmp_path, report=lambda field, text: notes.append(text)), MlProgram()
+    backend.compile(backend.convert(artifact_of(torch.relu, torch.ones(2)), job), job)
+    assert "2 on the Neural Engine, 1 on the CPU" in notes[-1]
 
 
 class Counter(torch.nn.Module):

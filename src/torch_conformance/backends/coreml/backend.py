@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from torch_conformance.backends.coreml.options import MlProgramOptions, NeuralNetworkOptions
 from torch_conformance.backends.coreml.reproducer import script
 from torch_conformance.contracts.backend import Backend, Runner
+from torch_conformance.contracts.shipping import LoadedModel, Names, Saved, script_from
 from torch_conformance.contracts.tolerance import Numerics
 from torch_conformance.core import host
 from torch_conformance.core.errors import StageFailure
@@ -61,17 +63,34 @@ class CoreMl(Backend):
         from torch_conformance.backends.coreml import compile_checks, framework
 
         if _has_framework():
-            return framework.compile_model(converted, self.options.compute_units)
+            return framework.compile_model(converted, self.options.compute_units, job)
         if rejection := next(compile_checks.rejections(converted.model), None):
             raise StageFailure(f"Core ML's compiler would reject this: {rejection.reason}")
         return converted
 
     def load(self, compiled: Converted, job: Job) -> Runner:
-        from torch_conformance.backends.coreml import emulation, features, framework
+        from torch_conformance.backends.coreml import emulation, features, runtime
 
         if _has_framework():
-            return features.runner(compiled, framework.predictor(compiled))
+            return features.runner(
+                compiled, runtime.predictor(compiled.model, dict(compiled.state))
+            )
         return features.runner(compiled, emulation.predictor(compiled, self._artifact, job))
+
+    def save(self, compiled: Converted, folder: Path, names: Names, job: Job) -> Saved:
+        from torch_conformance.backends.coreml.naming import save_named
+
+        if compiled.path.suffix == ".mlpackage" and self.precision() == "float32":
+            job.note("The program computes in float32. The Neural Engine needs float16.")
+        return Saved(save_named(compiled, folder, names))
+
+    def script(self) -> str:
+        return script_from(Path(__file__).with_name("runtime.py"))
+
+    def open(self, file: Path, settings: dict[str, Any], job: Job) -> LoadedModel | None:
+        from torch_conformance.backends.coreml import emulation
+
+        return None if _has_framework() else emulation.emulate_file(file)
 
     def blockers(self, artifact: Artifact, stage: Stage, job: Job) -> list[Blocker]:
         from torch_conformance.backends.coreml.source import read_source
@@ -100,6 +119,7 @@ class MlProgram(CoreMl):
     summary = "coremltools to an ML Program; run by Core ML on macOS, emulated elsewhere"
     options_type = MlProgramOptions
     options: MlProgramOptions
+    suffixes = (".mlpackage",)
 
     def precision(self) -> str:
         return self.options.compute_precision or ("float16" if _has_framework() else "float32")
@@ -126,6 +146,7 @@ class MlProgram(CoreMl):
 class NeuralNetwork(CoreMl):
     summary = "coremltools to a NeuralNetwork; run by Core ML on macOS, emulated elsewhere"
     options_type = NeuralNetworkOptions
+    suffixes = (".mlmodel",)
 
     def precision(self) -> str:
         # This format has no types: the GPU and the Neural Engine run it in float16.

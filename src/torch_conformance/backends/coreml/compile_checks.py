@@ -85,22 +85,22 @@ def _operand_rejections(function: Any) -> Iterator[Rejection]:
             yield Rejection("wrong operand type", str(error.args[0]), op)
 
 
-def _layers(network: Any) -> Iterable[Any]:
+def layers(network: Any) -> Iterable[Any]:
     for layer in network.layers:
         yield layer
         kind = layer.WhichOneof("layer")
         if kind == "branch":
-            yield from _layers(layer.branch.ifBranch)
-            yield from _layers(layer.branch.elseBranch)
+            yield from layers(layer.branch.ifBranch)
+            yield from layers(layer.branch.elseBranch)
         elif kind == "loop":
-            yield from _layers(layer.loop.conditionNetwork)
-            yield from _layers(layer.loop.bodyNetwork)
+            yield from layers(layer.loop.conditionNetwork)
+            yield from layers(layer.loop.bodyNetwork)
 
 
 def _network_rejections(spec: Any, function: Any) -> Iterator[Rejection]:
     ops = {op.name: op for op in operations(function)}
     blobs = {feature.name for feature in spec.description.input}
-    for layer in _layers(spec.neuralNetwork):
+    for layer in layers(spec.neuralNetwork):
         for name in layer.input:
             if name not in blobs:
                 reason = f"layer {layer.name} reads {name}, which no earlier layer writes"

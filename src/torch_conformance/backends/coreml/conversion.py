@@ -1,5 +1,6 @@
 """Calling coremltools, and what comes out of it."""
 
+import importlib
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ import torch
 from numpy.typing import NDArray
 
 from torch_conformance.backends.coreml.source import Source
+from torch_conformance.core.errors import Unavailable
 
 # Left alone, a bool comes back as a float, and from iOS 16 on a float as float16. The type of
 # an integer is never asked for: the cast would hide a translation that made it a float.
@@ -46,11 +48,24 @@ def main_function(model: Any) -> Any:
     return model._mil_program.functions["main"]
 
 
+def _require_native_libraries() -> None:
+    """pip installs coremltools without them where it has no wheel, and the import only warns."""
+    for name in ("libmilstoragepython", "libmodelpackage"):
+        try:
+            importlib.import_module(f"coremltools.{name}")
+        except ImportError as error:
+            raise Unavailable(
+                f"coremltools cannot write an ML Program without its native library {name} "
+                f"({error}): use x86-64 Linux or macOS, and a Python that it has a wheel for"
+            ) from error
+
+
 def convert(source: Source, format_arguments: Mapping[str, Any], folder: Path) -> Converted:
     arguments = {**source.arguments, **format_arguments}
     is_package = arguments["convert_to"] == "mlprogram"
     path = folder / ("model.mlpackage" if is_package else "model.mlmodel")
     if is_package:
+        _require_native_libraries()
         if path.exists():
             shutil.rmtree(path)
         arguments["package_dir"] = str(path)

@@ -1,13 +1,13 @@
-"""Tensors as a Core ML model's named inputs and outputs, for the framework and the emulator."""
+"""A Core ML model's named inputs and outputs as a `Runner`, for the framework and the emulator."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
-import numpy as np
 import torch
 from numpy.typing import NDArray
 
 from torch_conformance.backends.coreml.conversion import Converted
+from torch_conformance.backends.coreml.runtime import Features
 from torch_conformance.contracts.backend import Runner
 from torch_conformance.core.errors import StageFailure
 
@@ -15,12 +15,12 @@ Predict: TypeAlias = Callable[[dict[str, NDArray[Any]]], Mapping[str, NDArray[An
 
 
 def runner(converted: Converted, predict: Predict) -> Runner:
-    description = converted.model._spec.description
+    model = checking_shapes(converted.model._spec.description, predict)
 
     def run(inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
-        pairs = zip(description.input, inputs, strict=True)
-        results = predict({feature.name: _to_input(feature, tensor) for feature, tensor in pairs})
-        outputs = [_to_output(feature, results[feature.name]) for feature in description.output]
+        pairs = zip(inputs, model.input_types, strict=True)
+        arrays = [tensor.detach().numpy().astype(dtype) for tensor, dtype in pairs]
+        outputs = list(map(torch.from_numpy, model(arrays)))
         for index, rank in enumerate(converted.output_ranks[: len(outputs)]):
             if rank == 0 and outputs[index].shape == (1,):
                 outputs[index] = outputs[index][0]
@@ -29,28 +29,28 @@ def runner(converted: Converted, predict: Predict) -> Runner:
     return run
 
 
-def _dtype(feature: Any) -> np.dtype[Any]:
-    array = feature.type.multiArrayType
-    return np.dtype(array.ArrayDataType.Name(array.dataType).lower())
+def checking_shapes(description: Any, predict: Predict) -> Features:
+    """The emulator would take any shape. Core ML takes only those that the model declares."""
+
+    def checked(inputs: dict[str, NDArray[Any]]) -> Mapping[str, NDArray[Any]]:
+        for feature in description.input:
+            _check_shape(feature, list(inputs[feature.name].shape))
+        return predict(inputs)
+
+    return Features(description, checked)
 
 
-def _to_input(feature: Any, tensor: torch.Tensor) -> NDArray[Any]:
-    values: NDArray[Any] = np.atleast_1d(tensor.detach().numpy())
+def _check_shape(feature: Any, shape: list[int]) -> None:
     array = feature.type.multiArrayType
+    if any(list(one.shape) == shape for one in array.enumeratedShapes.shapes):
+        return
     bounds = [(size.lowerBound, size.upperBound) for size in array.shapeRange.sizeRanges]
     bounds = bounds or [(size, size) for size in array.shape]
-    if len(bounds) != values.ndim or any(
+    if len(bounds) != len(shape) or any(
         size < lower or 0 <= upper < size  # A negative upper bound is none.
-        for size, (lower, upper) in zip(values.shape, bounds, strict=True)
+        for size, (lower, upper) in zip(shape, bounds, strict=True)
     ):
         allowed = ", ".join(str(low) if low == high else f"{low}..{high}" for low, high in bounds)
         raise StageFailure(
-            f"input {feature.name} has shape {list(values.shape)}, and the model takes [{allowed}]"
+            f"input {feature.name} has shape {shape}, and the model takes [{allowed}]"
         )
-    return values.astype(_dtype(feature))
-
-
-def _to_output(feature: Any, values: NDArray[Any]) -> torch.Tensor:
-    # The declared type is what an app gets: float32 for all that a NeuralNetwork returns.
-    # Python's `predict` widens float16, which this undoes.
-    return torch.from_numpy(np.array(values, dtype=_dtype(feature), ndmin=1))

@@ -1,37 +1,50 @@
-"""Compiling and predicting with Core ML itself, on macOS. Not verified on a Mac."""
+"""Compiling with Core ML itself, on macOS. Not verified on a Mac."""
 
+import collections
 import dataclasses
-import warnings
+from typing import Any
 
-import coremltools as ct
-
+from torch_conformance.backends.coreml import runtime
 from torch_conformance.backends.coreml.conversion import Converted
-from torch_conformance.backends.coreml.features import Predict
+from torch_conformance.contracts.job import Job
 from torch_conformance.core.errors import CannotExecute, StageFailure
+from torch_conformance.core.messages import describe
+
+_DEVICES = {
+    "MLCPUComputeDevice": "CPU",
+    "MLGPUComputeDevice": "GPU",
+    "MLNeuralEngineComputeDevice": "Neural Engine",
+}
 
 
-def compile_model(converted: Converted, compute_units: str) -> Converted:
-    """Loading a saved model compiles it. coremltools turns the compiler's error into a warning."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "You will not be able to run predict", RuntimeWarning)
-        model = ct.models.MLModel(
-            str(converted.path), compute_units=ct.ComputeUnit[compute_units.upper()]
-        )
-    if model._framework_error is not None:
-        raise StageFailure(f"Core ML cannot compile the model: {model._framework_error}")
-    if model.__proxy__ is None:
-        # The two cases in which coremltools does not even warn.
-        raise CannotExecute(
-            "Core ML did not load the model: this macOS is older than its specification version "
-            f"{model._spec.specificationVersion}, or coremltools lacks its native library"
+def compile_model(converted: Converted, compute_units: str, job: Job) -> Converted:
+    try:
+        model = runtime.load(converted.path, compute_units)
+    except NotImplementedError as reason:
+        raise CannotExecute(str(reason)) from None
+    except RuntimeError as error:
+        raise StageFailure(str(error)) from error
+    try:
+        counts = collections.Counter(_planned_devices(model))
+        where = ", ".join(f"{count} on the {name}" for name, count in counts.most_common())
+        job.note(f"With compute_units {compute_units}, Core ML placed the ops so: {where}.")
+    except Exception as error:
+        # Compute plans came with macOS 14.4, and the model runs without one.
+        job.note(
+            f"Core ML did not say which of compute_units {compute_units} ran: {describe(error)}"
         )
     return dataclasses.replace(converted, model=model)
 
 
-def predictor(compiled: Converted) -> Predict:
-    state = compiled.model.make_state() if compiled.state else None
-    if state is not None:
-        # A new state is all zeros, whatever the buffer held.
-        for name, value in compiled.state.items():
-            state.write_state(name, value)
-    return lambda inputs: compiled.model.predict(inputs, state=state)
+def _planned_devices(model: Any) -> list[str]:
+    from coremltools.models.compute_plan import MLComputePlan
+
+    plan = MLComputePlan.load_from_path(model.get_compiled_model_path(), model.compute_unit)
+    if program := plan.model_structure.program:
+        ops = program.functions["main"].block.operations
+        usages = map(plan.get_compute_device_usage_for_mlprogram_operation, ops)
+    else:
+        layers = plan.model_structure.neuralnetwork.layers
+        usages = map(plan.get_compute_device_usage_for_neuralnetwork_layer, layers)
+    # A constant has no device.
+    return [_DEVICES[type(one.preferred_compute_device).__name__] for one in usages if one]

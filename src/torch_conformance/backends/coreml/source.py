@@ -12,7 +12,7 @@ from coremltools.converters.mil.frontend.torch.utils import TORCH_DTYPE_TO_MIL_D
 from torch_conformance.contracts.exporter import Artifact
 from torch_conformance.core.errors import StageFailure
 
-#: An ML Program needs an upper bound for a dynamic dimension, and a trace records none.
+#: An ML Program needs an upper bound for a dynamic dimension. A trace without a range gets this.
 LARGEST_DIMENSION = 4096
 
 
@@ -48,6 +48,7 @@ def _from_export(artifact: Artifact) -> Source:
     for handle, node in enumerate(program.graph.nodes):
         # coremltools hands this on to every MIL op that comes from the node.
         node.meta["debug_handle"] = handle
+    _widen_ranges(program, artifact)
     signature = program.graph_signature
     examples = {node.name: node.meta.get("val") for node in program.graph.nodes}
     outputs = [examples.get(name) for name in signature.user_outputs]
@@ -58,6 +59,18 @@ def _from_export(artifact: Artifact) -> Source:
         [output for output in outputs if isinstance(output, torch.Tensor)],
         {name: value.clone() for name, value in program.named_buffers() if name in changed},
     )
+
+
+def _widen_ranges(program: Any, artifact: Artifact) -> None:
+    """torch.export records 2 as the smallest size of a dimension that also takes 1."""
+    examples = {node.name: node.meta.get("val") for node in program.graph.nodes}
+    for name, axes in zip(program.graph_signature.user_inputs, artifact.dynamic, strict=False):
+        for axis, label in axes.items():
+            size = examples[name].shape[axis]
+            symbol = size.node.expr if isinstance(size, torch.SymInt) else None
+            if (known := program.range_constraints.get(symbol)) and known.lower == 2:
+                smallest, _ = artifact.ranges.get(label, (1, None))
+                program.range_constraints[symbol] = type(known)(max(smallest, 1), known.upper)
 
 
 def _from_trace(artifact: Artifact) -> Source:
@@ -86,8 +99,10 @@ def _input_types(artifact: Artifact) -> list[Any]:
     for index, tensor in enumerate(artifact.inputs):
         shape = list(tensor.shape) or [1]  # Core ML has no input of rank 0.
         for axis, name in (artifact.dynamic[index] if artifact.dynamic else {}).items():
-            upper = max(LARGEST_DIMENSION, 4 * shape[axis])
-            shape[axis] = ranges.setdefault(name, ct.RangeDim(1, upper, default=shape[axis]))
+            smallest, largest = artifact.ranges.get(name, (1, None))
+            largest = largest or max(LARGEST_DIMENSION, 4 * shape[axis])
+            bounds = ct.RangeDim(max(smallest, 1), largest, default=shape[axis])
+            shape[axis] = ranges.setdefault(name, bounds)
         narrow_integer = tensor.dtype in (torch.uint8, torch.int8, torch.int16)
         dtype = TORCH_DTYPE_TO_MIL_DTYPE[torch.int32 if narrow_integer else tensor.dtype]
         declared.append(ct.TensorType(name=f"input_{index}", shape=shape, dtype=dtype))

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
+import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from torch_conformance.backends.libtorch.build import built_runner
 from torch_conformance.backends.libtorch.process import LibTorchError, RunnerProcess
@@ -14,6 +15,7 @@ from torch_conformance.backends.libtorch.reproducer import script
 from torch_conformance.backends.native import missing_compiler, require_device
 from torch_conformance.contracts.backend import Backend, Runner
 from torch_conformance.contracts.component import Options
+from torch_conformance.contracts.shipping import LoadedModel, Names, Saved, script_from
 from torch_conformance.core.errors import StageFailure
 from torch_conformance.core.host import TORCH
 from torch_conformance.core.record import Blocker
@@ -46,6 +48,7 @@ class LibTorch(Backend):
     preload = ("torch",)
     options_type = LibTorchOptions
     options: LibTorchOptions
+    suffixes = (".pt", ".pth", ".ts", ".torchscript")
 
     def missing(self, device: str) -> str | None:
         if sys.platform == "win32":
@@ -57,7 +60,9 @@ class LibTorch(Backend):
 
     def load(self, compiled: tuple[Artifact, Path], job: Job) -> Runner:
         artifact, runner = compiled
-        process = RunnerProcess(runner, Path(artifact.value), self._arguments(artifact, job), job)
+        process = RunnerProcess(
+            runner, Path(artifact.value), self._arguments(artifact.ops, job), job
+        )
         _await_load(process, job)
 
         def run(tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
@@ -65,11 +70,42 @@ class LibTorch(Backend):
                 result = process.call(artifact.arguments(tensors))
             except LibTorchError as error:
                 raise _run_failure(str(error), job) from None
+            run.last_call_seconds = process.last_call_seconds  # type: ignore[attr-defined]
             outputs = artifact.flatten_outputs(result)
             require_device(outputs, job.device)
             return outputs
 
         return run
+
+    def save(self, compiled: tuple[Artifact, Path], folder: Path, names: Names, job: Job) -> Saved:
+        from torch_conformance.backends.libtorch.naming import save_named
+
+        artifact, target = compiled[0], folder / "model.pt"
+        if artifact.kind == "script":
+            shutil.copy(artifact.value, target)
+        else:
+            save_named(artifact.value, target, names, job.folder)
+        return Saved(target)
+
+    def script(self) -> str:
+        return script_from(Path(__file__).with_name("runtime.py"))
+
+    def open(self, file: Path, settings: dict[str, Any], job: Job) -> LoadedModel:
+        from torch_conformance.backends.libtorch.runtime import Model
+
+        process = RunnerProcess(built_runner(), file, self._arguments((), job), job)
+        _await_load(process, job)
+
+        def forward(*arguments: Any) -> Any:
+            try:
+                return process.call(arguments)
+            except LibTorchError as error:
+                raise _run_failure(str(error), job) from None
+
+        # Python reads the file's signature, and C++ makes the calls.
+        model = Model(file, settings)
+        model.forward = forward
+        return model
 
     def reproducer(self, kind: str) -> str:
         return script(self._libraries())
@@ -77,11 +113,11 @@ class LibTorch(Backend):
     def _libraries(self) -> list[Path]:
         return [Path(library).expanduser().resolve() for library in self.options.libraries]
 
-    def _arguments(self, artifact: Artifact, job: Job) -> list[str]:
+    def _arguments(self, ops: Sequence[str], job: Job) -> list[str]:
         words = [job.device, str(job.threads)]
         for library in self._libraries():
             words += ["--library", str(library)]
-        for op in artifact.ops:
+        for op in ops:
             if not op.startswith("aten."):
                 words += ["--op", op.replace(".", "::", 1)]
         return words

@@ -28,6 +28,8 @@ class RunnerProcess:
         self._folder = job.folder
         self._log = job.folder / "runner.log"
         self._calls = 0
+        #: How long `forward` took, without the files and the pipe.
+        self.last_call_seconds = 0.0
         search = library_path(runner)
         # The engine copies the model into the folder of a cell that fails.
         job.record_command(["env", *map("=".join, search.items()), runner, model.name, *arguments])
@@ -62,18 +64,25 @@ class RunnerProcess:
         raise Crash(f"{ending}: {last_words}" if last_words else ending, code)
 
     def call(self, arguments: Sequence[Any]) -> Any:
+        """What the model writes to an argument is copied into it."""
         import torch
+
+        from torch_conformance.contracts.flattening import tensors_in
 
         self._calls += 1
         inputs, outputs = f"inputs-{self._calls}.pt", f"outputs-{self._calls}.pt"
-        torch.save(_plain(tuple(arguments)), self._folder / inputs)
+        arguments = _plain(tuple(arguments))
+        torch.save(arguments, self._folder / inputs)
         assert self._process.stdin is not None
         # If the runner is dead, `answer` says what it died of.
         with contextlib.suppress(BrokenPipeError):
             os.write(self._process.stdin.fileno(), f"{inputs} {outputs}\n".encode())
-        self.answer()
+        self.last_call_seconds = float(self.answer()[1])
         # Our own runner wrote it, with type tags that the restricted unpickler refuses.
-        return torch.load(self._folder / outputs, weights_only=False)
+        result, written = torch.load(self._folder / outputs, weights_only=False)
+        for position, value in written.items():
+            tensors_in(arguments)[position].copy_(value)
+        return result
 
 
 def _plain(value: Any) -> Any:

@@ -4,8 +4,9 @@
 //
 // It answers on standard output, a line at a time: "op NAME unknown|no-kernel|kernel" for each
 // --op, then "loaded". Each line "INPUTS OUTPUTS" on standard input is one call, answered by
-// "done": INPUTS holds a tuple of arguments from torch.save, and OUTPUTS is written for
-// torch.load. A failure is the line "error" followed by its text, and exit status 1.
+// "done SECONDS": INPUTS holds a tuple of arguments from torch.save. OUTPUTS is written for
+// torch.load, and holds the result and, by position, each tensor argument that was written to.
+// A failure is the line "error" followed by its text, and exit status 1.
 
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>
@@ -16,6 +17,7 @@
 #include <torch/csrc/jit/serialization/pickle.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <cstdio>
 #include <fstream>
 #include <iostream>
@@ -121,11 +123,29 @@ IValue plain(const IValue& value) {
   return value;
 }
 
-void call(torch::jit::Module& module, const std::string& inputs, const std::string& outputs) {
+// The tensors inside an argument, in order.
+void collect(const IValue& value, std::vector<at::Tensor>& tensors) {
+  if (value.isTensor()) {
+    tensors.push_back(value.toTensor());
+  } else if (value.isTuple()) {
+    for (const auto& item : value.toTupleRef().elements()) collect(item, tensors);
+  } else if (value.isList()) {
+    for (const auto& item : value.toListRef()) collect(item, tensors);
+  } else if (value.isGenericDict()) {
+    for (const auto& entry : value.toGenericDict()) collect(entry.value(), tensors);
+  }
+}
+
+// Returns the seconds that forward took.
+double call(torch::jit::Module& module, const std::string& inputs, const std::string& outputs) {
   std::ifstream source(inputs, std::ios::binary);
   if (!source) throw std::runtime_error("cannot read " + inputs);
   const std::vector<char> bytes(std::istreambuf_iterator<char>(source), {});
   std::vector<IValue> arguments = torch::jit::pickle_load(bytes).toTupleRef().elements().vec();
+  std::vector<at::Tensor> tensors;
+  for (const auto& argument : arguments) collect(argument, tensors);
+  std::vector<int64_t> versions;
+  for (const auto& tensor : tensors) versions.push_back(tensor._version());
 
   // The first parameter is `self`.
   const auto& parameters = module.get_method("forward").function().getSchema().arguments();
@@ -133,10 +153,20 @@ void call(torch::jit::Module& module, const std::string& inputs, const std::stri
     arguments[i] = typed(arguments[i], parameters[i + 1].type());
   }
 
-  const auto result = torch::jit::pickle_save(plain(module.forward(std::move(arguments))));
+  const auto start = std::chrono::steady_clock::now();
+  const IValue returned = module.forward(std::move(arguments));
+  if (!tensors.empty() && tensors[0].is_cuda()) at::detail::getCUDAHooks().deviceSynchronize(-1);
+  const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
+
+  c10::impl::GenericDict written(c10::IntType::get(), c10::AnyType::get());
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    if (tensors[i]._version() != versions[i]) written.insert(static_cast<int64_t>(i), tensors[i]);
+  }
+  const auto result = torch::jit::pickle_save(c10::ivalue::Tuple::create(plain(returned), written));
   std::ofstream sink(outputs, std::ios::binary);
   sink.write(result.data(), static_cast<std::streamsize>(result.size())).flush();
   if (!sink) throw std::runtime_error("cannot write " + outputs);
+  return took.count();
 }
 
 void serve(const std::vector<std::string>& words) {
@@ -163,8 +193,7 @@ void serve(const std::vector<std::string>& words) {
   auto module = torch::jit::load(words[0]);
   answer("loaded");
   for (std::string inputs, outputs; std::cin >> inputs >> outputs;) {
-    call(module, inputs, outputs);
-    answer("done");
+    answer(c10::str("done ", call(module, inputs, outputs)));
   }
 }
 

@@ -4,21 +4,24 @@ from __future__ import annotations
 
 import dataclasses
 import os
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, ClassVar
 
 from pydantic import BeforeValidator
 
-from torch_conformance.backends.mlir import lowering, reproducer
+from torch_conformance.backends.mlir import iree_execution, lowering, reproducer
 from torch_conformance.backends.mlir.own_build import OwnBuild
 from torch_conformance.contracts.backend import Backend
 from torch_conformance.contracts.component import Options
+from torch_conformance.contracts.shipping import Names, Saved, script_from
 from torch_conformance.core.host import Package
 from torch_conformance.core.vocabulary import Stage
 from torch_conformance.exporters.onnx import input_name
 
 if TYPE_CHECKING:
+    import torch
     from torch_mlir import ir
 
     from torch_conformance.backends.mlir.boundary import Boundary
@@ -45,6 +48,7 @@ class MlirBackend(Backend):
     dialect: ClassVar[str]
     #: Known once `convert` has run.
     boundary: Boundary
+    _names: Names | None = None
 
     def own_build(self) -> OwnBuild | None:
         folder = self.options.torch_mlir
@@ -70,7 +74,7 @@ class MlirBackend(Backend):
         from torch_conformance.backends.mlir.boundary import Boundary, entry_of
 
         taken = list(range(len(artifact.inputs)))
-        mutations = 0
+        mutations: list[int | None] = []
         if artifact.kind == "onnx":
             module = importing.import_onnx(Path(artifact.value), job.folder)
             # An exporter may have dropped the inputs that the model ignores.
@@ -78,10 +82,11 @@ class MlirBackend(Backend):
                 taken = [position for position in taken if input_name(position) in kept]
         else:
             program = importing.decompose(artifact.value)
-            if mutations := importing.count_mutations(program):
+            mutations = _mutations(program)
+            if None in mutations:
                 job.note(
-                    "The model updates a buffer or an input. torch-mlir freezes buffers and "
-                    "returns the new values, so no call sees what an earlier one wrote."
+                    "The model updates a buffer. torch-mlir freezes buffers and returns the "
+                    "new values, so no call sees what an earlier one wrote."
                 )
             module = importing.import_program(program)
         lowering.lower_to_torch(module, artifact.kind, job)
@@ -89,6 +94,7 @@ class MlirBackend(Backend):
         lowering.lower_to_backend(module, self.dialect, job)
         lowered = entry_of(module)
         self.boundary = Boundary(source, lowered, lowered, taken, mutations)
+        self._names = artifact.names
         return module
 
     def blockers(self, artifact: Artifact, stage: Stage, job: Job) -> list[Blocker]:
@@ -105,3 +111,32 @@ class MlirBackend(Backend):
 
         self.boundary = dataclasses.replace(self.boundary, final=entry_of(module))
         return lowering.save(module, job.folder / f"{self.dialect}.mlirbc")
+
+    def compile_with_iree(self, module: ir.Module, job: Job) -> Path:
+        if self._names:
+            iree_execution.name_interface(module, self.boundary.order(self._names))
+        source = self.hand_over(module, job)
+        return iree_execution.compile_file(source, self.options.iree_flags, job)
+
+    def save(self, compiled: Path, folder: Path, names: Names, job: Job) -> Saved:
+        if job.device == "cpu":
+            job.note("IREE compiled for this host's processor. For another, set iree_flags.")
+        file = shutil.copy(compiled, folder / "model.vmfb")
+        return Saved(Path(file), self.boundary.order(names))
+
+    def script(self) -> str:
+        return script_from(Path(__file__).with_name("iree_runtime.py"))
+
+
+def _mutations(program: torch.export.ExportedProgram) -> list[int | None]:
+    """See `Boundary.mutations`."""
+    from torch.export.graph_signature import OutputKind
+
+    signature = program.graph_signature
+    return [
+        signature.user_inputs.index(spec.target)
+        if spec.kind is OutputKind.USER_INPUT_MUTATION
+        else None
+        for spec in signature.output_specs
+        if spec.kind is not OutputKind.USER_OUTPUT
+    ]

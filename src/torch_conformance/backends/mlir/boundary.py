@@ -6,12 +6,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-import ml_dtypes
 import numpy as np
 import numpy.typing as npt
 import torch
 
+from torch_conformance.contracts.arrays import to_array, to_tensor
 from torch_conformance.contracts.backend import Runner
+from torch_conformance.contracts.shipping import Names, updated
 from torch_conformance.core.errors import StageFailure
 
 if TYPE_CHECKING:
@@ -26,31 +27,24 @@ Executor: TypeAlias = Callable[[Sequence[Array]], Sequence[Array]]
 class Entry:
     """A module's public function. Types are element types, and None for what is no tensor."""
 
-    name: str
     arguments: tuple[str | None, ...]
     results: tuple[str | None, ...]
-    #: Each result's value as a number. The arguments have the first ones, and a value that is
-    #: returned twice has one.
-    returned: tuple[int, ...]
 
 
-def entry_of(module: ir.Module) -> Entry:
-    function = next(
+def entry_function(module: ir.Module) -> Any:
+    return next(
         op
         for op in module.body.operations
         if op.operation.name == "func.func" and "sym_visibility" not in op.attributes
     )
+
+
+def entry_of(module: ir.Module) -> Entry:
+    function = entry_function(module)
     signature = function.attributes["function_type"].value
-    blocks = function.regions[0].blocks
-    return_op = next(
-        op for block in blocks for op in block.operations if op.operation.name == "func.return"
-    )
-    values = [*blocks[0].arguments, *return_op.operands]
     return Entry(
-        function.attributes["sym_name"].value,
         tuple(map(_element_type, signature.inputs)),
         tuple(map(_element_type, signature.results)),
-        tuple(map(values.index, return_op.operands)),
     )
 
 
@@ -64,20 +58,6 @@ def _element_type(value_type: ir.Type) -> str | None:
     return printed.rpartition("],")[2][:-1] if printed.startswith("!torch.vtensor<") else None
 
 
-def to_array(tensor: torch.Tensor) -> Array:
-    tensor = tensor.detach().cpu().contiguous()
-    if tensor.dtype == torch.bfloat16:
-        return np.asarray(tensor.view(torch.int16).numpy().view(ml_dtypes.bfloat16))
-    return tensor.numpy()
-
-
-def to_tensor(array: Array) -> torch.Tensor:
-    """A copy, since the array may be a view of the runtime's memory."""
-    if array.dtype == ml_dtypes.bfloat16:
-        return torch.from_numpy(array.view(np.int16).copy()).view(torch.bfloat16)
-    return torch.from_numpy(array.copy())
-
-
 def _narrow(tensor: torch.Tensor, position: int) -> torch.Tensor:
     narrowed = tensor.to(torch.int32)
     if not torch.equal(narrowed.long(), tensor):
@@ -87,7 +67,7 @@ def _narrow(tensor: torch.Tensor, position: int) -> torch.Tensor:
 
 @dataclass(frozen=True)
 class Boundary:
-    """The entry function at three points of its way, whose differences the caller makes up for."""
+    """Converts inputs and outputs between PyTorch's types and the compiled function's."""
 
     #: In the torch dialect, which still tells unsigned integers from signed ones.
     source: Entry
@@ -97,15 +77,26 @@ class Boundary:
     final: Entry
     #: Which of the cell's input tensors the function takes.
     taken: Sequence[int]
-    #: How many results come ahead of the model's own.
-    mutations: int = 0
+    #: For each result ahead of the model's own: the position of the input whose new value it is,
+    #: or None for a buffer's.
+    mutations: Sequence[int | None] = ()
 
     def runner(self, execute: Executor, device: str) -> Runner:
         def run(tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
-            results = execute(self._arguments(tensors))
-            return [tensor.to(device) for tensor in self._outputs(results)]
+            outputs = self._outputs(execute(self._arguments(tensors)))
+            for position, value in zip(self.mutations, outputs, strict=False):
+                if position is not None:
+                    tensors[position].copy_(value)
+            return [tensor.to(device) for tensor in outputs[len(self.mutations) :]]
 
         return run
+
+    def order(self, names: Names) -> Names:
+        """The name of each argument and result. It is empty for what is none of the model's."""
+        written = ["" if at is None else updated(names.inputs[at]) for at in self.mutations]
+        supply = iter([*written, *names.outputs])
+        results = ["" if element is None else next(supply, "") for element in self.source.results]
+        return Names([names.inputs[position] for position in self.taken], results)
 
     def _arguments(self, tensors: Sequence[torch.Tensor]) -> list[Array]:
         types = zip(self.lowered.arguments, self.final.arguments, strict=True)
@@ -125,4 +116,4 @@ class Boundary:
             if source.startswith("ui") and source[1:] == lowered:
                 array = array.view(f"uint{source[2:]}")
             outputs.append(to_tensor(array))
-        return outputs[self.mutations :]
+        return outputs

@@ -20,21 +20,20 @@ class IreeBackend(MlirBackend):
     requires = (Package(TORCH_MLIR, "linalg"), *iree_execution.PACKAGES)
     preload = (*MlirBackend.preload, "torch_conformance.backends.mlir.iree_compiler")
     devices = ("cpu", "cuda")
+    suffixes = (".vmfb",)
 
     def numerics(self) -> Numerics:
         return iree_execution.NUMERICS
 
     def compile(self, converted: ir.Module, job: Job) -> Path:
-        source = self.hand_over(converted, job)
-        return iree_execution.compile_file(source, self.options.iree_flags, job)
+        return self.compile_with_iree(converted, job)
 
     def reproducer(self, kind: str) -> str:
         lowering = reproducer.lowering_source(kind, self.dialect)
         return lowering + reproducer.iree_source(self.options.iree_flags)
 
     def load(self, compiled: Path, job: Job) -> Runner:
-        execute = iree_execution.load(compiled, self.boundary.final.name, job)
-        return self.boundary.runner(execute, job.device)
+        return self.boundary.runner(iree_execution.load(compiled, self.settings(job)), job.device)
 
 
 class Linalg(IreeBackend):

@@ -14,7 +14,10 @@ from torch_conformance.core.errors import StageFailure
 from torch_conformance.core.host import Package
 
 if TYPE_CHECKING:
+    from torch_mlir import ir
+
     from torch_conformance.backends.mlir.boundary import Array, Executor
+    from torch_conformance.contracts.shipping import Names
 
 PACKAGES = (Package("iree-base-compiler", "linalg"), Package("iree-base-runtime", "linalg"))
 #: iree-compile demotes float64 by default, in arguments and results too.
@@ -48,35 +51,32 @@ def compile_file(source: Path, extra_flags: Sequence[str], job: Job) -> Path:
     return compiled
 
 
-def load(compiled: Path, entry: str, job: Job) -> Executor:
-    import numpy as np
-    from iree import runtime
+def name_interface(module: ir.Module, order: Names) -> None:
+    """IREE keeps these names in the compiled function's declaration."""
+    from torch_mlir import ir
 
-    if job.device == "cuda":
-        driver = "cuda"
-    elif job.threads == 1:
-        driver = "local-sync"
-    else:
-        driver = "local-task"
-        runtime.flags.parse_flags(f"--task_topology_max_group_count={job.threads}")
-    config = runtime.Config(driver)
-    module = runtime.VmModule.mmap(config.vm_instance, str(compiled))
-    function = runtime.load_vm_module(module, config)[entry]
+    from torch_conformance.backends.mlir.boundary import entry_function
 
-    def to_device(array: Array) -> Any:
-        demoted = np.float32 if array.dtype == np.float64 else None
-        return runtime.asdevicearray(config.device, array, demoted)
+    def named(name: str) -> Any:
+        return ir.DictAttr.get({"iree.abi.name": ir.StringAttr.get(name or "unused")})
 
-    def to_host(result: Any) -> Array:
-        return np.asarray(result.to_host() if isinstance(result, runtime.DeviceArray) else result)
+    attributes = entry_function(module).attributes
+    with module.context:
+        attributes["arg_attrs"] = ir.ArrayAttr.get(list(map(named, order.inputs)))
+        attributes["res_attrs"] = ir.ArrayAttr.get(list(map(named, order.outputs)))
+
+
+def load(compiled: Path, settings: dict[str, Any]) -> Executor:
+    from torch_conformance.backends.mlir.iree_runtime import Model
+
+    model = Model(compiled, settings)
 
     def execute(arrays: Sequence[Array]) -> list[Array]:
         try:
-            results = function(*map(to_device, arrays))
+            return model([x.astype("float32") if x.dtype == "float64" else x for x in arrays])
         except (ValueError, IndexError, RuntimeError) as error:
             if status := _STATUS.search(str(error)):
                 raise StageFailure(f"IREE: {status[1]}") from error
             raise
-        return [to_host(each) for each in (results if isinstance(results, tuple) else [results])]
 
     return execute

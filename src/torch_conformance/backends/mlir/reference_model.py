@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from torch_conformance.backends.mlir.tools import run_llvm_tool
 from torch_conformance.contracts.job import Job, ToolFailure
 from torch_conformance.core.messages import one_line
 
 if TYPE_CHECKING:
-    from torch_conformance.backends.mlir.boundary import Array, Entry, Executor
+    from torch_conformance.backends.mlir.boundary import Array, Executor
 
 #: The first line places the check in the model's C++ source; the second says what is wrong.
 _BROKEN_RULE = re.compile(r"^(REQUIRE|ERROR_IF)\(\) fails.*\n(.+)", re.MULTILINE)
-_LEVELS = {"8k": "EIGHTK", "none": "NONE"}
 
 
 def validation_flags(
@@ -61,45 +59,19 @@ def _evaluate(command: Sequence[str], job: Job) -> str:
         raise ToolFailure(f"tosa_reference_model: {outcome}: {broken[2]}", failure.output) from None
 
 
-def _tensor_names(entry: Entry) -> tuple[list[str], list[str]]:
-    """What the serializer calls the arguments and the results."""
-    inputs = [f"TosaInput_{index}" for index in range(len(entry.arguments))]
-    # A tensor has one name, also when it is returned twice or is one of the inputs.
-    names = dict(enumerate(inputs))
-    for value in entry.returned:
-        names.setdefault(value, f"TosaOutput_{len(names) - len(inputs)}")
-    return inputs, [names[value] for value in entry.returned]
+def load(flatbuffer: Path, settings: dict[str, Any], job: Job) -> Executor:
+    """Each call runs in the cell's folder, where the recorded command repeats the last one."""
+    from torch_conformance.backends.mlir.tosa_runtime import Model
 
-
-def load(flatbuffer: Path, entry: Entry, level: str, job: Job) -> Executor:
-    import ml_dtypes
-    import numpy as np
-
-    inputs, outputs = _tensor_names(entry)
-    input_files = [job.folder / f"input_{index}.npy" for index in range(len(inputs))]
-    output_files = [job.folder / f"output_{index}.npy" for index in range(len(outputs))]
-    description = {
-        "tosa_file": flatbuffer.name,
-        "ifm_name": inputs,
-        "ifm_file": [file.name for file in input_files],
-        "ofm_name": outputs,
-        "ofm_file": [file.name for file in output_files],
-    }
-    (job.folder / "desc.json").write_text(json.dumps(description, indent=2))
-    command = ["tosa_reference_model", "--test_desc=desc.json", f"--tosa_level={_LEVELS[level]}"]
+    model = Model(flatbuffer, settings)
 
     def execute(arrays: Sequence[Array]) -> list[Array]:
-        for file, array in zip(input_files, arrays, strict=True):
-            np.save(file, array)
-        for file in output_files:
-            file.unlink(missing_ok=True)
-        said = _evaluate(command, job)
-        # It only warns about an output that it could not write.
-        if not all(file.exists() for file in output_files):
-            raise ToolFailure(f"tosa_reference_model: {one_line(said)}", said)
-        return [
-            np.load(file).view(ml_dtypes.bfloat16) if element == "bf16" else np.load(file)
-            for file, element in zip(output_files, entry.results, strict=True)
-        ]
+        model.write_inputs(arrays, job.folder, flatbuffer.name)
+        said = _evaluate(model.command, job)
+        try:
+            return model.read_outputs(job.folder)
+        except FileNotFoundError:
+            # It only warns about an output that it could not write.
+            raise ToolFailure(f"tosa_reference_model: {one_line(said)}", said) from None
 
     return execute

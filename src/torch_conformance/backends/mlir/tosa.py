@@ -16,6 +16,7 @@ from torch_conformance.backends.mlir.backend import (
 )
 from torch_conformance.contracts.backend import Runner
 from torch_conformance.contracts.job import Job
+from torch_conformance.contracts.shipping import Names, Saved, script_from
 from torch_conformance.core.host import Package
 from torch_conformance.core.vocabulary import Stage
 
@@ -59,6 +60,7 @@ class Tosa(MlirBackend):
     options_type = TosaOptions
     options: TosaOptions
     dialect = "tosa"
+    suffixes = (".tosa",)
 
     def packages(self) -> tuple[Package, ...]:
         runtime = iree_execution.PACKAGES if self.options.executor == "iree" else ()
@@ -69,7 +71,7 @@ class Tosa(MlirBackend):
         source = self.hand_over(converted, job)
         valid = reference_model.validate(source, self.options.validation_flags(), job)
         if self.options.executor == "iree":
-            return iree_execution.compile_file(source, self.options.iree_flags, job)
+            return self.compile_with_iree(converted, job)
         return reference_model.serialize(valid, job)
 
     def blockers(self, artifact: Artifact, stage: Stage, job: Job) -> list[Blocker]:
@@ -90,9 +92,25 @@ class Tosa(MlirBackend):
         return source + reproducer.reference_model_source(self.options.level)
 
     def load(self, compiled: Path, job: Job) -> Runner:
-        entry = self.boundary.final
         if self.options.executor == "iree":
-            execute = iree_execution.load(compiled, entry.name, job)
+            execute = iree_execution.load(compiled, self.settings(job))
         else:
-            execute = reference_model.load(compiled, entry, self.options.level, job)
+            execute = reference_model.load(compiled, self.settings(job), job)
         return self.boundary.runner(execute, job.device)
+
+    def has_latency(self) -> bool:
+        return self.options.executor == "iree"
+
+    def save(self, compiled: Path, folder: Path, names: Names, job: Job) -> Saved:
+        if self.options.executor == "iree":
+            return super().save(compiled, folder, names, job)
+        from torch_conformance.backends.mlir.tosa_naming import save_named
+
+        order = self.boundary.order(names)
+        save_named(compiled, folder / "model.tosa", order)
+        return Saved(folder / "model.tosa", order)
+
+    def script(self) -> str:
+        if self.options.executor == "iree":
+            return super().script()
+        return script_from(Path(__file__).with_name("tosa_runtime.py"))

@@ -9,7 +9,7 @@ from coremltools.converters.mil.mil import Function, types
 
 from torch_conformance.backends.coreml.emulator.kernels import Array
 from torch_conformance.backends.coreml.emulator.operation import as_declared, evaluate
-from torch_conformance.core.errors import CannotExecute, StageFailure
+from torch_conformance.core.errors import CannotExecute, StageFailure, Unavailable
 from torch_conformance.core.messages import describe
 
 #: The value of each MIL variable. That of a state is its name.
@@ -52,11 +52,18 @@ class Emulator:
     def _run(self, op: Any, values: Values) -> None:
         try:
             values.update(zip(op.outputs, self._results(op, values), strict=True))
-        except (CannotExecute, StageFailure):
+        except (CannotExecute, StageFailure, Unavailable, MemoryError):
             raise
-        except Exception as gap:
-            # A gap or bug of the emulator says nothing about the model, so it fails no cell.
-            raise CannotExecute(f"op {op.op_type} cannot be evaluated: {describe(gap)}") from gap
+        except NotImplementedError as gap:
+            raise CannotExecute(
+                f"nothing was compared: op {op.op_type} cannot be evaluated: {describe(gap)}"
+            ) from gap
+        except Exception as error:
+            # It says nothing about the model, so the cell neither fails nor counts as converted.
+            raise Unavailable(
+                f"torch-conformance's Core ML emulator broke at op {op.op_type} "
+                f"({describe(error)}): check this model on a Mac, and report the bug"
+            ) from error
 
     def _run_block(self, block: Any, values: Values, arguments: list[Any]) -> list[Any]:
         values.update(zip(block.inputs, arguments, strict=True))

@@ -8,6 +8,13 @@ import numpy as np
 from coremltools.converters.mil.mil import types
 from coremltools.converters.mil.mil.types.symbolic import any_symbolic, is_symbolic
 
+from torch_conformance.backends.coreml.emulator import (  # noqa: F401 (they fill KERNELS)
+    elementwise,
+    images,
+    indexing,
+    recurrent,
+    windows,
+)
 from torch_conformance.backends.coreml.emulator.kernels import KERNELS, Array, InvalidOperands
 from torch_conformance.core.errors import StageFailure
 

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import re
+import shutil
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from torch_conformance.backends.native import missing_compiler, require_device
 from torch_conformance.contracts.backend import Backend, Runner
 from torch_conformance.contracts.job import captured_stderr
-from torch_conformance.core.errors import StageFailure
+from torch_conformance.contracts.shipping import Names, Saved, script_from
+from torch_conformance.core.errors import StageFailure, Unavailable
 from torch_conformance.core.host import TORCH, Package
 from torch_conformance.core.messages import describe, diagnostic_line, one_line
 
@@ -23,6 +26,7 @@ _REPRODUCER = """\
 def load(exported, inputs):
     from torch._inductor import aoti_compile_and_package, aoti_load_package
 
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
     model = aoti_load_package(aoti_compile_and_package(exported, package_path="model.pt2"))
     return lambda tensors: [x for x in model(*tensors) if x is not None]
 """
@@ -34,6 +38,7 @@ class AotInductor(Backend):
     devices = ("cpu", "cuda")
     requires = (TORCH, Package("setuptools", "aoti"))
     preload = ("torch",)
+    suffixes = (".pt2",)
 
     def missing(self, device: str) -> str | None:
         return missing_compiler("aoti")
@@ -43,15 +48,20 @@ class AotInductor(Backend):
         from torch._inductor import aoti_compile_and_package
         from torch._inductor.exc import InductorError
 
+        if job.device == "cuda":
+            _require_toolkit()
         # The generated code has the number of threads and the use of TF32 built in.
         torch.set_num_threads(job.threads)
         torch.backends.cuda.matmul.allow_tf32 = False
         torch.backends.cudnn.allow_tf32 = False
-        settings = {
+        settings: dict[str, Any] = {
             "compile_threads": job.threads,
             # They go to the cell's own temporary folder, where nothing would use them again.
             "aot_inductor.precompile_headers": False,
         }
+        if names := converted.names:
+            listed = {"inputs": " ".join(names.inputs), "outputs": " ".join(names.outputs)}
+            settings["aot_inductor.metadata"] = listed
         try:
             package: str = aoti_compile_and_package(
                 converted.value,
@@ -83,6 +93,22 @@ class AotInductor(Backend):
             return outputs
 
         return run
+
+    def save(self, compiled: str, folder: Path, names: Names, job: Job) -> Saved:
+        return Saved(Path(shutil.copy(compiled, folder / "model.pt2")))
+
+    def script(self) -> str:
+        return script_from(Path(__file__).with_name("runtime.py"))
+
+
+def _require_toolkit() -> None:
+    from torch.utils.cpp_extension import CUDA_HOME
+
+    if CUDA_HOME is None or not Path(CUDA_HOME).is_dir():
+        raise Unavailable(
+            "aoti on cuda compiles against the CUDA toolkit, and none was found: install it, "
+            "and put nvcc on PATH or set CUDA_HOME"
+        )
 
 
 def _cause(error: BaseException) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -11,6 +12,7 @@ from torch_conformance.contracts.backend import Backend, Runner
 from torch_conformance.contracts.component import Options
 from torch_conformance.contracts.exporter import Artifact
 from torch_conformance.contracts.job import Job
+from torch_conformance.contracts.shipping import Names, Saved, script_from
 from torch_conformance.core.errors import StageFailure
 from torch_conformance.core.host import Package, installed_version
 from torch_conformance.exporters.onnx import input_name
@@ -19,7 +21,11 @@ if TYPE_CHECKING:
     import torch
 
 CUDA = "CUDAExecutionProvider"
-ONNX_BFLOAT16 = 16
+#: Floats on the CPU count as shape arithmetic, such as a Resize's scales, only if one of these
+#: ops made them and there are no more than a shape has.
+SHAPE_OPS = {"Cast", "Concat", "Gather", "Reshape", "Slice", "Squeeze", "Unsqueeze"}
+SHAPE_OPS |= {"Add", "Ceil", "Div", "Floor", "Mul", "Sqrt", "Sub"}
+LONGEST_SHAPE = 5
 LEVELS = {
     "none": "ORT_DISABLE_ALL",
     "basic": "ORT_ENABLE_BASIC",
@@ -32,7 +38,7 @@ def load(exported, inputs):
 
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.{level}
-    provider = "{cuda}" if inputs[0].is_cuda else "CPUExecutionProvider"
+    provider = ("{cuda}", {{"use_tf32": 0}}) if inputs[0].is_cuda else "CPUExecutionProvider"
     session = onnxruntime.InferenceSession(exported, options, providers=[provider])
 
     def run(tensors):
@@ -54,6 +60,8 @@ class OnnxRuntime(Backend):
     devices = ("cpu", "cuda")
     requires = (Package("onnxruntime", "onnxruntime", alternatives=("onnxruntime-gpu",)),)
     options_type = OnnxRuntimeOptions
+    suffixes = (".onnx",)
+    _artifact: Artifact
 
     def missing(self, device: str) -> str | None:
         if device == "cuda" and installed_version("onnxruntime-gpu") is None:
@@ -61,6 +69,7 @@ class OnnxRuntime(Backend):
         return None
 
     def convert(self, artifact: Artifact, job: Job) -> Path:
+        self._artifact = artifact
         return Path(artifact.value)
 
     def reproducer(self, kind: str) -> str:
@@ -69,34 +78,34 @@ class OnnxRuntime(Backend):
     def load(self, compiled: Path, job: Job) -> Runner:
         import onnxruntime
 
-        on_cuda = job.device == "cuda"
+        from torch_conformance.backends.onnxruntime.runtime import Model
+        from torch_conformance.contracts.arrays import to_array, to_tensor
+
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = job.threads
-        level = LEVELS[self.options.optimization]
-        options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, level)
         # The profile is the only record of where each node really ran.
-        options.enable_profiling = on_cuda
+        unchecked = options.enable_profiling = job.device == "cuda"
         options.profile_file_prefix = str(job.folder / "profile")
-        providers = [(CUDA, {"use_tf32": 0})] if on_cuda else ["CPUExecutionProvider"]
-        session = onnxruntime.InferenceSession(
-            compiled, options, providers=providers, enable_fallback=False
-        )
-        if on_cuda and CUDA not in session.get_providers():
-            raise StageFailure("ONNX Runtime fell back to the CPU: its CUDA provider did not load")
-        wanted = {node.name for node in session.get_inputs()}
-        unchecked = on_cuda
+        model = Model(compiled, self.settings(job), options)
 
         def run(inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
             nonlocal unchecked
-            named = {input_name(n): tensor.cpu() for n, tensor in enumerate(inputs)}
-            feed = {name: _to_value(tensor) for name, tensor in named.items() if name in wanted}
-            outputs = [_to_tensor(value) for value in session.run_with_ort_values(None, feed)]
+            named = {input_name(n): tensor for n, tensor in enumerate(inputs)}
+            outputs = model([to_array(named[name]) for name in model.inputs])
             if unchecked:
                 unchecked = False
-                check_placement(json.loads(Path(session.end_profiling()).read_bytes()), job)
-            return outputs
+                check_placement(json.loads(Path(model.session.end_profiling()).read_bytes()), job)
+            return list(map(to_tensor, outputs))
 
         return run
+
+    def save(self, compiled: Path, folder: Path, names: Names, job: Job) -> Saved:
+        from torch_conformance.backends.onnxruntime.naming import save_named
+
+        save_named(compiled, folder / "model.onnx", names, self._artifact)
+        return Saved(folder / "model.onnx")
+
+    def script(self) -> str:
+        return script_from(Path(__file__).with_name("runtime.py"))
 
 
 def check_placement(profile: list[dict[str, Any]], job: Job) -> None:
@@ -110,7 +119,12 @@ def check_placement(profile: list[dict[str, Any]], job: Job) -> None:
     def computes_floats(node: dict[str, Any]) -> bool:
         outputs = [item for output in node.get("output_type_shape", ()) for item in output.items()]
         return any(
-            ("float" in kind.lower() or kind == "double") and len(shape) > 1
+            ("float" in kind.lower() or kind == "double")
+            and (
+                len(shape) > 1
+                or math.prod(shape) > LONGEST_SHAPE
+                or node["op_name"] not in SHAPE_OPS
+            )
             for kind, shape in outputs
         )
 
@@ -119,23 +133,3 @@ def check_placement(profile: list[dict[str, Any]], job: Job) -> None:
     if on_cpu:
         names = ", ".join(sorted({node["op_name"] for node in on_cpu}))
         job.note(f"ONNX Runtime kept index and shape arithmetic on the CPU: {names}.")
-
-
-def _to_value(tensor: torch.Tensor) -> Any:
-    import torch
-    from onnxruntime import OrtValue
-
-    if tensor.dtype == torch.bfloat16:
-        # numpy has no bfloat16, so its bits travel as integers.
-        bits = tensor.view(torch.int16).numpy()
-        return OrtValue.ortvalue_from_numpy_with_onnx_type(bits, ONNX_BFLOAT16)
-    return OrtValue.ortvalue_from_numpy(tensor.numpy())
-
-
-def _to_tensor(value: Any) -> torch.Tensor:
-    import torch
-    from torch.utils.dlpack import from_dlpack
-
-    if value.element_type() == ONNX_BFLOAT16:
-        return from_dlpack(value._ortvalue.to_dlpack()).clone()
-    return torch.from_numpy(value.numpy().copy())

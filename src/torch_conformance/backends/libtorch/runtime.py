@@ -1,0 +1,63 @@
+"""Runs a TorchScript file. C++ does the same with torch::jit::load and forward."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from torch_conformance.contracts.arrays import to_array, to_tensor
+
+
+class Model:
+    input_types = None
+    #: Known after the first call.
+    outputs: list[str] | None = None
+
+    def __init__(self, path: Path, settings: dict[str, Any]) -> None:
+        torch.set_num_threads(settings["threads"])
+        torch.backends.cudnn.allow_tf32 = False
+        for library in settings["libraries"]:
+            torch.ops.load_library(Path(library).expanduser())
+        self.device = settings["device"]
+        self.forward = torch.jit.load(path, self.device).forward
+        # A parameter that is no plain tensor is laid out as in the model's own call.
+        self.arguments = []
+        for parameter in self.forward.schema.arguments[1:]:
+            if str(parameter.type) == "Tensor":
+                self.arguments.append({"tensor": parameter.name})
+            elif parameter.name in settings["arguments"]:
+                self.arguments.append(settings["arguments"][parameter.name])
+            else:
+                self.arguments.append({"value": parameter.default_value})
+        self.inputs: list[str] = []
+        build({"list": self.arguments}, self.inputs.append)
+
+    def __call__(self, arrays: Sequence[Any]) -> list[Any]:
+        tensors = [to_tensor(array).to(self.device) for array in arrays]
+        named = dict(zip(self.inputs, tensors, strict=True))
+        with torch.no_grad():
+            result = dict(flatten(self.forward(*build({"list": self.arguments}, named.get))))
+        for array, tensor in zip(arrays, tensors, strict=True):
+            array[...] = to_array(tensor)  # The model may have written to it.
+        self.outputs = list(result)
+        return [to_array(torch.as_tensor(value)) for value in result.values()]
+
+
+def build(layout: dict[str, Any], tensor_named: Any) -> Any:
+    ((kind, content),) = layout.items()
+    if kind == "dict":
+        return {key: build(item, tensor_named) for key, item in content.items()}
+    if kind in ("list", "tuple"):
+        return (list if kind == "list" else tuple)(build(item, tensor_named) for item in content)
+    return tensor_named(content) if kind == "tensor" else content
+
+
+def flatten(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
+    if isinstance(value, list | tuple):
+        value = dict(zip(getattr(value, "_fields", range(len(value))), value, strict=True))
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from flatten(item, f"{name}.{key}" if name else str(key))
+    elif isinstance(value, torch.Tensor | int | float):
+        yield name, value
