@@ -12,6 +12,7 @@ from torch_conformance.plugin.recording import Recorder
 from torch_conformance.plugin.remotes import Remotes
 from torch_conformance.plugin.request import Request
 from torch_conformance.plugin.testing import is_unexpected
+from torch_conformance.runner.cache.resuming import is_stale
 from torch_conformance.suite.manifests.judge import with_verdict
 from torch_conformance.suite.plan import Plan
 
@@ -32,6 +33,7 @@ def run_session(
             if result.backend in plan.manifests
             else result
             for result in run.results
+            if not (result.folder and is_stale(run.folder / result.folder))
         )
     request.done = [result.cell for result in run.results]
     left = {cell.id for cell in plan.cells}.difference(request.done)

@@ -14,7 +14,6 @@ import os
 import shutil
 import sys
 import tempfile
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -76,10 +75,8 @@ class WorkerPool:
         self._siblings: dict[object, list[Cell]] = defaultdict(list)
         for cell in upcoming:
             self._siblings[cell.preparation].append(cell)
-        #: Makes, in each preparation, what notes the files that it and its jobs use.
+        #: Makes what notes the files that the workers use.
         self.tracker: Callable[[], tasks.Tracker] | None = None
-        #: When the latest preparation began.
-        self.prepared_ns = 0
         self._jobs: list[JobProgress] = []
         self._workers = workers
         self._forks = forks
@@ -96,12 +93,13 @@ class WorkerPool:
             current and current.key == cell.preparation and _environment(cell) == self._environment
         )
         if current and reusable and alike:
+            self._note(current.progress)
             return current
         self.discard_preparation()
         worker = self._start_worker(cell)
         folder = Path(tempfile.mkdtemp(dir=self._scratch.name))
         progress = JobProgress(cell, self._workers)
-        self.prepared_ns, self._jobs = time.time_ns(), [progress]
+        self._note(progress)
         self._preparation = current = Preparation(
             cell.preparation, worker, folder / "files", progress
         )
@@ -133,7 +131,7 @@ class WorkerPool:
                 )
             finally:
                 progress.close()
-                self._jobs += [progress] if self.tracker else []
+                self._note(progress)
                 worker.stop()
                 self._end_orphans()
 
@@ -150,9 +148,13 @@ class WorkerPool:
                 self.discard_preparation()
 
     def take_jobs(self) -> list[JobProgress]:
-        """The latest preparation, and those of its jobs that ran since the last call."""
-        jobs, self._jobs = self._jobs, self._jobs[:1]
+        """The jobs that ran since the last call, and every preparation that they used."""
+        jobs, self._jobs = self._jobs, []
         return jobs
+
+    def _note(self, job: JobProgress) -> None:
+        if self.tracker and job not in self._jobs:
+            self._jobs.append(job)
 
     def new_progress(self, cell: Cell) -> JobProgress:
         return JobProgress(cell, self._workers)
@@ -191,6 +193,7 @@ class WorkerPool:
             self._environment = wanted
             self._server = Worker.start({**os.environ, **WORKER_ENVIRONMENT, **wanted})
             self._server.call(functools.partial(child.own_folder, self._scratch.name))
+            self._server.call(functools.partial(tasks.track, self.tracker))
         return self._server
 
     def _end_orphans(self) -> None:

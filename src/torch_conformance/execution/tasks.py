@@ -97,12 +97,19 @@ def _announced_stages() -> Stages:
     return Stages(lambda stage: emit("stage", stage))
 
 
+def track(tracker: Callable[[], Tracker] | None) -> None:
+    """Call it before any import: what a module reads as it is imported counts too."""
+    global _tracker
+    if tracker and _tracker is None:
+        _tracker = tracker()
+
+
 def prepare_here(cell: Cell, dirs: JobDirs) -> Outcome | None:
     """Prepare `cell` in this process, and return the failure if there is one."""
+    track(dirs.tracker)
     from torch_conformance.execution.prepare import prepare
 
-    global _prepared, _tracker
-    _tracker = dirs.tracker() if dirs.tracker else None
+    global _prepared
     job = dirs.enter(cell)
     if _tracker is not None:
         _tracker.start()

@@ -108,7 +108,9 @@ class Tester:
     def _runner(self) -> CellRunner:
         pool = WorkerPool(self._worker.get(transfer.NEIGHBOURS, 1), self._selected)
         request = self.request
-        runner = CellRunner(pool, cache=request.cache, keep_artifacts=request.keep_artifacts)
+        runner = CellRunner(
+            pool, cache=request.cache, keep_artifacts=request.keep_artifacts, resumable=True
+        )
         self._config.add_cleanup(runner.close)
         return runner
 

@@ -22,14 +22,21 @@ class CellRunner:
     """Runs cells one after another. Those that share an export should follow each other."""
 
     def __init__(
-        self, pool: WorkerPool | None = None, *, cache: bool = False, keep_artifacts: bool = False
+        self,
+        pool: WorkerPool | None = None,
+        *,
+        cache: bool = False,
+        keep_artifacts: bool = False,
+        resumable: bool = False,
     ) -> None:
+        """With `resumable`, each cell's folder records the files that it read, cache or not."""
         self.pool = pool or WorkerPool()
         self._keep_artifacts = keep_artifacts
         self._engine = Engine(self.pool, keep_artifacts=keep_artifacts)
         self._diagnoser = Diagnoser(self.pool)
         # The cache keeps no large files, so it cannot serve a run that wants them.
-        self._cache = ResultCache(self.pool) if cache and not keep_artifacts else None
+        enabled = cache and not keep_artifacts
+        self._cache = ResultCache(self.pool, enabled=enabled) if enabled or resumable else None
 
     def __enter__(self) -> Self:
         return self

@@ -128,7 +128,7 @@ def _sources(document: Document, matrix: MatrixFile) -> dict[str, Source]:
             raise document.error(("models", name, "folder"), f"{folder} is not a folder.")
         try:
             sources[name] = name_source(
-                model.source, folder, trust_remote_code=model.trust_remote_code
+                model.source, folder, trust_remote_code=model.trust_remote_code, reseed=model.reseed
             )
         except ValueError as error:
             raise document.error(("models", name, "source"), str(error)) from None

@@ -85,6 +85,8 @@ class ModelSection(Settings):
     exporters: Several[str] | None = None
     backends: Several[str] | None = None
     trust_remote_code: bool = False
+    #: Check it with seeded weights under which every layer matters.
+    reseed: bool = False
     #: What `source` is relative to, and where the model is built. By default, this file's folder.
     folder: str = "."
 
