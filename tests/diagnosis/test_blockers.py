@@ -132,7 +132,7 @@ def test_core_ml_lists_missing_and_broken_translations_together(run_cell, small,
     assert "aten.reshape" in result.confirmed_ops
 
 
-def test_a_crash_is_narrowed_down_by_probes_that_are_known_probes(run_cell, small, blamed, suite):
+def test_a_crash_is_narrowed_down_by_probes_that_are_remembered(run_cell, small, blamed, suite):
     suite.write("trap.py", ABORT_ON_TANH)
     trap = {"own_recipes": {"trap": {"source": "trap.py:abort", "point": "program"}}}
 

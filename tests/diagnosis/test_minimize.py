@@ -32,7 +32,7 @@ def minimized(engine, make_cell, suite):
         engine.pool.discard_preparation()
         cell = make_cell(*arguments, **settings)
         result = engine.run(cell, suite.folder / "cell")
-        made = minimize(engine, cell, result, suite.folder / "repro", seconds, print)
+        made = minimize(engine.pool, cell, result, suite.folder / "repro", seconds, print)
         return made, (suite.folder / "repro" / "repro.py").read_text()
 
     return run
@@ -84,14 +84,14 @@ def test_the_script_holds_what_a_program_recipe_made(minimized, small, suite):
     assert "lgamma" not in script
 
 
-def test_a_script_says_when_the_failure_needs_an_ir_recipe(minimized, small, suite):
+def test_the_script_applies_an_ir_recipe(minimized, small, suite):
     suite.write("refuse.py", "def refuse(module):\n    raise ValueError('no')\n")
     own = {"refuse": {"source": "refuse.py:refuse", "point": "ir"}}
 
     made, script = minimized(small("return x + x"), "export", "tosa", ["refuse"], own_recipes=own)
 
-    assert "the recipes refuse" in made.doubt
-    assert script.startswith("# This script was NOT seen to reproduce")
+    assert made.doubt is None
+    assert "def refuse" in script
 
 
 def test_explain_and_minimize_a_cell_of_a_run(suite, transformer):

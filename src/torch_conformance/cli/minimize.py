@@ -81,7 +81,9 @@ def _minimize(cell: Cell, folders: list[Path], seconds: float) -> int:
     ):
         result = runner.run(replace(cell, diagnose=True), Path(scratch, "cell"))
         say(f"{outcome_text(result)}: {result.message}".removesuffix(": "))
-        if result.status not in (Status.FAIL, Status.CRASH) or result.killed:
+        if result.status not in (Status.FAIL, Status.CRASH) or (
+            result.failure and result.failure.is_interruption
+        ):
             say("There is nothing to minimize: that takes an error, a crash or a mismatch.")
             return 1
         try:
@@ -96,11 +98,14 @@ def _minimize(cell: Cell, folders: list[Path], seconds: float) -> int:
             folder.mkdir(parents=True, exist_ok=True)
             for file in made.files:
                 shutil.copy(file, folder)
-    early = " The time ran out: more --seconds may make it smaller." * made.reduced.out_of_time
-    say(f"Cut down to {made.reduced.summary}.{early}")
+    say(f"Cut down to {made.reduced.summary}.")
+    if made.reduced.out_of_time:
+        say("The time ran out: more --seconds may make it smaller.")
     say(f"Wrote {', '.join(file.name for file in made.files)} in {folders[0]}")
     if made.doubt:
         say(f"repro.py does NOT reproduce the failure: {made.doubt}")
         return 1
     say("repro.py was run, and reproduces the failure.")
+    if not made.standalone:
+        say("It imports torch-conformance, to call the exporter, the recipes and the backend.")
     return 0

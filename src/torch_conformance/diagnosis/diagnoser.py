@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from torch_conformance.contracts.job import Job
+from torch_conformance.core.causes import names_only_helper_op
 from torch_conformance.core.messages import one_line, without_colour
 from torch_conformance.core.record import Blocker, Result
 from torch_conformance.core.vocabulary import Stage, Status
-from torch_conformance.diagnosis.causes import names_only_helper_op
 from torch_conformance.diagnosis.findings import Findings, KnownProbes
 from torch_conformance.execution.outcome import Outcome
 from torch_conformance.execution.pool import WorkerPool
@@ -30,6 +30,8 @@ NAMED = 4
 
 
 class Diagnoser:
+    """Diagnoses cells one after another, and keeps what their probes showed for the next."""
+
     def __init__(self, pool: WorkerPool) -> None:
         self._pool = pool
         self._known_probes: dict[str, KnownProbes] = defaultdict(dict)
@@ -50,6 +52,7 @@ class Diagnoser:
             findings = self._findings(cell, failure, result, folder)
             result.blockers = [_shortened(blocker, cell) for blocker in findings.blockers]
             result.diagnosis_note = findings.note
+            result.killed = result.diagnosis_interrupted = findings.interrupted
             result.diagnosis_seconds = round(time.monotonic() - started, 3)
             if (message := _message(result)) != result.message:
                 result.tool_message, result.message = result.message, message
@@ -74,10 +77,9 @@ class Diagnoser:
             findings = self._pool.perform(task, cell, folder, progress)
         except (WorkerDied, RuntimeError) as error:
             fault = str(error)
-            # On another day it may get further, so this result must not be cached.
-            result.killed = isinstance(error, WorkerDied) and error.kind.is_interruption
             why = one_line(fault.strip().splitlines()[-1])
             findings = Findings(note=f"The diagnosis itself failed ({why}). See {LOG}.")
+            findings.interrupted = True
         log = f"{without_colour(progress.limits.log.text())}{fault}"
         if log:
             (folder / LOG).write_text(log, encoding="utf-8")
@@ -126,9 +128,8 @@ def _message(result: Result) -> str:
         return result.message
     # The tool's own complaint leads, so that a search for its words finds the cell.
     first = next((one for one in confirmed if result.message in one.detail), confirmed[0])
-    place = "".join(
-        [f" in {first.module}" * bool(first.module), f" at {first.source}" * bool(first.source)]
-    )
+    place = f" in {first.module}" if first.module else ""
+    place += f" at {first.source}" if first.source else ""
     others = [op for op in dict.fromkeys(blocker.op for blocker in confirmed) if op != first.op]
     more = f" and {len(others) - NAMED} more" if len(others) > NAMED else ""
     also = f"; also {', '.join(others[:NAMED])}{more}" if others else ""

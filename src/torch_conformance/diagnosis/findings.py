@@ -14,5 +14,7 @@ class Findings:
     blockers: list[Blocker] = field(default_factory=list)
     #: Why `blockers` is empty or incomplete.
     note: str | None = None
+    #: A probe was killed, or the diagnosis itself failed, so another try may find more.
+    interrupted: bool = False
     #: What the probes showed that holds for other models too.
     learned: KnownProbes = field(default_factory=dict)

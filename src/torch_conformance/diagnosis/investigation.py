@@ -15,6 +15,9 @@ def investigate(failed: FailedCell) -> Findings:
     before = set(failed.known_probes)
     findings = _explain(failed)
     findings.blockers = merged(findings.blockers)
+    if killed := failed.prober.killed:
+        findings.interrupted = True
+        findings.note = f"The list may be incomplete: a probe was stopped ({killed.message})."
     findings.learned = {key: one for key, one in failed.known_probes.items() if key not in before}
     return findings
 

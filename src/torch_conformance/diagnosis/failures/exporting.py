@@ -15,6 +15,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch_conformance.contracts.job import Job
 from torch_conformance.core.messages import chain_of
 from torch_conformance.core.record import Blocker
+from torch_conformance.diagnosis import kinds
 from torch_conformance.diagnosis.failures.ops import probe_ops
 from torch_conformance.diagnosis.findings import Findings
 from torch_conformance.diagnosis.probes.failed_cell import FailedCell
@@ -24,15 +25,10 @@ from torch_conformance.graph.flat import tensors_of
 from torch_conformance.graph.ops import op_name
 from torch_conformance.graph.torchscript_errors import read_error
 
-BRANCH = "data-dependent branch"
-SIZE = "data-dependent size"
-PYTHON = "unsupported Python"
-RAISES = "raises while exported"
 #: What stands for the op where no op is at fault.
 NO_OP = "python"
 _SYMBOLIC = (torch.Tensor, torch.SymInt, torch.SymBool, torch.SymFloat)
 _INTERPRETER = "failed in the TorchScript interpreter"
-_TRACERS = ("trace", "onnx-legacy")
 _TESTS = ("aten.is_nonzero", "aten.equal", "aten.allclose")
 
 
@@ -50,8 +46,8 @@ def explain_export(failed: FailedCell) -> Findings:
         )
     for cause in reversed(causes):
         if blocker := _in_the_model(cause, failed):
-            if blocker.kind == PYTHON and (raised := _op_that_raises(blocker, failed)):
-                blocker = raised
+            if blocker.kind == kinds.PYTHON and _under_jit_trace(cause):
+                blocker = _op_that_raises(blocker, failed) or blocker
             blocker.detail = message
             return Findings([blocker, *_later_branches(blocker, failed)])
     if re.search("Constraints violated|specialized it to be a constant", message):
@@ -60,7 +56,7 @@ def explain_export(failed: FailedCell) -> Findings:
 
 
 def _unscriptable(causes: list[BaseException], failed: FailedCell) -> Findings:
-    blocker = Blocker(op=NO_OP, kind=PYTHON, detail=failed.failure.message)
+    blocker = Blocker(op=NO_OP, kind=kinds.PYTHON, detail=failed.failure.message)
     # The compiler goes down the modules, and holds the one that it is at.
     paths = {id(module): path for path, module in failed.subject.module.named_modules()}
     frames = [frame for one in causes for frame, _ in traceback.walk_tb(one.__traceback__)]
@@ -83,25 +79,30 @@ def _in_the_model(error: BaseException, failed: FailedCell) -> Blocker | None:
     if not (modules := [paths[caller] for caller in callers if caller in paths]):
         return None
     held = [value for frame, _ in stack for value in frame.f_locals.values()]
-    blocker = Blocker(op=NO_OP, kind=PYTHON, module=modules[-1])
+    blocker = Blocker(op=NO_OP, kind=kinds.PYTHON, module=modules[-1])
     called = next((one for one in held if isinstance(one, torch._ops.OpOverload)), None)
     if isinstance(error, GuardOnDataDependentSymNode):
-        blocker.kind = SIZE if "specialized integer" in str(error) else BRANCH
+        blocker.kind = kinds.SIZE if "specialized integer" in str(error) else kinds.BRANCH
         blocker.op = "aten.item"
         if producer := _producer_of(error.cond, held):
             made = sites.blame(producer, "")
             blocker.op, blocker.arguments = made.op, made.arguments
             # A branch on how many there are, as after `nonzero`.
-            blocker.kind = SIZE if tensors_of(producer.meta.get("val")) else blocker.kind
+            blocker.kind = kinds.SIZE if tensors_of(producer.meta.get("val")) else blocker.kind
     elif _INTERPRETER in str(error) and (scripted := read_error(str(error))).source:
         # The trace ran into a scripted function, whose lines are in no Python traceback.
-        blocker.kind, blocker.source, blocker.code = RAISES, scripted.source, scripted.code
+        blocker.kind, blocker.source, blocker.code = kinds.RAISES, scripted.source, scripted.code
         return blocker
     elif called is not None:
         blocker.op = op_name(called) or NO_OP
         data_dependent = "DataDependent" in type(error).__name__
-        blocker.kind = BRANCH if data_dependent else RAISES
+        blocker.kind = kinds.BRANCH if data_dependent else kinds.RAISES
     return sites.place(blocker, [(frame.f_code.co_filename, line) for frame, line in stack])
+
+
+def _under_jit_trace(error: BaseException) -> bool:
+    files = (frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__))
+    return torch.jit._trace.__file__ in files
 
 
 class _ThroughPython(TorchDispatchMode):
@@ -121,8 +122,6 @@ def _op_that_raises(found: Blocker, failed: FailedCell) -> Blocker | None:
             return next(filter(None, blockers), None)
         return None
 
-    if failed.cell.exporter not in _TRACERS:
-        return None
     again = failed.prober.value_of(export)
     return again if again and again.source == found.source else None
 
@@ -143,11 +142,13 @@ def _producer_of(condition: Any, held: list[Any]) -> fx.Node | None:
 
 def _later_branches(first: Blocker, failed: FailedCell) -> Iterator[Blocker]:
     """Export stops at the first. Eager shows the other tests of a tensor's value."""
-    if first.kind not in (BRANCH, SIZE):
+    if first.kind not in (kinds.BRANCH, kinds.SIZE):
         return
     graph = failed.graph
     for op in graph.ops:
         if op_name(op.target) in _TESTS and op in graph.input_dependent:
-            later = sites.blame(op, BRANCH, "eager tests a tensor's value here", confirmed=False)
+            later = sites.blame(
+                op, kinds.BRANCH, "eager tests a tensor's value here", confirmed=False
+            )
             if later.source != first.source:
                 yield later

@@ -1,7 +1,6 @@
 """The ops behind an error or a crash: first what the backend can tell, then what probes show."""
 
 import contextlib
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
@@ -9,7 +8,7 @@ from torch import fx
 
 from torch_conformance.contracts.job import Job
 from torch_conformance.core.record import Blocker
-from torch_conformance.core.vocabulary import Stage, Status
+from torch_conformance.core.vocabulary import Failure, Stage, Status
 from torch_conformance.diagnosis.causes import same_cause
 from torch_conformance.diagnosis.failures import onnx_origins
 from torch_conformance.diagnosis.findings import Findings
@@ -25,11 +24,10 @@ NO_GRAPH_FAILS = (
     "The fault is in how the model is captured, called or returns its outputs."
 )
 _OTHER_ERRORS = "These ops fail alone, but no graph of ops gives the cell's own error."
-_RECIPE = re.compile(r"recipe [\w.-]+: ")
 
 
 def explain_error(failed: FailedCell) -> Findings:
-    if _RECIPE.match(failed.failure.message):
+    if failed.failure.kind is Failure.RECIPE:
         return Findings(note="No op is to blame: a recipe raised the error.")
     told = _ask_backend(failed)
     told.blockers = onnx_origins.trace_back(told.blockers or onnx_origins.named_in(failed), failed)
@@ -162,6 +160,6 @@ def narrowed(failed: FailedCell, search: Callable[..., Iterable[list[fx.Node]]])
 
 def blame_together(op: fx.Node, ops: Sequence[fx.Node], kind: str, failed: FailedCell) -> Blocker:
     others = [original_name(other) for other in ops if other is not op]
-    together = f"only together with {', '.join(dict.fromkeys(others[-4:]))}: " * bool(others)
+    together = f"only together with {', '.join(dict.fromkeys(others[-4:]))}: " if others else ""
     settled = failed.probes_left > 0
     return blame(op, kind, f"{together}{failed.failure.message}", confirmed=settled)

@@ -11,6 +11,7 @@ from torch_conformance.contracts.case import Inputs
 from torch_conformance.contracts.flattening import map_tensors, tensors_in
 from torch_conformance.core.record import Blocker
 from torch_conformance.core.vocabulary import Stage
+from torch_conformance.diagnosis import kinds
 from torch_conformance.diagnosis.causes import same_cause
 from torch_conformance.diagnosis.findings import Findings
 from torch_conformance.diagnosis.probes.failed_cell import FailedCell
@@ -77,7 +78,7 @@ def explain_by_submodule(failed: FailedCell) -> Findings:
     blocker = Blocker(
         op=f"module {type(part.module).__name__}",
         module=part.path,
-        kind="wrong result" if failed.stage is Stage.COMPARE else f"fails at {failed.stage}",
+        kind=kinds.WRONG if failed.stage is Stage.COMPARE else f"fails at {failed.stage}",
         detail=failed.failure.message,
         arguments=[sites.type_text(one) for one in tensors_in((first.args, first.kwargs))],
     )

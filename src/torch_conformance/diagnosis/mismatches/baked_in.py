@@ -7,13 +7,13 @@ from torch.jit._trace import TracerWarning
 
 from torch_conformance.contracts.job import Job
 from torch_conformance.core.record import Blocker
+from torch_conformance.diagnosis import kinds
 from torch_conformance.diagnosis.probes.failed_cell import FailedCell
 from torch_conformance.execution.outcome import Stages
 from torch_conformance.graph import sites
 from torch_conformance.graph.recording import record
 from torch_conformance.tensors.comparison.outputs import Call, compare
 
-BAKED_IN = "baked in by tracing"
 #: How many numbers are tried, each with two more calls of the model.
 MAX_READS = 40
 
@@ -35,7 +35,7 @@ def baked_in(failed: FailedCell) -> Blocker | None:
             if suspect is None and _plain_arguments(first) != _plain_arguments(second):
                 # A tracer follows a size that is passed on, so this may be harmless.
                 detail = f"from here on, Python does something else on {later.label}"
-                suspect = sites.blame(first, BAKED_IN, detail, confirmed=False)
+                suspect = sites.blame(first, kinds.BAKED_IN, detail, confirmed=False)
             if first.target is not second.target:
                 break
             read, other = first.meta["val"], second.meta["val"]
@@ -48,7 +48,7 @@ def baked_in(failed: FailedCell) -> Blocker | None:
                     decides = True
                 if decides:
                     detail = f"the trace holds {read} where {later.label} gives {other}"
-                    return sites.blame(first, BAKED_IN, detail)
+                    return sites.blame(first, kinds.BAKED_IN, detail)
         return suspect
 
     return failed.prober.value_of(search)

@@ -8,6 +8,8 @@ from torch import fx
 
 from torch_conformance.contracts.job import Job
 from torch_conformance.core.record import Blocker
+from torch_conformance.core.vocabulary import Failure
+from torch_conformance.diagnosis import kinds
 from torch_conformance.diagnosis.failures.ops import NO_GRAPH_FAILS, blame_together, narrowed
 from torch_conformance.diagnosis.findings import Findings
 from torch_conformance.diagnosis.mismatches.baked_in import baked_in
@@ -22,9 +24,6 @@ from torch_conformance.graph import sites
 from torch_conformance.graph.cutting import cut
 from torch_conformance.graph.flat import aliased, tensors_of
 from torch_conformance.tensors.comparison.outputs import Call, Rule, compare
-
-WRONG = "wrong result"
-ROUNDING = "rounding"
 
 
 def explain_mismatch(failed: FailedCell) -> Findings:
@@ -47,13 +46,13 @@ def explain_mismatch(failed: FailedCell) -> Findings:
 
 def _first_wrong_op(failed: FailedCell, findings: Findings) -> Blocker | None:
     """The ops that depart to no effect are added to `findings`."""
-    if failed.failure.message.startswith("structure"):
+    if failed.failure.kind is Failure.STRUCTURE:
         return None
     for wrong in wrong_ops(failed):
         op, errors = failed.graph.ops[wrong.position], wrong.errors
         detail = f"given eager's inputs, {wrong.problem}{f'; {errors}' if errors else ''}"
         rounds = errors is not None and errors.is_rounding
-        kind = ROUNDING if rounds else WRONG
+        kind = kinds.ROUNDING if rounds else kinds.WRONG
         blocker = sites.blame(op, kind, detail, confirmed=wrong.decisive and not rounds)
         if wrong.decisive:
             return blocker
@@ -65,7 +64,7 @@ def _first_wrong_op(failed: FailedCell, findings: Findings) -> Blocker | None:
 def _as_a_whole(failed: FailedCell, findings: Findings) -> None:
     """No op is wrong alone, so errors pile up, or ops go wrong together, as when fused."""
     ops = failed.graph.ops
-    may_round = not failed.failure.message.startswith(("dtype", "structure"))
+    may_round = failed.failure.kind not in (Failure.DTYPE, Failure.STRUCTURE)
     errors = _errors_of_model(failed) if may_round else None
     # A graph that ends at an op which departs fails too, so cutting would lead only to that op.
     may_cut = not findings.blockers
@@ -76,7 +75,7 @@ def _as_a_whole(failed: FailedCell, findings: Findings) -> None:
         # Where exactly rounding crosses the tolerance depends on the processor.
         detail = f"rounding has piled up past the tolerance by here; {errors}"
         last = narrowed(failed, shortest_start)[-1]
-        findings.blockers.insert(0, sites.blame(last, ROUNDING, detail, confirmed=False))
+        findings.blockers.insert(0, sites.blame(last, kinds.ROUNDING, detail, confirmed=False))
         findings.note = "No op is to blame: the model is as sensitive to rounding in eager PyTorch."
     elif may_cut and not failed.fails_alike(ops):
         findings.note = NO_GRAPH_FAILS
@@ -84,7 +83,7 @@ def _as_a_whole(failed: FailedCell, findings: Findings) -> None:
         ops = narrowed(failed, shrink)
         # A wrong number starts at the first op that computes.
         first = next((op for op in ops if len(aliased(op)) == 1), ops[-1])
-        blocker = blame_together(first, ops, WRONG, failed)
+        blocker = blame_together(first, ops, kinds.WRONG, failed)
         findings.blockers.append(blocker)
         floats = any(one.is_floating_point() for one in tensors_of(first.meta.get("val")))
         findings.note = None if failed.probes_left else OUT_OF_PROBES

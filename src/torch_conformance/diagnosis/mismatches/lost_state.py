@@ -10,6 +10,7 @@ from torch import nn
 
 from torch_conformance.contracts.job import Job
 from torch_conformance.core.record import Blocker
+from torch_conformance.diagnosis import kinds
 from torch_conformance.diagnosis.probes.failed_cell import FailedCell
 from torch_conformance.execution.outcome import Stages
 from torch_conformance.graph import sites
@@ -19,7 +20,6 @@ from torch_conformance.tensors.comparison.outputs import Call, compare
 from torch_conformance.tensors.reference.eager import fresh
 from torch_conformance.tensors.reference.state import Snapshot
 
-LOST = "state is lost"
 #: A module, and the name of one of its attributes.
 Slot: TypeAlias = tuple[nn.Module, str]
 Update: TypeAlias = tuple[Slot, Blocker]
@@ -95,7 +95,10 @@ def _writes(failed: FailedCell) -> Iterator[Update]:
     for op in record(failed.subject, failed.calls[0]).ops:
         written = written_by(op)
         if written and (slot := slots.get(aliased(written)[-1].meta.get("id", 0))):
-            yield slot, sites.blame(op, LOST, "the next call does not see what it writes")
+            yield (
+                slot,
+                sites.blame(op, kinds.LOST_STATE, "the next call does not see what it writes"),
+            )
 
 
 def _assignments(failed: FailedCell) -> list[Update]:
@@ -106,7 +109,7 @@ def _assignments(failed: FailedCell) -> list[Update]:
     def watch(module: nn.Module, name: str, value: Any) -> None:
         is_state = tensors_of(value) or isinstance(value, int | float)
         if is_state and id(module) in paths and getattr(module, name, None) is not value:
-            blocker = Blocker(op="python.setattr", module=paths[id(module)], kind=LOST)
+            blocker = Blocker(op="python.setattr", module=paths[id(module)], kind=kinds.LOST_STATE)
             blocker.detail = f"the next call does not see what is assigned to {name}"
             blocker.arguments = [sites.type_text(tensor) for tensor in tensors_of(value)]
             sites.place(blocker, sites.frames_in(current_stack()))

@@ -9,6 +9,7 @@ from torch_conformance.contracts.flattening import tensors_in
 from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.recipe import Point
 from torch_conformance.core.record import Blocker
+from torch_conformance.diagnosis import kinds
 from torch_conformance.diagnosis.probes.failed_cell import FailedCell
 from torch_conformance.execution.outcome import Stages
 from torch_conformance.tensors.comparison.outputs import Rule, compare
@@ -29,7 +30,7 @@ def recipe_that_changes_eager(failed: FailedCell) -> Blocker | None:
 
     def blocker(names: Sequence[str], problem: str) -> Blocker:
         detail = f"in eager PyTorch, with no backend: {problem}"
-        return Blocker(op=f"recipe {'+'.join(names)}", kind="changes the result", detail=detail)
+        return Blocker(op=f"recipe {'+'.join(names)}", kind=kinds.CHANGED_BY_RECIPE, detail=detail)
 
     def test(job: Job, stages: Stages) -> Blocker | None:
         if on_module and (problem := problem_of(failed.subject.flattened())):

@@ -8,6 +8,7 @@ import torch
 from torch import fx
 
 from torch_conformance.contracts.job import Job
+from torch_conformance.core.vocabulary import Failure
 from torch_conformance.diagnosis.failures.ops import BATCH_BYTES
 from torch_conformance.diagnosis.mismatches.rounding import Errors, errors_of, in_float64
 from torch_conformance.diagnosis.probes.failed_cell import FailedCell
@@ -77,7 +78,7 @@ def _measure(
     found: dict[fx.Node, WrongOp] = {}
     for at, (producer, value) in enumerate(part.producers):
         expected = call.expected[at]
-        actual = _as_inside(actuals[at], expected, failed.failure.message)
+        actual = _as_inside(actuals[at], expected, failed.failure.kind)
         one = Call("alone", (), expected, call.precise and call.precise[at])
         problem = compare([one], [actual], rule).problem
         if problem and producer not in found:
@@ -92,11 +93,11 @@ def _measure(
     return list(found.values())
 
 
-def _as_inside(actual: torch.Tensor, expected: torch.Tensor, message: str) -> torch.Tensor:
+def _as_inside(actual: torch.Tensor, expected: torch.Tensor, fault: Failure | None) -> torch.Tensor:
     """Undo what a backend does only to a model's outputs, unless that is the cell's fault."""
-    if not message.startswith("dtype"):
+    if fault is not Failure.DTYPE:
         actual = actual.to(expected.dtype)
-    if not message.startswith("shape") and actual.numel() == expected.numel() == 1:
+    if fault is not Failure.SHAPE and actual.numel() == expected.numel() == 1:
         actual = actual.reshape(expected.shape)
     return actual.to(expected.device)
 

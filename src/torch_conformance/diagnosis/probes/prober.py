@@ -35,6 +35,8 @@ class OutOfProbes(Exception):
 
 @dataclass
 class Prober:
+    """Runs probes on one cell's route."""
+
     cell: Cell
     job: Job
     #: The stage at which the cell failed. No probe goes further than it must to fail there.
@@ -42,6 +44,8 @@ class Prober:
     tolerance: Tolerance | None = None
     #: Told of each probe before it starts. It raises `OutOfProbes` to end a search.
     spend: Callable[[], None] = field(default=lambda: None)
+    #: The last probe that the clock, the memory cap or a signal from outside has ended.
+    killed: Outcome | None = field(default=None, init=False)
 
     def ops(
         self,
@@ -86,9 +90,12 @@ class Prober:
         with tempfile.TemporaryDirectory() as scratch:
             job = Job(folder or Path(scratch), self.job.device, self.job.threads)
             try:
-                return in_fork(lambda: guarded(job), progress.limits)
+                found = in_fork(lambda: guarded(job), progress.limits)
             except WorkerDied as death:
-                return progress.outcome_of(death, Stage.REFERENCE)
+                found = progress.outcome_of(death, Stage.REFERENCE)
+        if isinstance(found, Outcome) and found.killed:
+            self.killed = found
+        return found
 
     def send_subgraph(
         self, part: Subgraph, job: Job, stages: Stages, seen: list[Any] | None = None

@@ -17,17 +17,23 @@ import torch
 def copy_classes(value: Any, save: Callable[[Any], bytes]) -> tuple[str, bytes]:
     """The source of what `value` needs, and `value` saved so that it finds that in `__main__`."""
     own = _own_definitions(value)
-    statements: dict[str, None] = {}
-    seen: set[tuple[str, str]] = set()
-    for definition in own:
-        _collect(sys.modules[definition.__module__], definition.__name__, statements, seen)
+    source = source_of(*own)
     with contextlib.ExitStack() as patches:
         for definition in own:
             main, name = sys.modules["__main__"], definition.__name__
             patches.enter_context(mock.patch.object(main, name, definition, create=True))
             patches.callback(setattr, definition, "__module__", definition.__module__)
             definition.__module__ = "__main__"
-        return "\n\n\n".join(statements) + "\n", save(value)
+        return f"{source}\n", save(value)
+
+
+def source_of(*definitions: Any) -> str:
+    """The source of these classes and functions, after all that they need from the user's files."""
+    statements: dict[str, None] = {}
+    seen: set[tuple[str, str]] = set()
+    for definition in definitions:
+        _collect(sys.modules[definition.__module__], definition.__name__, statements, seen)
+    return "\n\n\n".join(statements)
 
 
 def _is_own(module: ModuleType | None) -> bool:

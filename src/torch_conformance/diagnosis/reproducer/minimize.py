@@ -15,11 +15,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from torch_conformance.contracts.job import Job
+from torch_conformance.core.causes import contains_error
 from torch_conformance.core.errors import StageFailure
 from torch_conformance.core.messages import one_line, without_colour
 from torch_conformance.core.record import Blocker, Result
 from torch_conformance.core.vocabulary import Stage, Status
-from torch_conformance.diagnosis.causes import ops_named, stable_words
 from torch_conformance.diagnosis.reproducer.issue import issue_text
 from torch_conformance.execution.outcome import Outcome
 from torch_conformance.execution.pool import WorkerPool
@@ -34,12 +34,20 @@ SCRIPT = "repro.py"
 ISSUE = "issue.md"
 #: The tensors that are too large to stand in the script.
 DATA = "repro-data.pt"
-_MISMATCH = "The outputs are not eager's."
+#: In the worker's folder, the form of the script that calls this project.
+REPLAY = "replay.py"
+# What either form of the script prints.
+EAGER_OK = "eager PyTorch: ok"
+EXPORT_OK = "export: ok"
+MISMATCH = "The outputs are not eager's."
+GONE = "The outputs are eager's: the bug is gone."
 _CRASH = re.compile(r"Stack dump|SIG[A-Z]+|Aborted|Segmentation fault")
 
 
 @dataclass(frozen=True)
 class Reduced:
+    """The smallest program that was found to fail as the cell does."""
+
     #: What is left of the model, in words.
     summary: str
     #: The tool's one-line diagnostic for that.
@@ -47,8 +55,6 @@ class Reduced:
     #: The backend's own files for a bug report, by name.
     evidence: dict[str, str] = field(default_factory=dict)
     out_of_time: bool = False
-    #: Recipes that the script cannot apply, and without which the failure is not the same.
-    needs: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -57,6 +63,8 @@ class Reproducer:
     files: list[Path]
     #: Why the script is not to be trusted. None if it was run and failed as the cell does.
     doubt: str | None
+    #: Whether the script runs without this project.
+    standalone: bool
 
 
 def minimize(
@@ -83,13 +91,17 @@ def minimize(
             reduced = pool.perform(task, cell, Path(scratch), progress)
         except (WorkerDied, RuntimeError) as error:
             raise StageFailure(one_line(str(error).strip().splitlines()[-1])) from error
-        written = [Path(scratch, name) for name in (SCRIPT, DATA) if Path(scratch, name).exists()]
-        files = [Path(shutil.copy(file, out)) for file in written]
-    say(f"Running {SCRIPT}")
-    output, doubt = _verify(out / SCRIPT, result, reduced.message, cell.timeout)
-    if reduced.needs:
-        doubt = f"that takes the recipes {', '.join(reduced.needs)}, which a script cannot apply"
-    script = (out / SCRIPT).read_text(encoding="utf-8")
+        forms = {name: Path(scratch, name) for name in (SCRIPT, REPLAY)}
+        scripts = {name: file.read_text("utf-8") for name, file in forms.items() if file.exists()}
+        files = [out / SCRIPT]
+        if Path(scratch, DATA).exists():
+            files.append(Path(shutil.copy(Path(scratch, DATA), out)))
+    for form, script in scripts.items():
+        say(f"Running {SCRIPT}" if form == SCRIPT else f"Running {SCRIPT} with torch-conformance")
+        (out / SCRIPT).write_text(script, encoding="utf-8")
+        output, doubt = _verify(out / SCRIPT, result, reduced.message, cell.timeout)
+        if doubt is None:
+            break
     if doubt:
         # The script is passed on without what the command printed.
         script = f"# This script was NOT seen to reproduce the failure: {doubt}\n{script}"
@@ -99,11 +111,12 @@ def minimize(
     for name, text in {ISSUE: issue, **reduced.evidence}.items():
         (out / name).write_text(text, encoding="utf-8")
         files.append(out / name)
-    return Reproducer(reduced, files, doubt)
+    return Reproducer(reduced, files, doubt, standalone=form == SCRIPT)
 
 
 def _outcome_of(result: Result) -> Outcome:
-    return Outcome(result.status, result.stage, result.tool_message or result.message)
+    message = result.tool_message or result.message
+    return Outcome(result.status, result.stage, message, kind=result.failure)
 
 
 def _reduce(
@@ -145,15 +158,11 @@ def _verify(script: Path, result: Result, message: str, seconds: float) -> tuple
 
 
 def _fails_alike(output: str, code: int, result: Result, message: str) -> bool:
-    exported = "export: ok" in output
-    if "eager PyTorch: ok" not in output or exported == (result.stage is Stage.EXPORT):
+    exported = EXPORT_OK in output
+    if EAGER_OK not in output or exported == (result.stage is Stage.EXPORT):
         return False
-    if _MISMATCH in output or result.stage is Stage.COMPARE:
-        return _MISMATCH in output and result.stage is Stage.COMPARE
+    if MISMATCH in output or result.stage is Stage.COMPARE:
+        return MISMATCH in output and result.stage is Stage.COMPARE
     if result.status is Status.CRASH:
         return code < 0 or _CRASH.search(output) is not None
-    if not ops_named(message) <= ops_named(output):
-        return False
-    # Our message has some words of our own around the tool's.
-    words = set(stable_words(message))
-    return 2 * len(words.intersection(stable_words(output))) >= len(words)
+    return contains_error(output, message)

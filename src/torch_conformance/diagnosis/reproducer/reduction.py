@@ -13,9 +13,8 @@ from torch import fx
 from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.recipe import Point
 from torch_conformance.core.record import Blocker
-from torch_conformance.core.vocabulary import Stage
 from torch_conformance.diagnosis.causes import same_cause
-from torch_conformance.diagnosis.failures.submodules import fails_alone, smallest_failing
+from torch_conformance.diagnosis.failures.submodules import smallest_failing
 from torch_conformance.diagnosis.probes.failed_cell import FailedCell
 from torch_conformance.diagnosis.probes.prober import OutOfProbes
 from torch_conformance.diagnosis.probes.search import shrink
@@ -25,7 +24,6 @@ from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.execution.route import configured_backend, with_program_recipes
 from torch_conformance.graph import sites
 from torch_conformance.graph.cutting import cut
-from torch_conformance.suite.matrix.cell import Cell
 
 #: How many of the blamed ops are tried alone before the whole graph is cut down.
 MAX_SUSPECTS = 8
@@ -44,25 +42,13 @@ def reduce(failed: FailedCell, blockers: Sequence[Blocker], seconds: float) -> R
         part = smallest_failing(failed)
     out_of_time, failed.deadline = time.monotonic() > deadline, math.inf
 
-    # The script has only the tools, so it must be seen whether the failure needs these.
-    bare = replace(failed, cell=_without(failed.cell, Point.PROGRAM, Point.IR))
-    left_out = [one.name for one in failed.cell.recipes if one not in bare.cell.recipes]
-    if failed.stage is Stage.EXPORT:
-        left_out = []
     if ops is None:
         script.write(script.of_module(part, failed), failed)
         name = f"the module {type(part.module).__name__} ({part.path or 'the whole model'})"
         reduced = Reduced(name, failed.failure.message)
-        needed = left_out and not fails_alone(part, bare)
     else:
         reduced = _write_graph(ops, failed)
-        bare.graph = failed.graph
-        needed = left_out and not bare.fails_alike(ops)
-    return replace(reduced, out_of_time=out_of_time, needs=left_out if needed else [])
-
-
-def _without(cell: Cell, *points: Point) -> Cell:
-    return replace(cell, recipes=tuple(one for one in cell.recipes if one.point not in points))
+    return replace(reduced, out_of_time=out_of_time)
 
 
 def _past_program_recipes(failed: FailedCell) -> FailedCell:
@@ -73,7 +59,8 @@ def _past_program_recipes(failed: FailedCell) -> FailedCell:
 
     def past() -> FailedCell:
         changed = replace(prepared, artifact=with_program_recipes(cell, artifact))
-        return replace(failed, cell=_without(cell, Point.PROGRAM), prepared=changed)
+        others = tuple(one for one in cell.recipes if one.point is not Point.PROGRAM)
+        return replace(failed, cell=replace(cell, recipes=others), prepared=changed)
 
     def send(job: Job, stages: Stages) -> Outcome:
         after = past()
@@ -130,5 +117,6 @@ def _write_graph(ops: Sequence[fx.Node], failed: FailedCell) -> Reduced:
         sent = (sent, failed.cell.new_backend().evidence(folder, ()))
     script.write(script.of_graph(part), failed)
     names = [sites.original_name(op) for op in ops]
-    listed = ", ".join(names[:6]) + ", ..." * (len(names) > 6)
-    return Reduced(f"{len(ops)} op{'s' * (len(ops) > 1)} ({listed})", sent[0].message, sent[1])
+    listed = ", ".join([*names[:6], "..."] if len(names) > 6 else names)
+    count = "1 op" if len(ops) == 1 else f"{len(ops)} ops"
+    return Reduced(f"{count} ({listed})", sent[0].message, sent[1])

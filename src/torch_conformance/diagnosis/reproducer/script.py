@@ -2,10 +2,11 @@
 
 import ast
 import base64
+import functools
 import io
 import re
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import resources
 from string import Template
 from typing import Any
@@ -13,12 +14,13 @@ from typing import Any
 import torch
 from torch import fx, nn
 
+from torch_conformance.contracts.recipe import Point
 from torch_conformance.contracts.tolerance import limits_for
-from torch_conformance.core.errors import StageFailure
+from torch_conformance.core.vocabulary import Failure
 from torch_conformance.diagnosis.failures.submodules import Part
 from torch_conformance.diagnosis.probes.failed_cell import FailedCell
-from torch_conformance.diagnosis.reproducer.copying import copy_classes
-from torch_conformance.diagnosis.reproducer.minimize import DATA, SCRIPT
+from torch_conformance.diagnosis.reproducer.copying import copy_classes, source_of
+from torch_conformance.diagnosis.reproducer.minimize import DATA, REPLAY, SCRIPT
 from torch_conformance.execution.route import configured_backend
 from torch_conformance.graph.cutting import Subgraph
 
@@ -26,39 +28,19 @@ from torch_conformance.graph.cutting import Subgraph
 MAX_LITERAL = 128
 MAX_EMBEDDED_BYTES = 256 << 10
 
-_OPTIONAL_IMPORTS = {
+#: Each line that a script may start with, and the names that it binds.
+_IMPORTS = {
     "import base64": ["base64"],
     "import io": ["io"],
+    "import os": ["os"],
+    "import sys": ["sys"],
+    "import tempfile": ["tempfile"],
     "from math import inf, nan": ["inf", "nan"],
+    "import torch": ["torch"],
     "from torch import device": ["device"],
     "from torch.utils import _pytree as pytree": ["pytree"],
 }
-_SHAPES = "(tuple(dict.fromkeys(axes, torch.export.Dim.DYNAMIC) for axes in DYNAMIC),)"
-_ONNX = """\
-names = [f"input_{{n}}" for n in range(len(inputs))]
-torch.onnx.export(
-    model, inputs, "model.onnx", input_names=names, opset_version={opset},
-    {how},
-)
-return "model.onnx"
-"""
-#: By exporter: the body of `export(model, inputs)`, for static and for dynamic shapes.
-_EXPORTS = {
-    "export": (
-        "return torch.export.export(model, inputs)",
-        f"shapes = {_SHAPES}\nreturn torch.export.export(model, inputs, dynamic_shapes=shapes)",
-    ),
-    "onnx": (
-        _ONNX.replace("{how}", "dynamo=True"),
-        _ONNX.replace("{how}", f"dynamo=True, dynamic_shapes={_SHAPES}"),
-    ),
-    "onnx-legacy": (
-        _ONNX.replace("{how}", "dynamo=False"),
-        _ONNX.replace("{how}", "dynamo=False, dynamic_axes=dict(zip(names, DYNAMIC))"),
-    ),
-    "trace": ('torch.jit.trace(model, inputs).save("model.pt")\nreturn "model.pt"',) * 2,
-    "script": ('torch.jit.script(model.part).save("model.pt")\nreturn "model.pt"',) * 2,
-}
+_NO_TF32 = "torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False"
 
 _AROUND_A_MODULE = """
 class Model(torch.nn.Module):
@@ -87,11 +69,15 @@ def calls():
 
 @dataclass(frozen=True)
 class Program:
+    """The model and the inputs of a script."""
+
     #: Defines `Model`, and `calls()`, which returns each call's input tensors.
     source: str
     #: What `data()` returns, as `torch.save` wrote it.
     data: bytes | None
     dynamic: list[dict[int, str]]
+    #: The first two arguments of `replay`.
+    model_and_calls: tuple[str, str] = ("Model().eval()", "[(tensors, {}) for tensors in calls()]")
 
 
 def of_graph(part: Subgraph) -> Program:
@@ -125,7 +111,7 @@ def _classes(module: fx.GraphModule, name: str, literal: Any) -> str:
             frozen = "" if value.requires_grad else ", requires_grad=False"
             lines.append(f"self.{attribute} = torch.nn.Parameter({literal(value)}{frozen})")
         else:
-            kept = ", persistent=False" * (attribute in module._non_persistent_buffers_set)
+            kept = ", persistent=False" if attribute in module._non_persistent_buffers_set else ""
             lines.append(f'self.register_buffer("{attribute}", {literal(value)}{kept})')
     start = "def __init__(self):\n" + textwrap.indent(
         "\n".join(["super().__init__()", *lines]), "    "
@@ -141,9 +127,10 @@ def of_module(part: Part, failed: FailedCell) -> Program:
     calls = [(one.args, one.kwargs) for one in part.inputs]
     classes, data = copy_classes({"module": part.module, "calls": calls}, _saved)
     # Only torch.export lets a converter see a None among the outputs.
-    or_none = " or x is None" * (failed.cell.new_exporter().makes == "export")
+    or_none = " or x is None" if failed.cell.new_exporter().makes == "export" else ""
     dynamic = [] if part.path else [dict(axes) for axes in failed.subject.dynamic]
-    return Program(f"{classes}\n{_AROUND_A_MODULE.format(or_none=or_none)}", data, dynamic)
+    source = f"{classes}\n{_AROUND_A_MODULE.format(or_none=or_none)}"
+    return Program(source, data, dynamic, ('data()["module"]', 'data()["calls"]'))
 
 
 def _saved(value: Any) -> bytes:
@@ -152,41 +139,81 @@ def _saved(value: Any) -> bytes:
 
 
 def write(program: Program, failed: FailedCell) -> None:
-    cell, folder = failed.cell, failed.job.folder
+    """Write the script that calls this project, and if it can be, one that needs only the tools."""
+    folder = failed.job.folder
+    if program.data and len(program.data) > MAX_EMBEDDED_BYTES:
+        (folder / DATA).write_bytes(program.data)
+    (folder / REPLAY).write_text(_replaying(program, failed), encoding="utf-8")
+    if text := _standalone(program, failed):
+        (folder / SCRIPT).write_text(text, encoding="utf-8")
+
+
+def _standalone(program: Program, failed: FailedCell) -> str | None:
+    cell = failed.cell
     exporter, backend = cell.new_exporter(), configured_backend(cell)
-    load = backend.reproducer(exporter.makes)
-    if cell.exporter not in _EXPORTS or (load is None and failed.prepared.artifact is not None):
-        lacking = f"exporter {cell.exporter}" if load else f"backend {cell.backend}"
-        raise StageFailure(f"the {lacking} does not say how to repeat it in a script")
-    export = _EXPORTS[cell.exporter][any(program.dynamic)]
-    export = export.format(opset=getattr(exporter.options, "opset", None)).strip()
+    export = exporter.reproducer(program.dynamic)
+    load = backend.reproducer(exporter.makes) if failed.prepared.artifact else "load = None"
+    if export is None or load is None:
+        return None
     precision = (
         cell.axes.precision if cell.axes.precision != "float32" else backend.numerics().precision
     )
-    template = resources.files(__package__).joinpath("repro.py.txt").read_text(encoding="utf-8")
-    text = Template(template).substitute(
+    return _filled(
+        "repro.py.txt",
+        program,
+        failed,
+        limits=limits_for(precision, failed.reference.tolerance, *cell.tolerances),
+        check_dtype=failed.failure.kind is Failure.DTYPE,
+        export=export.strip(),
+        load=load.strip(),
+    )
+
+
+def _replaying(program: Program, failed: FailedCell) -> str:
+    cell = failed.cell
+    recipes, sources = [], [program.source.strip()]
+    # Those that change the module have been applied to it.
+    for recipe in (one for one in cell.recipes if one.point is not Point.MODULE):
+        where, _, name = recipe.function.rpartition(":")
+        if where.endswith(".py"):
+            sources.append(source_of(recipe.load()))
+            where = "__main__"
+        recipes.append((recipe.name, str(recipe.point), f"{where}:{name}"))
+    tolerances = filter(None, (failed.reference.tolerance, *cell.tolerances))
+    arguments = {
+        "dynamic": program.dynamic,
+        "exporter": (cell.exporter, cell.new_exporter().options.model_dump(mode="json")),
+        "backend": (cell.backend, cell.new_backend().options.model_dump(mode="json")),
+        "recipes": recipes,
+        "axes": cell.axes.changed_axes(),
+        "tolerances": [vars(one) for one in tolerances],
+    }
+    lines = [*program.model_and_calls, *(f"{key}={value!r}" for key, value in arguments.items())]
+    return _filled(
+        "replay.py.txt",
+        replace(program, source="\n\n\n".join(sources)),
+        failed,
+        arguments="\n".join(f"        {line}," for line in lines),
+    )
+
+
+def _filled(name: str, program: Program, failed: FailedCell, **fields: Any) -> str:
+    cell = failed.cell
+    text = resources.files(__package__).joinpath(name).read_text(encoding="utf-8")
+    if cell.axes.device != "cuda":
+        text = text.replace("    $no_tf32\n", "")
+    fill = functools.partial(
+        Template(text).substitute,
         route=f"{cell.exporter} to {cell.backend}",
         stage=failed.stage,
-        limits=limits_for(precision, failed.reference.tolerance, *cell.tolerances),
-        check_dtype=failed.failure.message.startswith("dtype"),
-        dynamic=f"DYNAMIC = {program.dynamic}\n" * any(program.dynamic),
         model=program.source.strip(),
-        export=textwrap.indent(export, "    "),
-        load=load.strip() if load and failed.prepared.artifact else "load = None",
         data=_data_function(program.data),
+        no_tf32=_NO_TF32,
+        **fields,
     )
-    if program.data and len(program.data) > MAX_EMBEDDED_BYTES:
-        (folder / DATA).write_bytes(program.data)
-    (folder / SCRIPT).write_text(_without_unused_imports(text), encoding="utf-8")
-
-
-def _without_unused_imports(text: str) -> str:
-    """The template imports what any script might need."""
-    used = {node.id for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Name)}
-    for line, names in _OPTIONAL_IMPORTS.items():
-        if used.isdisjoint(names):
-            text = text.replace(f"{line}\n", "", 1)
-    return text
+    nodes = ast.walk(ast.parse(fill(imports="")))
+    used = {node.id for node in nodes if isinstance(node, ast.Name)}
+    return fill(imports="\n".join(line for line, names in _IMPORTS.items() if used & set(names)))
 
 
 def _data_function(data: bytes | None) -> str:
