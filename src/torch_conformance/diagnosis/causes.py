@@ -5,7 +5,8 @@ from torch_conformance.core.vocabulary import Failure
 from torch_conformance.execution.outcome import Outcome
 
 #: A wrong value may turn into NaN or another shape further on, but not into another dtype.
-_FROM_WRONG_VALUES = {Failure.VALUES, Failure.SHAPE}
+_FROM_WRONG_VALUES = {Failure.VALUES, Failure.NOT_FINITE, Failure.SHAPE}
+_SAME_IN_ANY_WORDS = {Failure.DTYPE, Failure.STRUCTURE, Failure.INPUT_WRITE}
 
 
 def same_cause(first: Outcome, second: Outcome) -> bool:
@@ -18,6 +19,4 @@ def same_cause(first: Outcome, second: Outcome) -> bool:
     if first.kind is Failure.CRASH and first.exit_code and second.exit_code:
         # What a process printed last need not be why it died.
         return first.exit_code == second.exit_code
-    return first.kind in (Failure.DTYPE, Failure.STRUCTURE) or same_error(
-        first.message, second.message
-    )
+    return first.kind in _SAME_IN_ANY_WORDS or same_error(first.message, second.message)

@@ -102,7 +102,8 @@ def _import_anyway(program: torch.export.ExportedProgram, found: list[Blocker]) 
             # blame every op that reads a buffer which is already found.
             if is_view or found:
                 found.append(sites.blame(ops[at], "import fails", describe(error)))
-            if not is_view:
-                return None
-            # Only its operand's strides are wrong, so a reshape can stand in.
+            # Only its operand's strides are wrong, so a reshape can stand in for a view, unless
+            # the view is written to later.
             reshape_views(program)
+            if not is_view or ops[at].target is torch.ops.aten.view.default:
+                return None

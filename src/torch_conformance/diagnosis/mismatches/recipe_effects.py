@@ -12,15 +12,15 @@ from torch_conformance.core.record import Blocker
 from torch_conformance.diagnosis import kinds
 from torch_conformance.diagnosis.probes.failed_cell import FailedCell
 from torch_conformance.execution.outcome import Stages
-from torch_conformance.tensors.comparison.outputs import Rule, compare
+from torch_conformance.execution.route import rule_for
+from torch_conformance.tensors.comparison.outputs import compare
 from torch_conformance.tensors.reference.eager import Eager
 
 
 def recipe_that_changes_eager(failed: FailedCell) -> Blocker | None:
     cell, reference = failed.cell, failed.reference
     on_module, on_program = cell.recipes_at(Point.MODULE), cell.recipes_at(Point.PROGRAM)
-    tolerances = (reference.tolerance, *cell.tolerances)
-    rule = Rule(tolerances=tolerances, custom=reference.custom, precision=cell.axes.precision)
+    rule = rule_for(cell, reference)
     inputs = [call.inputs for call in reference.calls]
 
     def problem_of(module: torch.nn.Module) -> str | None:

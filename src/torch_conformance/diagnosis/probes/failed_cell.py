@@ -19,7 +19,7 @@ from torch_conformance.diagnosis.findings import KnownProbes
 from torch_conformance.diagnosis.probes.prober import OutOfProbes, Prober
 from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.execution.prepare import Prepared
-from torch_conformance.execution.route import Reference, configured_backend, route
+from torch_conformance.execution.route import Reference, configured_backend, route, rule_for
 from torch_conformance.graph.flat import Graph, OpSummary, from_program
 from torch_conformance.graph.recording import record
 from torch_conformance.suite.matrix.cell import Cell
@@ -110,10 +110,9 @@ class FailedCell:
 
     def rule(self) -> Rule:
         """For use in a probe, as it applies the cell's `options` recipes to this process."""
-        tolerances = (self.reference.tolerance, *self.cell.tolerances)
-        return Rule(
-            configured_backend(self.cell).numerics(), tolerances, None, self.cell.axes.precision
-        )
+        rule = rule_for(self.cell, self.reference, configured_backend(self.cell))
+        # A model's own rule is for its own outputs, and probes have others.
+        return replace(rule, custom=None)
 
     def export_again(self, job: Job) -> Artifact:
         before = Snapshot(self.subject.module)

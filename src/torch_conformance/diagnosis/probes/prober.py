@@ -16,6 +16,7 @@ from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.tolerance import Tolerance
 from torch_conformance.core.vocabulary import Stage, Status
 from torch_conformance.execution.outcome import Outcome, Stages
+from torch_conformance.execution.program_recipes import export_with_recipes
 from torch_conformance.execution.progress import JobProgress
 from torch_conformance.execution.route import Reference, route
 from torch_conformance.graph.cutting import Subgraph, cut
@@ -103,6 +104,21 @@ class Prober:
         calls = [Inputs(*tensors) for tensors in part.calls]
         return self.send(_AsModel(part.module), calls, part.dynamic, job, stages, seen)
 
+    def eager_calls(
+        self, module: torch.nn.Module, inputs: Sequence[Inputs]
+    ) -> tuple[list[Call], Any]:
+        """What a backend has to match, with flat outputs, and the first call's own outputs."""
+        eager = Eager(module, inputs[0])
+        flat = [tensors_in((one.args, one.kwargs)) for one in inputs]
+        outputs = eager.sequence(flat)
+        precision = self.cell.axes.precision
+        precise = eager.at_float32(flat, precision) if precision != "float32" else None
+        calls = [
+            Call(f"call {at + 1}", flat[at], tensors_in(one), precise and tensors_in(precise[at]))
+            for at, one in enumerate(outputs)
+        ]
+        return calls, outputs[0]
+
     def send(
         self,
         module: torch.nn.Module,
@@ -113,21 +129,10 @@ class Prober:
         seen: list[Any] | None = None,
     ) -> Outcome:
         """Export `module` and route it. Each call goes into `seen`, with the backend's outputs."""
-        eager = Eager(module, inputs[0])
-        flat = [tensors_in((one.args, one.kwargs)) for one in inputs]
-        outputs = eager.sequence(flat)
-        precise = (
-            eager.at_float32(flat, self.cell.axes.precision)
-            if self.cell.axes.precision != "float32"
-            else None
-        )
-        calls = [
-            Call(f"call {at + 1}", flat[at], tensors_in(one), precise and tensors_in(precise[at]))
-            for at, one in enumerate(outputs)
-        ]
+        calls, outputs = self.eager_calls(module, inputs)
         stages.enter(Stage.EXPORT)
-        subject = Subject(module, Signature(inputs[0], outputs[0]), fresh(flat[0]), dynamic)
-        artifact = self.cell.new_exporter().export(subject, job)
+        subject = Subject(module, Signature(inputs[0], outputs), fresh(calls[0].inputs), dynamic)
+        artifact = export_with_recipes(self.cell, subject, job)
         if self.stage is Stage.EXPORT:
             return Outcome(Status.CONVERTED, Stage.EXPORT)
 

@@ -39,7 +39,7 @@ REPLAY = "replay.py"
 # What either form of the script prints.
 EAGER_OK = "eager PyTorch: ok"
 EXPORT_OK = "export: ok"
-MISMATCH = "The outputs are not eager's."
+MISMATCH = "The outputs are not eager's"
 GONE = "The outputs are eager's: the bug is gone."
 _CRASH = re.compile(r"Stack dump|SIG[A-Z]+|Aborted|Segmentation fault")
 
@@ -102,6 +102,7 @@ def minimize(
         output, doubt = _verify(out / SCRIPT, result, reduced.message, cell.timeout)
         if doubt is None:
             break
+        say(f"It does not reproduce the failure: {doubt}")
     if doubt:
         # The script is passed on without what the command printed.
         script = f"# This script was NOT seen to reproduce the failure: {doubt}\n{script}"

@@ -115,7 +115,7 @@ def _write_graph(ops: Sequence[fx.Node], failed: FailedCell) -> Reduced:
     if isinstance(sent, Outcome):
         # It crashed, and left the files that it had written by then.
         sent = (sent, failed.cell.new_backend().evidence(folder, ()))
-    script.write(script.of_graph(part), failed)
+    script.write(script.of_graph(part, failed), failed)
     names = [sites.original_name(op) for op in ops]
     listed = ", ".join([*names[:6], "..."] if len(names) > 6 else names)
     count = "1 op" if len(ops) == 1 else f"{len(ops)} ops"

@@ -61,7 +61,7 @@ def replay(
             model, inputs, dynamic, job, Stages(announce)
         )
     if outcome.status.is_failure and outcome.stage is Stage.COMPARE:
-        sys.exit(f"{MISMATCH}\n{outcome.message}")
+        sys.exit(f"{MISMATCH}: {outcome.message}")
     if outcome.status.is_failure or outcome.status is Status.UNAVAILABLE:
         sys.exit(f"{outcome.status} at {outcome.stage}: {outcome.message}")
     print(GONE)

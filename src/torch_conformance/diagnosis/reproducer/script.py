@@ -3,9 +3,11 @@
 import ast
 import base64
 import functools
+import inspect
 import io
 import re
 import textwrap
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib import resources
 from string import Template
@@ -14,8 +16,8 @@ from typing import Any
 import torch
 from torch import fx, nn
 
+from torch_conformance.contracts.case import Inputs
 from torch_conformance.contracts.recipe import Point
-from torch_conformance.contracts.tolerance import limits_for
 from torch_conformance.core.vocabulary import Failure
 from torch_conformance.diagnosis.failures.submodules import Part
 from torch_conformance.diagnosis.probes.failed_cell import FailedCell
@@ -23,6 +25,8 @@ from torch_conformance.diagnosis.reproducer.copying import copy_classes, source_
 from torch_conformance.diagnosis.reproducer.minimize import DATA, REPLAY, SCRIPT
 from torch_conformance.execution.route import configured_backend
 from torch_conformance.graph.cutting import Subgraph
+from torch_conformance.tensors.comparison import values
+from torch_conformance.tensors.comparison.outputs import limits_of_calls
 
 #: A tensor up to this many elements is written out, and saved data up to this size is embedded.
 MAX_LITERAL = 128
@@ -36,11 +40,15 @@ _IMPORTS = {
     "import sys": ["sys"],
     "import tempfile": ["tempfile"],
     "from math import inf, nan": ["inf", "nan"],
+    "from typing import Any": ["Any"],
     "import torch": ["torch"],
     "from torch import device": ["device"],
     "from torch.utils import _pytree as pytree": ["pytree"],
 }
 _NO_TF32 = "torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False"
+
+#: The cell converts the outputs' types after the tools are done, and a script does not.
+_AS_EAGER = "            actual = actual.to(right.dtype)\n"
 
 _AROUND_A_MODULE = """
 class Model(torch.nn.Module):
@@ -76,29 +84,56 @@ class Program:
     #: What `data()` returns, as `torch.save` wrote it.
     data: bytes | None
     dynamic: list[dict[int, str]]
+    #: The lines of a list that has, for each call, the limits of each output.
+    limits: str
     #: The first two arguments of `replay`.
     model_and_calls: tuple[str, str] = ("Model().eval()", "[(tensors, {}) for tensors in calls()]")
 
 
-def of_graph(part: Subgraph) -> Program:
-    large: dict[str, torch.Tensor] = {}
+class _Literals:
+    """Writes tensors as source. The large ones are kept, for `data()` to return."""
 
-    def literal(tensor: torch.Tensor) -> str:
+    def __init__(self) -> None:
+        self.large: dict[str, torch.Tensor] = {}
+
+    def __call__(self, tensor: torch.Tensor) -> str:
         device = "" if tensor.device.type == "cpu" else f'.to("{tensor.device.type}")'
         if not 0 < tensor.numel() <= MAX_LITERAL:
-            large[name := f"tensor_{len(large)}"] = tensor.detach().cpu().clone()
+            self.large[name := f"tensor_{len(self.large)}"] = tensor.detach().cpu().clone()
             return f'data()["{name}"]{device}'
         return f"torch.tensor({tensor.tolist()}, dtype={tensor.dtype}){device}"
 
+
+def _limits(
+    module: nn.Module, inputs: Sequence[Inputs], failed: FailedCell, literal: _Literals
+) -> str:
+    if failed.prepared.artifact is None:
+        return ""
+    lines = []
+    for of_call in limits_of_calls(failed.prober.eager_calls(module, inputs)[0], failed.rule()):
+        lines.append("[")
+        for limits in of_call.values():
+            fields = (
+                f"{name}={literal(value) if isinstance(value, torch.Tensor) else value}"
+                for name, value in limits.plain().items()
+            )
+            lines += [f"    # {limits.origin}", f"    dict({', '.join(fields)}),"]
+        lines.append("],")
+    return textwrap.indent("\n".join(lines), " " * 8)
+
+
+def of_graph(part: Subgraph, failed: FailedCell) -> Program:
+    literal = _Literals()
+    limits = _limits(part.module, [Inputs(*call) for call in part.calls], failed, literal)
     calls = "".join(f"        [{', '.join(map(literal, call))}],\n" for call in part.calls)
     classes = _classes(part.module, "Model", literal)
     libraries = set(re.findall(r"torch\.ops\.(torchvision|torchaudio)\.", classes))
     imports = "".join(f"import {name}  # Registers its ops.\n\n\n" for name in sorted(libraries))
     source = f"{imports}{classes}\n\ndef calls():\n    return [\n{calls}    ]\n"
-    return Program(source, _saved(large) if large else None, part.dynamic)
+    return Program(source, _saved(literal.large) if literal.large else None, part.dynamic, limits)
 
 
-def _classes(module: fx.GraphModule, name: str, literal: Any) -> str:
+def _classes(module: fx.GraphModule, name: str, literal: _Literals) -> str:
     inner, lines = "", []
     for attribute in dict.fromkeys(
         str(node.target) for node in module.graph.find_nodes(op="get_attr")
@@ -125,12 +160,14 @@ def _classes(module: fx.GraphModule, name: str, literal: Any) -> str:
 def of_module(part: Part, failed: FailedCell) -> Program:
     """The module's classes are copied into the script, and its state is pickled."""
     calls = [(one.args, one.kwargs) for one in part.inputs]
-    classes, data = copy_classes({"module": part.module, "calls": calls}, _saved)
+    literal = _Literals()
+    limits = _limits(part.module, part.inputs, failed, literal)
+    classes, data = copy_classes({"module": part.module, "calls": calls, **literal.large}, _saved)
     # Only torch.export lets a converter see a None among the outputs.
     or_none = " or x is None" if failed.cell.new_exporter().makes == "export" else ""
     dynamic = [] if part.path else [dict(axes) for axes in failed.subject.dynamic]
     source = f"{classes}\n{_AROUND_A_MODULE.format(or_none=or_none)}"
-    return Program(source, data, dynamic, ('data()["module"]', 'data()["calls"]'))
+    return Program(source, data, dynamic, limits, ('data()["module"]', 'data()["calls"]'))
 
 
 def _saved(value: Any) -> bytes:
@@ -155,15 +192,18 @@ def _standalone(program: Program, failed: FailedCell) -> str | None:
     load = backend.reproducer(exporter.makes) if failed.prepared.artifact else "load = None"
     if export is None or load is None:
         return None
-    precision = (
-        cell.axes.precision if cell.axes.precision != "float32" else backend.numerics().precision
-    )
+    rule = [
+        inspect.getsource(function)
+        for function in vars(values).values()
+        if inspect.isfunction(function)
+    ]
     return _filled(
         "repro.py.txt",
         program,
         failed,
-        limits=limits_for(precision, failed.reference.tolerance, *cell.tolerances),
-        check_dtype=failed.failure.kind is Failure.DTYPE,
+        find_fault="\n\n".join(rule).strip(),
+        limits=program.limits,
+        as_eager="" if failed.failure.kind is Failure.DTYPE else _AS_EAGER,
         export=export.strip(),
         load=load.strip(),
     )
