@@ -6,6 +6,7 @@ from pathlib import Path
 
 from torch_conformance.core.files import cell_folder
 from torch_conformance.core.record import CellKey, Result
+from torch_conformance.reporting.dashboard import site
 from torch_conformance.reporting.runs.run import Environment, Run, RunHeader, Shard, read_run
 
 FIRST_NIGHT = datetime(2026, 3, 1, 2, tzinfo=UTC)
@@ -31,7 +32,17 @@ def result(cell, status="pass", blocked_by=(), **fields):
     return Result(**key(cell).model_dump() | defaults | fields, status=status)
 
 
-def run(*results, night=0, host="cpu", silent=(), shard=None, whole=(), matrix="matrix.yaml"):
+def run(
+    *results,
+    night=0,
+    host="cpu",
+    silent=(),
+    shard=None,
+    whole=(),
+    matrix="matrix.yaml",
+    commit=None,
+    **header,
+):
     """`silent` cells are planned and never report; `shard` is (index, count) of `whole`."""
     environment = Environment(
         started=FIRST_NIGHT + timedelta(days=night),
@@ -39,15 +50,17 @@ def run(*results, night=0, host="cpu", silent=(), shard=None, whole=(), matrix="
         os="macos" if host == "mac" else "linux",
         machine="x86_64",
         python="3.11.9",
+        commit=commit,
     )
-    header = RunHeader(
+    written = RunHeader(
         id=f"{host}-{night}-{shard}",
         environment=environment,
         matrix=matrix,
         planned=[key(cell) for cell in (*(result.cell for result in results), *silent)],
         shard=shard and Shard(index=shard[0], count=shard[1], whole=list(map(key, whole))),
+        **header,
     )
-    return Run(Path("nowhere"), header, list(results))
+    return Run(Path("nowhere"), written, list(results))
 
 
 def store(run, folder, log="the log"):
@@ -58,3 +71,8 @@ def store(run, folder, log="the log"):
         (folder / cell_folder(result.cell)).mkdir(parents=True)
         (folder / cell_folder(result.cell) / "log.txt").write_text(log)
     return read_run(folder)
+
+
+def publish(*arguments, **options):
+    """What the site shows afterwards."""
+    return site.publish(*arguments, **options)[1]

@@ -6,11 +6,10 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from made_up_runs import FIRST_NIGHT, result, run, store
+from made_up_runs import FIRST_NIGHT, publish, result, run, store
 from playwright.sync_api import expect, sync_playwright
 
 from torch_conformance.reporting.dashboard.grid import page_of
-from torch_conformance.reporting.dashboard.site import publish
 
 MARKUP = """"'></title></pre><img src=x onerror=alert(1)>{{ 7 * 7 }}"""
 BROKEN, HOSTILE = "vit/export/tosa", "<img src=x>/export/linalg"

@@ -9,12 +9,12 @@ from urllib.parse import unquote, urlsplit
 from xml.etree import ElementTree
 
 import pytest
-from made_up_runs import key, result, run, store
+from made_up_runs import key, publish, result, run, store
 
 from torch_conformance.core.errors import InputError
 from torch_conformance.core.files import cell_folder
 from torch_conformance.reporting.dashboard.grid import page_of
-from torch_conformance.reporting.dashboard.site import publish, write_run_page
+from torch_conformance.reporting.dashboard.site import write_run_page
 from torch_conformance.reporting.dashboard.trends import charts
 from torch_conformance.reporting.history.index import read_history
 from torch_conformance.reporting.runs.merge import ExpectedCell
@@ -127,19 +127,22 @@ def test_a_late_shard_completes_its_night(tmp_path, site, with_first):
     assert all("the log" in (site / page_of(cell)).read_text() for cell in (A, B))
 
 
-def test_a_cell_that_is_owed_stays_missing_until_its_run_comes(site):
-    owed = [
+def test_a_cell_that_is_expected_stays_missing_until_its_run_comes(site):
+    expected = [
         ExpectedCell(key=key(A), matrix="matrix.yaml"),
         ExpectedCell(key=key(B), matrix="ops/matrix.yaml"),
     ]
     nights = [run(result(A), night=night) for night in range(2)]
     for night in nights:
-        assert publish([night], site, owed=owed).headline == ("1 cell never reported", "bad")
+        assert publish([night], site, expected=expected).headline == (
+            "1 cell never reported",
+            "bad",
+        )
     for night in nights:
         cell = publish([night], site).table.cells[B]
         assert (cell.status, cell.suite) == ("missing", "ops/matrix.yaml")
-    view = publish([nights[1], run(result(B), night=1, host="late")], site, owed=owed)
-    assert view.past.of(B) == ("missing", "pass")
+    view = publish([nights[1], run(result(B), night=1, host="late")], site, expected=expected)
+    assert view.past.of(view.table.cells[B]) == ("missing", "pass")
 
 
 def test_the_next_nights_shard_completes_nothing(site):
@@ -212,7 +215,7 @@ def test_a_folder_with_other_pages_is_refused(site):
     ("index", "problem"),
     [
         ("{", "damaged"),
-        ('{"schema": 2, "nights": "of another kind"}', "Upgrade torch-conformance"),
+        ('{"schema": 3, "nights": "of another kind"}', "Upgrade torch-conformance"),
         (
             '{"schema": 1, "nights": [{"started": "2026-01-01T00:00:00Z",'
             ' "runs": [{"name": "../../elsewhere", "reported": 1}]}]}',
@@ -235,8 +238,8 @@ def test_a_history_of_schema_1_opens(site):
     (stored,) = before[0].read(site).runs
     assert len(publish([stored], site).nights) == 2
     view = publish([run(result(A), night=2)], site)
-    assert view.past.of(A) == ("pass", "fail at convert", "pass")
-    assert [change.kind for change in view.diff.changes if change.cell.id == A] == ["fixed"]
+    assert view.past.of(view.table.cells[A]) == ("pass", "fail at convert", "pass")
+    assert [change.kind for change in view.diff.changes if change.cell.name == A] == ["fixed"]
     assert [night.scores for night in view.nights[:2]] == [night.scores for night in before]
 
 

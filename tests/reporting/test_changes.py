@@ -36,7 +36,7 @@ def test_cells_that_come_go_and_fall_silent():
     assert kinds(run(), run(result(A))) == ["added"]
     assert kinds(run(result(A)), run()) == ["removed"]
     assert kinds(run(result(A)), run(silent=[A])) == ["missing"]
-    assert kinds(run(silent=[A]), run(silent=[A])) == []
+    assert kinds(run(silent=[A]), run(silent=[A])) == ["missing"]
 
 
 def test_a_regression_after_a_silent_night_still_broke():

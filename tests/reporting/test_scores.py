@@ -45,17 +45,16 @@ def test_each_suite_has_its_own_score():
 
 
 def test_an_op_is_proven_only_by_a_plain_cell_that_passed():
-    coverage = op_coverage(
-        [
-            result("a/export/tosa", ops=["add", "div"]),
-            result("b/export/tosa", "fail", ["sort", "div"], ops=["sort", "div", "bystander"]),
-            result("c/export/tosa+r", ops=["replaced"]),
-            result("d/export/tosa", "converted", ops=["unexecuted"]),
-            result("e/export/tosa", "fail", ["nms"], ops=["nms"], stage="export"),
-            result("f/export/tosa", "fail", ops=["alone"]),
-            result("named/export/tosa", "fail", ops=["named", "bystander"]),
-        ]
-    )
+    results = [
+        result("a/export/tosa", ops=["add", "div"]),
+        result("b/export/tosa", "fail", ["sort", "div"], ops=["sort", "div", "bystander"]),
+        result("c/export/tosa+r", ops=["replaced"]),
+        result("d/export/tosa", "converted", ops=["unexecuted"]),
+        result("e/export/tosa", "fail", ["nms"], ops=["nms"], stage="export"),
+        result("f/export/tosa", "fail", ops=["alone"]),
+        result("named/export/tosa", "fail", ops=["named", "bystander"]),
+    ]
+    coverage = op_coverage(merge([run(*results)]).cells.values())
     assert {op: row["tosa"].state for op, row in coverage.items()} == {
         "add": "proven",
         "div": "partial",

@@ -13,7 +13,12 @@ if TYPE_CHECKING:
     from torch_conformance.reporting.runs.merge import Table
 
 _SIDE = "A run, a folder of runs, or a site (its latest night)."
-_STYLES = {"broke": "bold red", "missing": "bold magenta", "fixed": "bold green"}
+_STYLES = {
+    "broke": "bold red",
+    "missing": "bold magenta",
+    "worse": "bold red",
+    "fixed": "bold green",
+}
 
 
 def diff(
@@ -52,10 +57,12 @@ def _print_records(changes: "Diff") -> None:
         for change in group:
             record = {
                 "change": kind,
-                "cell": change.cell.id,
+                "cell": change.cell.key.cell,
+                "suite": change.cell.suite,
                 "old": change.before and change.before.outcome,
                 "new": change.after and change.after.outcome,
                 "message": change.message,
+                "bisect": change.bisect_command,
             }
             typer.echo(json.dumps(record))
     for move in changes.versions:
@@ -73,9 +80,11 @@ def _print_text(changes: "Diff") -> None:
         console.print(f"{kind.heading} ({len(group)})", style=_STYLES.get(kind, "bold"))
         lines = []
         for change in group:
-            lines.append(f"  {on_one_line(change.cell.id)}: {change.transition}")
+            lines.append(f"  {on_one_line(change.cell.name)}: {change.transition}")
             if change.message:
                 lines.append(f"      {on_one_line(change.message)}")
+            if command := change.bisect_command:
+                lines.append(f"      Which release: {on_one_line(command)}")
         console.out("\n".join(lines), end="\n\n")
     if changes.versions:
         console.print("Versions that moved", style="bold")
@@ -83,3 +92,5 @@ def _print_text(changes: "Diff") -> None:
             "\n".join(f"  {on_one_line(str(move))}" for move in changes.versions), end="\n\n"
         )
     console.print(f"{changes.headline}.", style="bold")
+    if changes.note:
+        console.print(changes.note)

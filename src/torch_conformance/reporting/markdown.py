@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from datetime import datetime
 
-from torch_conformance.core.wording import outcome_of
-from torch_conformance.reporting.analysis.diff import Diff
+from torch_conformance.core.wording import outcome_of, verdict_text
+from torch_conformance.reporting.analysis.diff import Change, Diff
 from torch_conformance.reporting.analysis.ranking import RankedOp
 from torch_conformance.reporting.analysis.scores import Score
 from torch_conformance.reporting.runs.merge import MergedCell, Table
@@ -17,23 +18,27 @@ _LONGEST_TEXT = 240
 def diff_markdown(diff: Diff) -> str:
     parts = [f"## {diff.headline}"]
     for kind, changes in diff.by_kind.items():
-        lines = [_cell_line(change.cell, change.transition, change.message) for change in changes]
-        parts += _section(f"### {kind.heading} ({len(changes)})", lines)
+        lines = [_change_line(change) for change in changes[:_MOST_ITEMS]]
+        parts += _section(f"### {kind.heading} ({len(changes)})", lines, len(changes))
     parts += _section("### Versions that moved", [_code(str(move)) for move in diff.versions])
-    return "\n\n".join(parts) + "\n"
+    return "\n\n".join(filter(None, [*parts, diff.note])) + "\n"
 
 
 def summary_markdown(
-    table: Table, diff: Diff | None, scores: Sequence[Score], ranking: Sequence[RankedOp]
+    started: datetime,
+    table: Table,
+    diff: Diff | None,
+    scores: Sequence[Score],
+    ranking: Sequence[RankedOp],
 ) -> str:
-    parts = [f"# Conformance, {table.started:%Y-%m-%d %H:%M} UTC"]
+    parts = [f"# Conformance, {started:%Y-%m-%d %H:%M} UTC"]
     if missing := sum(cell.result is None for cell in table.cells.values()):
         shards = "".join(f" Shard {shard} is absent." for shard in table.absent_shards)
         parts.append(f"> **{missing} of {len(table.cells)} cells never reported.**{shards}")
     if diff:
         parts.append(diff_markdown(diff).rstrip())
     surprises = [
-        _cell_line(cell, f"{result.verdict}, {outcome_of(result)}", result.message)
+        _cell_line(cell, f"{verdict_text(result)}, {outcome_of(result)}", result.message)
         for cell in table.cells.values()
         if (result := cell.surprise)
     ]
@@ -63,20 +68,26 @@ def _score_table(scores: Sequence[Score]) -> str:
 
 
 def _cell_line(cell: MergedCell, what: str, message: str) -> str:
-    return f"{_code(cell.id)}: {what}" + (f"  \n  {_code(message)}" if message.strip() else "")
+    return f"{_code(cell.name)}: {what}" + (f"  \n  {_code(message)}" if message.strip() else "")
 
 
-def _section(heading: str, lines: Sequence[str]) -> list[str]:
+def _change_line(change: Change) -> str:
+    line = _cell_line(change.cell, change.transition, change.message)
+    command = change.bisect_command
+    return f"{line}  \n  Which release: {_code(command, whole=True)}" if command else line
+
+
+def _section(heading: str, lines: Sequence[str], total: int | None = None) -> list[str]:
     shown = list(lines[:_MOST_ITEMS])
-    if len(lines) > len(shown):
-        shown.append(f"and {len(lines) - len(shown)} more")
+    if more := (total or len(lines)) - len(shown):
+        shown.append(f"and {more} more")
     return [heading, "\n".join(f"- {line}" for line in shown)] if lines else []
 
 
-def _code(text: str) -> str:
+def _code(text: str, *, whole: bool = False) -> str:
     """A code span, the one place in Markdown where nothing is a tag, a link or a mention."""
     text = on_one_line(text)
-    if len(text) > _LONGEST_TEXT:
+    if len(text) > _LONGEST_TEXT and not whole:
         text = text[:_LONGEST_TEXT] + "…"
     ticks = max(map(len, re.findall("`+", text)), default=0)
     fence, gap = "`" * (ticks + 1), " " if ticks else ""

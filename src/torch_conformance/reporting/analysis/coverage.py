@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 
 from torch_conformance.core.record import Result
 from torch_conformance.core.vocabulary import Stage, Status
+from torch_conformance.reporting.runs.merge import MergedCell
 
 
 @dataclass
 class OpEvidence:
-    """The cells that speak for and against one op on one backend."""
+    """The names of the cells that speak for and against one op on one backend."""
 
     proven: list[str] = field(default_factory=list)
     #: A recipe may have replaced the op, so these do not prove that the backend has it.
@@ -25,21 +26,28 @@ class OpEvidence:
             return "proven"
         return "recipe" if self.with_recipes else "untested"
 
+    @property
+    def cells(self) -> list[str]:
+        """Those that decide its state."""
+        return self.blocking or self.proven or self.with_recipes
 
-def op_coverage(results: Iterable[Result]) -> dict[str, dict[str, OpEvidence]]:
+
+def op_coverage(cells: Iterable[MergedCell]) -> dict[str, dict[str, OpEvidence]]:
     """Evidence by op and backend. An op that is only in cells stopped by others has none."""
     ops: defaultdict[str, defaultdict[str, OpEvidence]] = defaultdict(
         lambda: defaultdict(OpEvidence)
     )
-    for result in results:
+    for cell in cells:
+        if (result := cell.result) is None:
+            continue
         for op in set(result.ops):
             evidence = ops[op][result.backend]
             if result.status is Status.PASS:
-                (evidence.with_recipes if result.recipes else evidence.proven).append(result.cell)
+                (evidence.with_recipes if result.recipes else evidence.proven).append(cell.name)
         reached_backend = result.stage and result.stage.position > Stage.EXPORT.position
-        if result.status.is_failure and result.status is not Status.INVALID and reached_backend:
+        if cell.failed and result.status is not Status.INVALID and reached_backend:
             for op in result.confirmed_ops or _op_under_test(result):
-                ops[op][result.backend].blocking.append(result.cell)
+                ops[op][result.backend].blocking.append(cell.name)
     return {op: dict(ops[op]) for op in sorted(ops)}
 
 

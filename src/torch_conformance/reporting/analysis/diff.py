@@ -1,13 +1,16 @@
 """What changed between two tables."""
 
 import re
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from torch_conformance.core.record import Result
-from torch_conformance.core.vocabulary import Status, Verdict
+from torch_conformance.core.record import Delegation, Result
+from torch_conformance.core.vocabulary import ERROR_GROWTH, Status, Verdict
+from torch_conformance.core.wording import plural
 from torch_conformance.reporting.runs.merge import MISSING, MergedCell, Table
+from torch_conformance.reporting.runs.suites import Address, pair_cells
 
 _NOT_TRIED = (MISSING, Status.UNAVAILABLE)
 # Paths, addresses, node numbers and measured errors differ between two runs of one failure.
@@ -19,8 +22,10 @@ class Kind(StrEnum):
 
     BROKE = "broke"
     MISSING = "missing"
+    WORSE = "worse"
     CHANGED = "changed"
     FIXED = "fixed"
+    REPAIRED = "repaired"
     LOST = "lost"
     REGAINED = "regained"
     ADDED = "added"
@@ -30,7 +35,9 @@ class Kind(StrEnum):
     def heading(self) -> str:
         return {
             Kind.MISSING: "Never reported",
+            Kind.WORSE: "Got worse",
             Kind.CHANGED: "Failing differently",
+            Kind.REPAIRED: "Now repaired",
             Kind.LOST: "No longer executed",
             Kind.REGAINED: "Now tested",
             Kind.ADDED: "New cells",
@@ -40,9 +47,13 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True)
 class Change:
+    """One cell's news."""
+
     kind: Kind
     before: MergedCell | None
     after: MergedCell | None
+    #: What changed, where the outcomes do not show it.
+    detail: str = ""
 
     @property
     def cell(self) -> MergedCell:
@@ -53,13 +64,27 @@ class Change:
 
     @property
     def transition(self) -> str:
-        return " → ".join(cell.outcome for cell in (self.before, self.after) if cell)
+        outcomes = [cell.outcome for cell in (self.before, self.after) if cell]
+        return "missing again" if outcomes == [MISSING] * 2 else " → ".join(outcomes)
 
     @property
     def message(self) -> str:
-        """Why it does not pass now."""
+        """What changed, or else why it does not pass now."""
         result = self.after.result if self.after else None
-        return result.message if result and result.status is not Status.PASS else ""
+        return self.detail or (result.message if result and result.status != Status.PASS else "")
+
+    @property
+    def bisect_command(self) -> str | None:
+        """The command that finds the release behind it, if a package of the cell has moved."""
+        if self.kind not in (Kind.BROKE, Kind.CHANGED, Kind.FIXED):
+            return None
+        if not (self.before and self.before.result and self.after and self.after.result):
+            return None
+        words = []
+        for move in moved_packages(self.before.result.versions, self.after.result.versions):
+            words += ["--package", move.package, "--from", move.before, "--to", move.after]
+        cell = [self.after.reports[0].run.header.matrix, self.after.key.cell]
+        return shlex.join(["conformance", "bisect", *cell, *words]) if words else None
 
 
 @dataclass(frozen=True)
@@ -76,6 +101,8 @@ class VersionMove:
 class Diff:
     changes: list[Change]
     versions: list[VersionMove]
+    #: How many cells are not compared, since the filters of one side left them out.
+    left_out: int = 0
 
     @property
     def by_kind(self) -> dict[Kind, list[Change]]:
@@ -84,8 +111,13 @@ class Diff:
 
     @property
     def broke(self) -> bool:
-        """A cell that vanished counts: silence must not look like success."""
-        return any(change.kind in (Kind.BROKE, Kind.MISSING) for change in self.changes)
+        """A missing cell counts, or a night that ran nothing would look good."""
+        return any(change.kind in (Kind.BROKE, Kind.MISSING, Kind.WORSE) for change in self.changes)
+
+    @property
+    def note(self) -> str:
+        cells = plural(self.left_out, "cell")
+        return f"Not compared: {cells} that one side did not select." if self.left_out else ""
 
     @property
     def headline(self) -> str:
@@ -98,12 +130,34 @@ class Diff:
 
 
 def compare(old: Table, new: Table) -> Diff:
-    changes = []
-    for cell in sorted(old.cells.keys() | new.cells.keys()):
-        before, after = old.cells.get(cell), new.cells.get(cell)
-        if kind := _classify(before, after):
-            changes.append(Change(kind, before, after))
-    return Diff(changes, moved_versions(old.versions, new.versions))
+    olds, news = _compared_cells(old), _compared_cells(new)
+    pairs = pair_cells(olds, news)
+    sides: list[tuple[MergedCell | None, MergedCell | None]] = [
+        (olds.pop(pairs[address]) if address in pairs else None, cell)
+        for address, cell in news.items()
+    ]
+    sides += [(cell, None) for cell in olds.values()]
+    not_selected_before, not_selected_now = _left_out(old, new), _left_out(new, old)
+    # Where the other jobs are still there, a system that has gone is a job that was lost.
+    lost_systems = _systems(old) - _systems(new) if _systems(old) > _systems(new) else set()
+    changes, left_out = [], 0
+    for before, after in sides:
+        if before and not after and before.key.cell in not_selected_now:
+            left_out += 1
+        elif after and after.result and not before and after.key.cell in not_selected_before:
+            if after.result.verdict is Verdict.REGRESSION:
+                changes.append(Change(Kind.BROKE, None, after))
+            else:
+                left_out += 1
+        elif change := _change(before, after, lost_systems):
+            changes.append(change)
+    changes.sort(key=lambda change: change.cell.name)
+    return Diff(changes, moved_versions(old.versions, new.versions), left_out)
+
+
+def moved_packages(old: Mapping[str, str], new: Mapping[str, str]) -> list[VersionMove]:
+    both = sorted(old.keys() & new.keys())
+    return [VersionMove(name, old[name], new[name]) for name in both if old[name] != new[name]]
 
 
 def moved_versions(
@@ -128,39 +182,101 @@ def _wording(result: Result) -> str:
     return _INCIDENTAL.sub("#", result.tool_message or result.message)
 
 
+def _compared_cells(table: Table) -> dict[Address, MergedCell]:
+    """A cell that a search found may have other recipes each night, so its origin stands for it."""
+    cells = table.cells.values()
+    return {cell.address: cell for cell in cells if not (cell.result and cell.result.repair_of)}
+
+
+def _systems(table: Table) -> set[str]:
+    return {run.header.environment.os for run in table.runs}
+
+
+def _left_out(table: Table, other: Table) -> set[str]:
+    """The ids of the cells that are in the matrices of `table`, and that it did not select."""
+    cells = {cell for run in table.runs for cell in run.header.left_out or ()}
+    # An older run does not list them, but an unchanged matrix still has the other side's cells.
+    digests = {run.header.suite_digest for run in table.runs if run.header.left_out is None}
+    for run in other.runs:
+        if run.header.suite_digest in digests - {None}:
+            cells.update(key.cell for key in run.header.planned)
+    return cells
+
+
+def _change(
+    before: MergedCell | None, after: MergedCell | None, lost_systems: set[str]
+) -> Change | None:
+    kind = _classify(before, after)
+    if not (before and before.result and after and after.result):
+        return kind and Change(kind, before, after)
+    system = before.reports[0].run.header.environment.os
+    if kind is Kind.LOST and system in lost_systems:
+        return Change(Kind.MISSING, before, after, f"no run on {system} came back")
+    if kind:
+        return Change(kind, before, after)
+    if detail := _what_got_worse(before.result, after.result):
+        return Change(Kind.WORSE, before, after, detail)
+    if _gave_up(before.result) and after.result.repair and after.result.repair.recipes:
+        detail = f"passes with {', '.join(after.result.repair.recipes)}"
+        return Change(Kind.REPAIRED, before, after, detail)
+    return None
+
+
 def _classify(before: MergedCell | None, after: MergedCell | None) -> Kind | None:
     if after is None:
         return Kind.REMOVED
     if after.result is None:
-        return None if before and before.result is None else Kind.MISSING
+        return Kind.MISSING
     if before is None:
         return Kind.ADDED
+    if after.status in _NOT_TRIED:
+        return None if before.status == after.status else Kind.LOST
     if before.result is None or before.status in _NOT_TRIED:
-        if after.status == before.status:
-            return None
         # With nothing to compare with, the manifest says whether the failure is news.
-        if after.result.verdict is Verdict.REGRESSION:
-            return Kind.BROKE
-        return Kind.LOST if after.status in _NOT_TRIED else Kind.REGAINED
+        return Kind.BROKE if after.result.verdict is Verdict.REGRESSION else Kind.REGAINED
     return _compare_results(before.result, after.result)
 
 
+def _what_got_worse(before: Result, after: Result) -> str | None:
+    """For a cell whose outcome is the same."""
+    if after.status.is_failure and before.comparison and after.comparison:
+        for name, old, new in (
+            ("largest error", before.comparison.max_error, after.comparison.max_error),
+            ("relative L2 error", before.comparison.relative_l2, after.comparison.relative_l2),
+        ):
+            if old and new and new > ERROR_GROWTH * old:
+                return f"its {name} grew from {old:.3g} to {new:.3g}"
+    was, now = before.delegation, after.delegation
+    if was and now and now.share < was.share and _on_host(now) > _on_host(was):
+        return f"only {now}, down from {was.delegated} of {was.total}"
+    if before.repair and before.repair.recipes and _gave_up(after):
+        return f"no longer repaired: it passed with {', '.join(before.repair.recipes)}"
+    return None
+
+
+def _on_host(delegation: Delegation) -> int:
+    return delegation.total - delegation.delegated
+
+
+def _gave_up(result: Result) -> bool:
+    """Whether a search for recipes ended by itself, and found none."""
+    return bool(result.repair and result.repair.recipes is None and not result.repair.out_of_time)
+
+
 def _compare_results(before: Result, after: Result) -> Kind | None:
-    if after.status is Status.UNAVAILABLE:
-        return Kind.LOST
     if before.status.is_failure and after.status.is_failure:
         return None if _same_failure(before, after) else Kind.CHANGED
     if after.status.is_failure:
-        return Kind.REGAINED if _beyond(after, before) else Kind.BROKE
+        return Kind.REGAINED if _fails_out_of_reach_of(after, before) else Kind.BROKE
     if before.status.is_failure:
-        unchecked = _beyond(before, after) or _stops_short(after, before)
+        unchecked = _fails_out_of_reach_of(before, after) or _stops_short(after, before)
         return Kind.LOST if unchecked else Kind.FIXED
     if before.status is after.status:
         return None
     return Kind.REGAINED if after.status is Status.PASS else Kind.LOST
 
 
-def _beyond(failure: Result, other: Result) -> bool:
+def _fails_out_of_reach_of(failure: Result, other: Result) -> bool:
     """Whether it failed for real at a stage that the other host could not attempt."""
     return (
         other.status is Status.CONVERTED

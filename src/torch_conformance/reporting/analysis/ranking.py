@@ -5,35 +5,43 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from torch_conformance.core.record import Result
-from torch_conformance.core.vocabulary import Stage, Status
+from torch_conformance.core.vocabulary import THROUGH, Stage, Status
+from torch_conformance.core.wording import plural
+from torch_conformance.reporting.analysis.scores import Place, place_of
+from torch_conformance.reporting.runs.merge import is_untested
 
 
 @dataclass(frozen=True)
 class RankedOp:
+    """An op that blocks cells in one tool, and what fixing it would bring."""
+
     op: str
     #: The backend that has to change, or the exporter where the op stops the export.
     tool: str
-    #: The models that have a plain cell with no other blocker.
+    #: The models that have a plain cell that is not known to need any other fix.
     alone: tuple[str, ...]
     #: The models that also need other ops fixed, or a recipe.
     together: tuple[str, ...]
     #: The other ops that those models need.
     partners: tuple[str, ...]
-    cells: tuple[str, ...]
+    #: The cells that it blocks.
+    blocked: tuple[Result, ...]
+    #: Those that its fix lets through, or if there are none, those that it brings nearest.
+    unblocked: tuple[Result, ...]
     #: What is wrong with it, such as `no lowering`.
     kinds: tuple[str, ...]
     #: False when it was only ever inferred.
     confirmed: bool
-    #: The sum over its models of one part in as many as the model needs fixed.
+    #: Sum over models of 1 / fixes needed.
     score: float
 
     @property
     def effect(self) -> str:
         """Such as `unblocks 2 models alone, 1 more with other fixes`."""
         if not self.alone:
-            return f"unblocks {_models(self.together)} with other fixes"
+            return f"unblocks {plural(len(self.together), 'model')} with other fixes"
         more = f", {len(self.together)} more with other fixes" if self.together else ""
-        return f"unblocks {_models(self.alone)} alone{more}"
+        return f"unblocks {plural(len(self.alone), 'model')} alone{more}"
 
     def __str__(self) -> str:
         return f"{self.op} on {self.tool}{'' if self.confirmed else ' (inferred)'}: {self.effect}"
@@ -41,49 +49,68 @@ class RankedOp:
 
 def blamed_tool(result: Result) -> str | None:
     """Whose fault a cell's blockers are; None where the cell has not failed, or the model is."""
-    if not result.status.is_failure or result.status is Status.INVALID:
+    if not result.status.is_failure or result.status is Status.INVALID or is_untested(result):
         return None
     return result.exporter if result.stage is Stage.EXPORT else result.backend
 
 
+@dataclass(frozen=True)
+class _Needs:
+    """What stands between a failed cell and a pass."""
+
+    result: Result
+    ops: set[str]
+    fixes: int
+
+
 def rank_blockers(results: Iterable[Result]) -> list[RankedOp]:
     """Best first. A failed export counts once, for its exporter, and not for every backend."""
-    blocked: defaultdict[tuple[str, str], list[Result]] = defaultdict(list)
+    results = list(results)
+    with_recipes: defaultdict[Place, list[Result]] = defaultdict(list)
+    for result in results:
+        if result.recipes:
+            with_recipes[place_of(result)].append(result)
+    blocked: defaultdict[tuple[str, str], list[_Needs]] = defaultdict(list)
     for result in results:
         if tool := blamed_tool(result):
-            for op in _ops(result):
-                blocked[op, tool].append(result)
+            needs = _needs(result, with_recipes[place_of(result)])
+            for op in blocking_ops(result):
+                blocked[op, tool].append(needs)
     ranking = [_rank(op, tool, cells) for (op, tool), cells in blocked.items()]
     return sorted(ranking, key=lambda row: (-row.score, -len(row.alone), row.op, row.tool))
 
 
-def _rank(op: str, tool: str, results: list[Result]) -> RankedOp:
+def blocking_ops(result: Result) -> set[str]:
+    return {blocker.op for blocker in result.blockers}
+
+
+def _needs(result: Result, same_route: Iterable[Result]) -> _Needs:
+    """A cell stops at its first stage that fails. Cells with more recipes show what follows."""
+    further = [other for other in same_route if set(other.recipes) > set(result.recipes)]
+    ops = blocking_ops(result).union(*map(blocking_ops, further))
+    ways = [len(other.recipes) for other in further if other.status in THROUGH]
+    if result.repair:
+        ops.update(getattr(result.repair, "ops", ()))
+    return _Needs(result, ops, max(len(ops) + len(result.recipes), min(ways, default=0)))
+
+
+def _rank(op: str, tool: str, cells: list[_Needs]) -> RankedOp:
     # A model is as near to passing as its nearest cell.
-    nearest: dict[str, Result] = {}
-    for result in sorted(results, key=lambda result: (_fixes_needed(result), result.cell)):
-        nearest.setdefault(result.model, result)
-    needed = {model: _fixes_needed(nearest[model]) for model in sorted(nearest)}
-    blockers = [blocker for result in results for blocker in result.blockers if blocker.op == op]
+    nearest: dict[str, _Needs] = {}
+    for cell in sorted(cells, key=lambda cell: (cell.fixes, cell.result.cell)):
+        nearest.setdefault(cell.result.model, cell)
+    needed = {model: nearest[model].fixes for model in sorted(nearest)}
+    blockers = [one for cell in cells for one in cell.result.blockers if one.op == op]
     return RankedOp(
         op=op,
         tool=tool,
         alone=tuple(model for model, fixes in needed.items() if fixes == 1),
         together=tuple(model for model, fixes in needed.items() if fixes > 1),
-        partners=tuple(sorted(set().union(*map(_ops, nearest.values())) - {op})),
-        cells=tuple(sorted({result.cell for result in results})),
+        partners=tuple(sorted(set().union(*(cell.ops for cell in nearest.values())) - {op})),
+        blocked=tuple(cell.result for cell in cells),
+        unblocked=tuple(cell.result for cell in cells if cell.fixes == 1)
+        or tuple(cell.result for cell in nearest.values()),
         kinds=tuple(sorted({blocker.kind for blocker in blockers if blocker.kind})),
         confirmed=any(blocker.confirmed for blocker in blockers),
         score=round(sum(1 / fixes for fixes in needed.values()), 9),
     )
-
-
-def _ops(result: Result) -> set[str]:
-    return {blocker.op for blocker in result.blockers}
-
-
-def _fixes_needed(result: Result) -> int:
-    return len(_ops(result)) + len(result.recipes)
-
-
-def _models(names: tuple[str, ...]) -> str:
-    return f"{len(names)} model{'' if len(names) == 1 else 's'}"

@@ -5,9 +5,10 @@ from collections import Counter, defaultdict
 from torch_conformance.core.record import CellKey, Record
 from torch_conformance.core.vocabulary import Status
 from torch_conformance.reporting.runs.merge import MISSING, MergedCell, Table
+from torch_conformance.reporting.runs.suites import suite_order
 
 #: Where a cell stands in the table. Cells with recipes share the place of their plain cell.
-Place = tuple[str, str, str, str, str, str]
+Place = tuple[str, ...]
 
 
 class Score(Record):
@@ -27,7 +28,7 @@ class Score(Record):
 
     @property
     def tried(self) -> int:
-        """Invalid and unavailable cells say nothing about the backend. Silence counts against."""
+        """Invalid and unavailable cells say nothing about the backend. Missing ones count."""
         return self.passed + self.converted + self.failed + self.missing
 
     @property
@@ -47,7 +48,7 @@ class Score(Record):
 
 
 def place_of(key: CellKey) -> Place:
-    return key.model, key.device, key.precision, key.shapes, key.backend, key.exporter
+    return key.model, key.backend, key.exporter, *key.axis_values()
 
 
 def score(table: Table) -> list[Score]:
@@ -56,11 +57,6 @@ def score(table: Table) -> list[Score]:
         groups[cell.suite, cell.key.backend].append(cell)
     order = sorted(groups, key=lambda group: (suite_order(group[0]), group[1]))
     return [_score(suite, backend, groups[suite, backend]) for suite, backend in order]
-
-
-def suite_order(suite: str) -> tuple[int, bool, str]:
-    """The main matrix first."""
-    return suite.count("/"), suite != "matrix.yaml", suite
 
 
 def _score(suite: str, backend: str, cells: list[MergedCell]) -> Score:

@@ -4,6 +4,7 @@ import os
 import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -13,9 +14,14 @@ from torch_conformance.core.record import Result
 from torch_conformance.core.vocabulary import Status
 from torch_conformance.reporting.runs.run import Run
 
+T = TypeVar("T")
 REPRODUCER = "repro.py"
 _SHORT_LOGS = Path(CELLS, "logs.json")
+_DROPPED = Path(CELLS, "dropped.json")
+#: A CI job that deletes a large file before its upload leaves an empty one with this ending.
+_DROPPED_SUFFIX = ".dropped"
 _LOGS_BY_CELL = TypeAdapter(dict[str, str])
+_NAMES_BY_CELL = TypeAdapter(dict[str, list[str]])
 _LARGEST_SHORT_LOG = 8 * 2**10
 _FIRST = (REPRODUCER, "issue.md")
 _LARGEST_LOG = 4 * 2**20
@@ -28,6 +34,8 @@ _INERT_SUFFIXES = (*_TEXT_SUFFIXES, ".mlirbc", ".tosa", ".onnx", ".pt", ".pt2", 
 
 @dataclass(frozen=True)
 class Artifact:
+    """A file in a cell's folder."""
+
     path: str
     #: Its place in the run, with forward slashes.
     relative: str
@@ -42,15 +50,20 @@ class Artifact:
 
 @dataclass(frozen=True)
 class RunFiles:
+    """What a site keeps of a run's cells/."""
+
     #: By cell and name: the log, and unless the cell passed, small files that help to repeat it.
     artifacts: dict[str, dict[str, Artifact]] = field(default_factory=dict)
     #: The short logs of the cells that passed, as text. Most cells are such, and making a folder
     #: for each, then deleting it a night later, would be half the work of publishing.
     short_logs: dict[str, str] = field(default_factory=dict)
+    #: By cell that did not pass, the names of the files that were too large or of another kind.
+    dropped: dict[str, list[str]] = field(default_factory=dict)
 
     def copy_to(self, folder: Path) -> None:
         (folder / CELLS).mkdir()
         (folder / _SHORT_LOGS).write_bytes(_LOGS_BY_CELL.dump_json(self.short_logs))
+        (folder / _DROPPED).write_bytes(_NAMES_BY_CELL.dump_json(self.dropped))
         for artifacts in self.artifacts.values():
             for artifact in artifacts.values():
                 copy = folder / artifact.relative
@@ -65,38 +78,52 @@ def files_of(run: Run) -> RunFiles:
     # A stored result may name any path, so it only picks among the folders that are really here.
     with os.scandir(cells) as entries:
         folders = {f"{CELLS}/{e.name}": e.path for e in entries if e.is_dir(follow_symlinks=False)}
-    files = RunFiles(short_logs=_read_short_logs(run.folder / _SHORT_LOGS))
+    files = RunFiles(
+        short_logs=_read_by_cell(run.folder / _SHORT_LOGS, _LOGS_BY_CELL),
+        dropped=_read_by_cell(run.folder / _DROPPED, _NAMES_BY_CELL),
+    )
     for result in run.results:
-        chosen = _choose(result, folders[result.folder]) if result.folder in folders else {}
+        if result.folder not in folders:
+            continue
+        chosen, dropped = _choose(result, folders[result.folder])
         if result.status is Status.PASS and chosen and chosen[LOG].size <= _LARGEST_SHORT_LOG:
             files.short_logs[result.cell] = chosen[LOG].tail(_LARGEST_SHORT_LOG, _LARGEST_SHORT_LOG)
         else:
             files.artifacts[result.cell] = chosen
+        if dropped:
+            files.dropped[result.cell] = dropped
     return files
 
 
-def _read_short_logs(file: Path) -> dict[str, str]:
+def _read_by_cell(file: Path, kind: TypeAdapter[dict[str, T]]) -> dict[str, T]:
     if file.is_symlink() or not file.is_file():
         return {}
     try:
-        return _LOGS_BY_CELL.validate_json(file.read_bytes())
+        return kind.validate_json(file.read_bytes())
     except ValidationError:
         raise InputError("damaged. Restore it, or delete it to go on without.", file) from None
 
 
-def _choose(result: Result, folder: str) -> dict[str, Artifact]:
+def _choose(result: Result, folder: str) -> tuple[dict[str, Artifact], list[str]]:
+    """The files to keep, and the names of the others."""
     with os.scandir(folder) as entries:
-        files = {
-            entry.name: Artifact(entry.path, f"{result.folder}/{entry.name}", entry.stat().st_size)
-            for entry in entries
-            if entry.name == LOG or result.status is not Status.PASS
-            if entry.is_file(follow_symlinks=False) and entry.stat().st_size
-        }
+        found = [e for e in entries if result.status is not Status.PASS or e.name.startswith(LOG)]
+    files = {
+        entry.name: Artifact(entry.path, f"{result.folder}/{entry.name}", entry.stat().st_size)
+        for entry in found
+        if entry.is_file(follow_symlinks=False)
+    }
+    empty = {
+        name for name, file in files.items() if not (file.size or name.endswith(_DROPPED_SUFFIX))
+    }
     log = files.pop(LOG, None)
-    chosen = {LOG: log} if log and log.size <= _LARGEST_LOG else {}
-    budget = _BUDGET_PER_CELL
+    chosen = {LOG: log} if log and 0 < log.size <= _LARGEST_LOG else {}
+    budget = 0 if result.status is Status.PASS else _BUDGET_PER_CELL
     for name in sorted(files, key=lambda name: (name not in _FIRST, files[name].size, name)):
-        if name.endswith(_INERT_SUFFIXES) and files[name].size <= min(budget, _LARGEST_ARTIFACT):
+        if name.endswith(_INERT_SUFFIXES) and 0 < files[name].size <= min(
+            budget, _LARGEST_ARTIFACT
+        ):
             chosen[name] = files[name]
             budget -= files[name].size
-    return chosen
+    others = {entry.name for entry in found} - chosen.keys() - empty
+    return chosen, sorted(name.removesuffix(_DROPPED_SUFFIX) for name in others)

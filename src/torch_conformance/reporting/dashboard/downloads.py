@@ -6,8 +6,10 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
+from torch_conformance.core.axes import AXES
 from torch_conformance.core.record import SCHEMA
 from torch_conformance.reporting.analysis.scores import Score
+from torch_conformance.reporting.dashboard.grid import caveats_of
 from torch_conformance.reporting.dashboard.pages import templates
 from torch_conformance.reporting.dashboard.view import View
 from torch_conformance.reporting.markdown import summary_markdown
@@ -17,18 +19,36 @@ BADGES = "badges"
 SUMMARY = "summary.md"
 JSON = "results.json"
 CSV = "results.csv"
-_KEY_COLUMNS = ("cell", "model", "exporter", "backend", "device", "precision", "shapes")
-_RESULT_COLUMNS = ("stage", "verdict", "message", "ops", "max_error", "relative_l2", "link")
+_ROUTE = ("cell", "model", "exporter", "backend")
+_MEASURED = ("latency_seconds", "eager_latency_seconds", "artifact_bytes", "float32_relative_l2")
+# Scripts may count columns, so those that came after the first release go to the end.
+_COLUMNS = (
+    *_ROUTE,
+    *list(AXES)[:3],
+    *(
+        "recipes",
+        "status",
+        "stage",
+        "verdict",
+        "message",
+        "ops",
+        "max_error",
+        "relative_l2",
+        "link",
+    ),
+    *("suite", "caveats", "sqnr_db", "delegated_share", *_MEASURED),
+    *list(AXES)[3:],
+)
 
 
 def write_downloads(view: View, out: Path) -> None:
-    summary = summary_markdown(view.table, view.diff, view.scores, view.ranking)
+    summary = summary_markdown(view.started, view.table, view.diff, view.scores, view.ranking)
     (out / SUMMARY).write_text(summary, encoding="utf-8")
     _write_json(view, out / JSON)
     _write_csv(view.table, out / CSV)
     (out / BADGES).mkdir()
     # Backwards, so that a backend in several suites ends with the badge of the first.
-    for score in reversed(view.scores):
+    for score in reversed([chart.latest for chart in view.charts]):
         name = re.sub(r"[^\w-]", "_", score.backend)[:80]
         (out / BADGES / f"{name}.svg").write_text(_badge(score), encoding="utf-8")
 
@@ -48,7 +68,7 @@ def _badge(score: Score) -> str:
 def _write_json(view: View, file: Path) -> None:
     cells = [
         {
-            "cell": cell.id,
+            "cell": cell.key.cell,
             "suite": cell.suite,
             "status": cell.status,
             "reports": [{"run": r.run.header.id, "result": r.result} for r in cell.reports],
@@ -57,7 +77,8 @@ def _write_json(view: View, file: Path) -> None:
     ]
     document = {
         "schema": SCHEMA,
-        "started": view.table.started,
+        "started": view.started,
+        "night": view.nights[-1].name,
         "runs": [{"id": r.header.id, "environment": r.header.environment} for r in view.table.runs],
         "scores": view.scores,
         "cells": cells,
@@ -67,21 +88,27 @@ def _write_json(view: View, file: Path) -> None:
 
 def _write_csv(table: Table, file: Path) -> None:
     with file.open("w", encoding="utf-8", newline="") as stream:
-        writer = csv.DictWriter(stream, [*_KEY_COLUMNS, "recipes", "status", *_RESULT_COLUMNS])
+        writer = csv.DictWriter(stream, _COLUMNS)
         writer.writeheader()
         for cell in table.cells.values():
             writer.writerow({name: _inert(value) for name, value in _csv_row(cell).items()})
 
 
 def _csv_row(cell: MergedCell) -> dict[str, object]:
-    row: dict[str, object] = {name: getattr(cell.key, name) for name in _KEY_COLUMNS}
-    row |= {"recipes": " ".join(cell.key.recipes), "status": cell.status}
+    row: dict[str, object] = {name: getattr(cell.key, name) for name in (*_ROUTE, *AXES)}
+    row |= {"recipes": " ".join(cell.key.recipes), "status": cell.status, "suite": cell.suite}
     if result := cell.result:
         row |= {"stage": result.stage, "verdict": result.verdict, "message": result.message}
         row["ops"] = " ".join(sorted(result.confirmed_ops))
         if result.comparison:
             row["max_error"] = result.comparison.max_error
             row["relative_l2"] = result.comparison.relative_l2
+            row["sqnr_db"] = result.comparison.sqnr_db
+            row["caveats"] = " ".join(caveats_of(result))
+        if result.delegation:
+            row["delegated_share"] = result.delegation.share
+        if result.measurements:
+            row |= {name: getattr(result.measurements, name) for name in _MEASURED}
         if result.expectation:
             row["link"] = result.expectation.link
     return row

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 
-from torch_conformance.core.axes import AXES
 from torch_conformance.core.files import CELLS, cell_folder
+from torch_conformance.core.record import Result
 from torch_conformance.core.vocabulary import Status, Verdict
 from torch_conformance.reporting.analysis.diff import Change, Kind
-from torch_conformance.reporting.analysis.scores import suite_order
+from torch_conformance.reporting.analysis.ranking import blocking_ops
 from torch_conformance.reporting.runs.merge import MISSING, MergedCell
+from torch_conformance.reporting.runs.suites import suite_order
 
 PAGES = "pages"
 #: The filters, by the name that they have in the page's address.
@@ -24,6 +25,7 @@ FILTERS = {
     "unlinked": "No upstream link",
     "runners": "Runners disagree",
     "flaky": "Flaky",
+    "caveats": "With caveats",
     "missing": "Missing",
 }
 #: Every status has a shape of its own, so that nothing depends on telling colours apart.
@@ -43,6 +45,8 @@ Route = tuple[str, str]
 
 @dataclass(frozen=True)
 class Tile:
+    """A cell as the pages show it."""
+
     cell: MergedCell
     #: Its page, from the root of the site.
     page: str
@@ -60,7 +64,7 @@ class Tile:
     @cached_property
     def stages_done(self) -> int:
         result = self.cell.result
-        if result is None or result.stage is None or result.status is Status.UNAVAILABLE:
+        if result is None or result.stage is None or self.cell.status == Status.UNAVAILABLE:
             return 0
         done = result.stage.position + (not self.cell.failed)
         if result.status is Status.CONVERTED:
@@ -75,12 +79,26 @@ class Tile:
 
     @property
     def ops(self) -> list[str]:
-        result = self.cell.result
-        return sorted({blocker.op for blocker in result.blockers}) if result else []
+        return sorted(blocking_ops(self.cell.result)) if self.cell.result else []
+
+    @property
+    def is_alarming(self) -> bool:
+        return "unexpected" in self.flags or "regressed" in self.flags
+
+    @property
+    def remarks(self) -> list[str]:
+        """What qualifies a result that did not fail."""
+        if (result := self.cell.result) is None or self.cell.failed:
+            return []
+        sqnr = result.comparison and result.comparison.sqnr_db
+        figures = [result.delegation, sqnr is not None and f"SQNR {sqnr:.0f} dB"]
+        return [*map(str, filter(None, figures)), *caveats_of(result)]
 
 
 @dataclass(frozen=True)
 class Row:
+    """One model at one setting of the axes."""
+
     model: str
     #: The values of the axes that are not the default.
     variant: tuple[str, ...]
@@ -90,9 +108,16 @@ class Row:
 
 @dataclass(frozen=True)
 class Grid:
+    """One suite's models by routes."""
+
     suite: str
     routes: list[Route]
     rows: list[Row]
+
+    @property
+    def tiles(self) -> list[Tile]:
+        """In the order of the page."""
+        return [tile for row in self.rows for at in self.routes for tile in row.tiles.get(at, ())]
 
     @property
     def backends(self) -> list[tuple[str, int]]:
@@ -106,17 +131,16 @@ def lay_out(
     """One grid for each suite, with the rows of the default axes first."""
     lines: defaultdict[tuple[str, tuple[str, ...], str], list[MergedCell]] = defaultdict(list)
     for cell in cells:
-        axes = {name: getattr(cell.key, name) for name in AXES}
-        variant = tuple(value for name, value in axes.items() if value != AXES[name])
+        variant = tuple(cell.key.changed_axes().values())
         lines[cell.suite, variant, cell.key.model].append(cell)
     rows: defaultdict[str, list[Row]] = defaultdict(list)
     for (suite, variant, model), line in sorted(lines.items(), key=lambda item: item[0]):
         passes = any(cell.status == Status.PASS and not cell.key.recipes for cell in line)
         tiles: defaultdict[Route, list[Tile]] = defaultdict(list)
         for cell in sorted(line, key=lambda cell: len(cell.key.recipes)):
-            change = changes.get(cell.id)
-            flags = _flags(cell, change, passes_elsewhere=passes, flaky=cell.id in flaky)
-            tile = Tile(cell, page_of(cell.id), change, flags)
+            change = changes.get(cell.name)
+            flags = _flags(cell, change, passes_elsewhere=passes, flaky=cell.name in flaky)
+            tile = Tile(cell, page_of(cell.name), change, flags)
             tiles[cell.key.backend, cell.key.exporter].append(tile)
         rows[suite].append(Row(model, variant, dict(tiles)))
     return [
@@ -125,8 +149,12 @@ def lay_out(
     ]
 
 
-def page_of(cell_id: str) -> str:
-    return f"{PAGES}{cell_folder(cell_id).removeprefix(CELLS)}.html"
+def caveats_of(result: Result) -> list[str]:
+    return list(getattr(result.comparison, "caveats", ()))
+
+
+def page_of(name: str) -> str:
+    return f"{PAGES}{cell_folder(name).removeprefix(CELLS)}.html"
 
 
 def _flags(
@@ -145,6 +173,7 @@ def _flags(
         "unlinked": upstream and not (expectation and expectation.link),
         "runners": cell.dissent,
         "flaky": flaky,
+        "caveats": result and not cell.failed and caveats_of(result),
         "missing": result is None,
     }
     return [name for name in FILTERS if applies[name]]

@@ -9,19 +9,32 @@ from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from torch_conformance.contracts import registry
 from torch_conformance.core.files import LOG
 from torch_conformance.core.messages import without_colour
 from torch_conformance.core.vocabulary import Stage
-from torch_conformance.core.wording import outcome_of
+from torch_conformance.core.wording import outcome_of, plural, verdict_text
 from torch_conformance.reporting.analysis.ranking import blamed_tool
 from torch_conformance.reporting.dashboard.artifacts import REPRODUCER, RunFiles
-from torch_conformance.reporting.dashboard.grid import FILTERS, GLYPHS, PAGES, page_of
-from torch_conformance.reporting.dashboard.trends import FLAKY_NIGHTS, charts
-from torch_conformance.reporting.dashboard.view import View, plural
-from torch_conformance.reporting.runs.merge import Report, started
+from torch_conformance.reporting.dashboard.grid import FILTERS, GLYPHS, PAGES, caveats_of, page_of
+from torch_conformance.reporting.dashboard.links import link, link_to
+from torch_conformance.reporting.dashboard.measurements import trend
+from torch_conformance.reporting.dashboard.summary import best_by_model
+from torch_conformance.reporting.dashboard.trends import FLAKY_NIGHTS
+from torch_conformance.reporting.dashboard.view import View
+from torch_conformance.reporting.runs.merge import Report
 from torch_conformance.reporting.runs.run import Run
 
 ASSETS = "assets"
+FRONT_PAGE = "index.html"
+#: By file, which is also its template's name: its title, and whether a view has anything for it.
+#: The front page is last, so that it is the last to be replaced.
+TOP_PAGES: dict[str, tuple[str, Callable[[View], object]]] = {
+    "trends.html": ("Trends", lambda view: view.nights),
+    "measurements.html": ("Speed and size", lambda view: view.measured),
+    "ops.html": ("Op coverage", lambda view: True),
+    FRONT_PAGE: ("Overview", lambda view: True),
+}
 
 
 @functools.cache
@@ -38,17 +51,32 @@ def templates() -> Environment:
         plural=plural,
         page=page_of,
         outcome=outcome_of,
+        verdict=verdict_text,
         blamed=blamed_tool,
-        started=started,
+        caveats=caveats_of,
         day=lambda moment: f"{moment.day} {moment:%b %Y}",
         minute=lambda moment: f"{moment.day} {moment:%b %Y, %H:%M} UTC",
         seconds=lambda value: f"{value:.2f} s" if value < 10 else f"{value:,.0f} s",
+        latency=lambda value: f"{value * 1000:.3g} ms" if value < 0.999 else f"{value:.3g} s",
         figure=lambda value: f"{value:.3g}",
         uncoloured=without_colour,
     )
     # A link from a manifest could as well be `javascript:`.
     environment.tests["web_address"] = lambda link: link.startswith(("https://", "http://"))
-    environment.globals.update(GLYPHS=GLYPHS, STAGES=list(Stage), LOG=LOG, REPRODUCER=REPRODUCER)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "sort_keys": True}
+    environment.globals.update(
+        GLYPHS=GLYPHS,
+        STAGES=list(Stage),
+        LOG=LOG,
+        REPRODUCER=REPRODUCER,
+        FILTERS=FILTERS,
+        FLAKY_NIGHTS=FLAKY_NIGHTS,
+        TOP_PAGES=TOP_PAGES,
+        link=link,
+        link_to=link_to,
+        best_by_model=best_by_model,
+        trend=trend,
+    )
     return environment
 
 
@@ -65,12 +93,9 @@ def write_pages(
         copy_function=shutil.copyfile,
         dirs_exist_ok=True,
     )
-    common = {"view": view, "FILTERS": FILTERS}
-    _write(out / "index.html", "overview.html", common)
-    _write(out / "ops.html", "ops.html", common)
-    if view.nights:
-        trends = {"charts": charts(view.nights), "FLAKY_NIGHTS": FLAKY_NIGHTS}
-        _write(out / "trends.html", "trends.html", common | trends)
+    for file, (_, has_content) in TOP_PAGES.items():
+        if has_content(view):
+            (out / file).write_bytes(templates().get_template(file).render(view=view).encode())
     _write_cell_pages(view, out, files, address_of)
 
 
@@ -81,11 +106,18 @@ def _write_cell_pages(
     parts: Any = templates().get_template("parts.html").module
     report: Any = templates().get_template("report.html").module
     addresses = {id(run): f"../{quote(address_of(run))}" for run in view.table.runs}
+    summaries = {name: text for run in view.table.runs for name, text in run.header.recipes.items()}
 
-    def details(of: Report, stages_done: int | None = None) -> Any:
+    def details(of: Report) -> Any:
         own, cell = files[id(of.run)], of.result.cell
-        artifacts, log = own.artifacts.get(cell, {}), own.short_logs.get(cell)
-        return report.details(of.result, stages_done, artifacts, log, addresses[id(of.run)])
+        kept, dropped = own.artifacts.get(cell, {}), own.dropped.get(cell, ())
+        log = own.short_logs.get(cell)
+        return report.details(of.result, kept, dropped, log, addresses[id(of.run)])
+
+    def recipe_summary(name: str) -> str:
+        if name in summaries:
+            return summaries[name]
+        return recipe.summary if (recipe := registry.recipes().get(name)) else ""
 
     # Thousands of pages share these parts, so each is rendered once.
     host_facts = {id(run): report.host_facts(run.header.environment) for run in view.table.runs}
@@ -109,6 +141,7 @@ def _write_cell_pages(
         "history": functools.cache(lambda past: parts.history(past, view.past.nights)),
         "details": details,
         "environment": environment,
+        "recipe_summary": recipe_summary,
     }
     cell: Any = templates().get_template("cell.html").make_module(common)
     for grid in view.grids:
@@ -118,7 +151,3 @@ def _write_cell_pages(
                 for tile in place:
                     page = cell.page(tile, place, row, routes)
                     (out / tile.page).write_bytes(page.encode())
-
-
-def _write(file: Path, template: str, context: dict[str, Any]) -> None:
-    file.write_bytes(templates().get_template(template).render(context).encode())

@@ -1,11 +1,12 @@
 """Write the page of one run, or publish runs into a site that keeps their history."""
 
+import gzip
 import re
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import BaseFileLock, FileLock
 
 from torch_conformance.core.errors import InputError
 from torch_conformance.core.files import CELLS
@@ -18,23 +19,32 @@ from torch_conformance.reporting.dashboard.downloads import (
     write_downloads,
 )
 from torch_conformance.reporting.dashboard.grid import PAGES
-from torch_conformance.reporting.dashboard.pages import ASSETS, write_pages
+from torch_conformance.reporting.dashboard.pages import (
+    ASSETS,
+    TOP_PAGES,
+    write_pages,
+)
+from torch_conformance.reporting.dashboard.pages import FRONT_PAGE as FRONT_PAGE
 from torch_conformance.reporting.dashboard.view import View
 from torch_conformance.reporting.history.index import (
     INDEX,
     RUN_NAME,
     RUNS,
     History,
-    add_night,
     read_history,
     stored_name,
 )
-from torch_conformance.reporting.runs.merge import ExpectedCell, Table, merge
-from torch_conformance.reporting.runs.run import HEADER, RESULTS, Run
+from torch_conformance.reporting.history.nights import (
+    Addition,
+    add_runs,
+    check_night_name,
+    without_night,
+)
+from torch_conformance.reporting.runs.merge import ExpectedCell, merge
+from torch_conformance.reporting.runs.run import COMPRESSED, HEADER, RESULTS, Run
 
-FRONT_PAGE = "index.html"
 #: All that publishing replaces, the front page last. Anything else in the folder is left alone.
-_OWNED = (ASSETS, PAGES, BADGES, SUMMARY, JSON, CSV, "trends.html", "ops.html", FRONT_PAGE)
+_OWNED = (ASSETS, PAGES, BADGES, SUMMARY, JSON, CSV, *TOP_PAGES)
 _STAGING = ".publishing"
 _LOCK = ".publishing.lock"
 
@@ -48,26 +58,47 @@ def write_run_page(run: Run) -> Path:
 
 
 def publish(
-    runs: Iterable[Run], site: Path, keep: int | None = None, owed: Iterable[ExpectedCell] = ()
-) -> View:
-    """Add `runs` to the site's history as one night, and show the latest night.
+    runs: Iterable[Run],
+    site: Path,
+    keep: int | None = None,
+    expected: Iterable[ExpectedCell] = (),
+    night: str | None = None,
+) -> tuple[Addition, View]:
+    """Add `runs` to the site's history as one night, and show the latest night."""
+    if night is not None:
+        check_night_name(night)
+    with _locked(site):
+        added = add_runs(read_history(site), site, merge(runs, expected), night, keep)
+        return added, _rewrite(site, added.history, added)
 
-    Everything is written aside first, so a failure up to then leaves the site as it was. One
-    rename then replaces the history's index; publishing again mends whatever stops after that.
-    """
+
+def remove_night(site: Path, name: str) -> View:
+    if not (site / INDEX).is_file():
+        raise InputError(
+            "is not a site that `conformance report` wrote. Name one with --out.", site
+        )
+    with _locked(site):
+        return _rewrite(site, without_night(read_history(site), name), None)
+
+
+def _locked(site: Path) -> BaseFileLock:
     _refuse_foreign_folder(site)
     site.mkdir(parents=True, exist_ok=True)
+    return FileLock(site / _LOCK)
+
+
+def _rewrite(site: Path, history: History, added: Addition | None) -> View:
+    """Everything is written aside first, so a failure up to then leaves the site as it was. One
+    rename then replaces the history's index; publishing again mends whatever stops after that."""
     staging = site / _STAGING
-    with FileLock(site / _LOCK):
-        history = read_history(site)
+    _remove(staging)
+    (staging / INDEX).parent.mkdir(parents=True)
+    try:
+        view = _stage(history, added, site, staging)
+        _swap_in(staging, site)
+        _prune(history, site)
+    finally:
         _remove(staging)
-        (staging / INDEX).parent.mkdir(parents=True)
-        try:
-            history, view = _stage(merge(runs, owed), history, site, staging, keep)
-            _swap_in(staging, site)
-            _prune(history, site)
-        finally:
-            _remove(staging)
     return view
 
 
@@ -83,27 +114,30 @@ def _refuse_foreign_folder(site: Path) -> None:
         )
 
 
-def _stage(
-    table: Table, history: History, site: Path, staging: Path, keep: int | None
-) -> tuple[History, View]:
-    history, night, table = add_night(history, site, table, keep)
-    recent = [table if n is night else n.read(site) for n in history.nights[-2:]]
-    view = View(recent[-1], recent[0] if len(recent) > 1 else None, history.nights)
-    files = {id(run): files_of(run) for run in view.table.runs}
-    for run in table.runs:
+def _stage(history: History, added: Addition | None, site: Path, staging: Path) -> View:
+    *before, table = (
+        added.table if added and night.name == added.night.name else night.read(site)
+        for night in history.nights[-2:]
+    )
+    view = View(table, before[0] if before else None, history)
+    files = {id(run): files_of(run) for run in table.runs}
+    for run in added.table.runs if added else ():
         if not run.folder.resolve().is_relative_to((site / RUNS).resolve()):
             _store(run, staging / RUNS / stored_name(run), files.get(id(run)))
     write_pages(view, staging, files, lambda run: f"{RUNS.as_posix()}/{stored_name(run)}/")
     write_downloads(view, staging)
     (staging / INDEX).write_bytes(history.model_dump_json(by_alias=True).encode())
-    return history, view
+    return view
 
 
 def _store(run: Run, folder: Path, files: RunFiles | None) -> None:
     """Keep a run in its own format, so that every command that reads runs reads old nights."""
     folder.mkdir(parents=True)
-    (folder / HEADER).write_bytes(run.header.model_dump_json(by_alias=True).encode())
-    (folder / RESULTS).write_bytes("".join(f"{r.to_json()}\n" for r in run.results).encode())
+    header = run.header.model_dump_json(by_alias=True)
+    results = "".join(f"{result.to_json()}\n" for result in run.results)
+    for name, text in ((HEADER, header), (RESULTS, results)):
+        # Without a time, the same run gives the same bytes.
+        (folder / f"{name}{COMPRESSED}").write_bytes(gzip.compress(text.encode(), 6, mtime=0))
     if files:
         files.copy_to(folder)
 
@@ -123,7 +157,10 @@ def _swap_in(staging: Path, site: Path) -> None:
 def _replace(new: Path, target: Path) -> None:
     if target.is_dir():
         target.rename(new.with_name(f"{new.name}.old"))
-    new.replace(target)
+    if new.exists():
+        new.replace(target)
+    else:
+        target.unlink(missing_ok=True)
 
 
 def _prune(history: History, site: Path) -> None:

@@ -1,14 +1,17 @@
 """What the nights say together: each backend's pass rate, each cell's past, and what flips."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
 from torch_conformance.core.vocabulary import THROUGH, Status
 from torch_conformance.reporting.analysis.diff import VersionMove, moved_versions
 from torch_conformance.reporting.analysis.scores import Score
-from torch_conformance.reporting.history.index import RECENT_NIGHTS, Night
+from torch_conformance.reporting.history.index import RECENT_NIGHTS, History, Night
+from torch_conformance.reporting.history.outcomes import Row
 from torch_conformance.reporting.runs.merge import MergedCell
+from torch_conformance.reporting.runs.suites import Address, pair_cells, suite_order
 
 #: Two flips within so many nights make a cell flaky.
 FLAKY_NIGHTS = 14
@@ -19,38 +22,41 @@ _FAILURES = tuple(status.value for status in Status if status.is_failure)
 class Past:
     """The outcome of each cell on each of the recent nights."""
 
-    def __init__(self, nights: Sequence[Night]) -> None:
-        self.nights = nights[-RECENT_NIGHTS:]
-        self._outcomes = [
-            {cell: outcome for outcome, cells in night.outcomes.items() for cell in cells}
-            for night in self.nights
-        ]
+    def __init__(self, history: History, cells: Collection[Address]) -> None:
+        self.nights = history.nights[-RECENT_NIGHTS:]
+        rows = history.outcomes.rows([night.name for night in self.nights])
+        self._rows = {cell: rows[old] for cell, old in pair_cells(rows, cells).items()}
+        self._flips = functools.cache(self._count_flips)
 
-    def of(self, cell: str) -> tuple[str | None, ...]:
-        """Oldest first; None for a night on which it was not planned."""
-        return tuple([outcomes.get(cell) for outcomes in self._outcomes])
+    def of(self, cell: MergedCell) -> Row:
+        return self._rows.get(cell.address, ())
 
     def is_flaky(self, cell: MergedCell) -> bool:
         return any(report.result.flaky for report in cell.reports) or self.flips(cell) >= 2
 
     def flips(self, cell: MergedCell) -> int:
-        """How often it went between working and failing with no package version to blame."""
-        outcomes = self.of(cell.id)[-FLAKY_NIGHTS:]
-        if len(set(outcomes)) < 2:
-            return 0
+        """How often it went between working and failing while code and packages stayed."""
+        return self._flips(self.of(cell), cell.suite, cell.key.backend)
+
+    def _count_flips(self, row: Row, suite: str, backend: str) -> int:
         seen = [
-            (outcome.startswith(_FAILURES), night.versions.get(cell.key.backend, {}))
-            for outcome, night in zip(outcomes, self.nights[-FLAKY_NIGHTS:], strict=True)
+            (outcome.startswith(_FAILURES), night)
+            for outcome, night in list(zip(row, self.nights, strict=False))[-FLAKY_NIGHTS:]
             if outcome and outcome.startswith((*_FAILURES, *THROUGH))
         ]
         return sum(
-            failed != fails and not moved_versions(old, new)
+            failed != fails
+            and old.commits == new.commits
+            and old.digests.get(suite) == new.digests.get(suite)
+            and not moved_versions(old.versions.get(backend, {}), new.versions.get(backend, {}))
             for (failed, old), (fails, new) in pairwise(seen)
         )
 
 
 @dataclass(frozen=True)
 class Point:
+    """One night in a chart."""
+
     night: Night
     #: From 0 at the first charted night to 1 at the last.
     position: float
@@ -64,6 +70,8 @@ class Point:
 
 @dataclass(frozen=True)
 class Chart:
+    """One backend's pass rate in one suite, over the nights."""
+
     latest: Score
     points: list[Point]
 
@@ -75,8 +83,18 @@ class Chart:
 
 
 def charts(nights: Sequence[Night]) -> list[Chart]:
+    """A backend that the latest night lacks keeps its chart for as long as it has a point."""
     nights = nights[-_CHARTED_NIGHTS:]
-    return [Chart(score, _points(nights, score)) for score in nights[-1].scores]
+    latest = {(score.suite, score.backend): score for score in nights[-1].scores}
+    main = nights[-1].scores[0].suite if latest else ""
+    for night in nights:
+        former_main = _counterpart(main, nights[-1], night)
+        for score in night.scores:
+            suite = main if score.suite == former_main else score.suite
+            if (suite, score.backend) not in latest:
+                latest[suite, score.backend] = Score(suite=suite, backend=score.backend)
+    order = sorted(latest, key=lambda pair: (suite_order(pair[0]), pair[1]))
+    return [Chart(latest[pair], _points(nights, latest[pair])) for pair in order]
 
 
 def _points(nights: Sequence[Night], latest: Score) -> list[Point]:
@@ -94,6 +112,8 @@ def _points(nights: Sequence[Night], latest: Score) -> list[Point]:
 
 def _counterpart(suite: str, latest: Night, night: Night) -> str:
     """The main suite keeps its line when its file is renamed, or named from another folder."""
-    then = night.scores[0].suite if night.scores else suite
+    if not (night.scores and latest.scores):
+        return suite
+    then = night.scores[0].suite
     renamed = suite == latest.scores[0].suite and all(s.suite != then for s in latest.scores)
     return then if renamed else suite

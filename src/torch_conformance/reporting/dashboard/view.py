@@ -1,43 +1,71 @@
 """Everything that the pages say about one night, worked out once."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
 from functools import cached_property
 
-from torch_conformance.core.vocabulary import Status
+from torch_conformance.core.record import Result
+from torch_conformance.core.vocabulary import Status, Verdict
+from torch_conformance.core.wording import plural
 from torch_conformance.reporting.analysis.coverage import OpEvidence, op_coverage
-from torch_conformance.reporting.analysis.diff import Change, Kind, cause_of, compare
-from torch_conformance.reporting.analysis.ranking import blamed_tool, rank_blockers
+from torch_conformance.reporting.analysis.diff import Kind, cause_of, compare
+from torch_conformance.reporting.analysis.ranking import RankedOp, blamed_tool, rank_blockers
 from torch_conformance.reporting.analysis.scores import score
-from torch_conformance.reporting.dashboard.grid import Grid, Tile, lay_out
-from torch_conformance.reporting.dashboard.trends import Past
-from torch_conformance.reporting.history.index import Night
+from torch_conformance.reporting.dashboard.grid import Tile, lay_out
+from torch_conformance.reporting.dashboard.links import CellSets, link_to
+from torch_conformance.reporting.dashboard.measurements import routes_by_model
+from torch_conformance.reporting.dashboard.trends import Past, charts
+from torch_conformance.reporting.history.index import History
 from torch_conformance.reporting.runs.merge import Table
+
+
+@dataclass(frozen=True)
+class Group:
+    """Cells that share a cause."""
+
+    tiles: list[Tile]
+    link: str
 
 
 class View:
     def __init__(
-        self, table: Table, previous: Table | None = None, nights: Sequence[Night] = ()
+        self, table: Table, previous: Table | None = None, history: History | None = None
     ) -> None:
-        """`nights` is empty for the page of a single run, which has no history."""
+        """The page of a single run has no history."""
         self.table = table
-        self.previous = previous
-        self.nights = nights
+        self.nights = history.nights if history else []
+        started = self.nights[-1].started if self.nights else table.started
+        assert started is not None
+        self.started = started
         self.diff = compare(previous, table) if previous else None
-        self.past = Past(nights)
+        self.past = Past(history or History(), {cell.address for cell in table.cells.values()})
+        self.charts = charts(self.nights) if self.nights else []
         self.scores = score(table)
+        self.backends = sorted({score.backend for score in self.scores})
         self.ranking = rank_blockers(table.results)
-        changes = {change.cell.id: change for change in self.diff.changes} if self.diff else {}
-        flaky = {cell.id for cell in table.cells.values() if self.past.is_flaky(cell)}
-        self.grids: list[Grid] = lay_out(table.cells.values(), changes, flaky)
-        self.tiles = {
-            tile.cell.id: tile
-            for grid in self.grids
-            for row in grid.rows
-            for place in row.tiles.values()
-            for tile in place
-        }
+        self.coverage = op_coverage(table.cells.values())
+
+        changes = (
+            {one.cell.name: one for one in self.diff.changes if one.after} if self.diff else {}
+        )
+        flaky = {cell.name for cell in table.cells.values() if self.past.is_flaky(cell)}
+        self.grids = lay_out(table.cells.values(), changes, flaky)
+        self.tiles = {tile.cell.name: tile for grid in self.grids for tile in grid.tiles}
         self.counts = Counter(flag for tile in self.tiles.values() for flag in tile.flags)
+        self.measured = routes_by_model(self.tiles.values())
+
+        self._names = {id(cell.result): name for name, cell in table.cells.items()}
+        self.cell_sets = self._cell_sets()
+        #: The failing cells, the most common cause first.
+        self.causes = self._grouped(self.flagged("failing"), _failure)
+        self.news = self._news()
+        told = (Kind.BROKE, Kind.CHANGED, Kind.FIXED)
+        #: What the manifests do not expect, and the news does not already tell.
+        self.old_surprises = self._grouped(
+            (t for t in self.flagged("unexpected") if not (t.change and t.change.kind in told)),
+            lambda tile: ("unexpected", *_failure(tile)),
+        )
 
     def flagged(self, flag: str) -> list[Tile]:
         return [tile for tile in self.tiles.values() if flag in tile.flags]
@@ -45,69 +73,86 @@ class View:
     @cached_property
     def headline(self) -> tuple[str, str]:
         """The one thing to know, and its tone: bad, warn or good."""
-        kinds = self.diff.by_kind if self.diff else {}
-        if Kind.BROKE in kinds:
-            return f"{plural(len(kinds[Kind.BROKE]), 'cell')} broke", "bad"
-        if self.counts["missing"]:
-            return f"{plural(self.counts['missing'], 'cell')} never reported", "bad"
-        if self.counts["regressed"]:
-            return f"{plural(self.counts['regressed'], 'regression')}", "bad"
-        if self.counts["unexpected"]:
-            return f"{plural(self.counts['unexpected'], 'cell')} not as expected", "warn"
-        if all(result.status is Status.UNAVAILABLE for result in self.table.results):
-            return "No cell could be run", "warn"
-        # Without --expect, the cells of a runner that never started are simply gone.
-        if gone := len(kinds.get(Kind.LOST, ())) + len(kinds.get(Kind.REMOVED, ())):
-            return f"{plural(gone, 'cell')} no longer tested", "warn"
+        kinds = Counter(change.kind for change in self.diff.changes) if self.diff else Counter()
+        failures = [
+            result
+            for tile in self.flagged("regressed")
+            if (result := tile.cell.surprise) and result.verdict is Verdict.REGRESSION
+        ]
+        gone = kinds[Kind.LOST] + kinds[Kind.REMOVED]
+        for count, text, tone in (
+            (kinds[Kind.BROKE], "{} broke", "bad"),
+            (max(self.counts["missing"], kinds[Kind.MISSING]), "{} never reported", "bad"),
+            (kinds[Kind.WORSE], "{} got worse", "bad"),
+            (sum(result.has_manifest for result in failures), "{} regressed", "bad"),
+            (len(failures), "{} failed", "warn"),
+            (self.counts["unexpected"], "{} not as expected", "warn"),
+            (self._nothing_ran(), "No cell could be run", "warn"),
+            (gone, "{} no longer tested", "warn"),
+            (self.diff and self.diff.left_out, "Nothing broke, with {} not compared", "warn"),
+        ):
+            if count:
+                return text.format(plural(count, "cell")), tone
         return "Nothing broke" if self.diff else "Every cell is as expected", "good"
-
-    @cached_property
-    def news(self) -> dict[Kind, list[list[Change]]]:
-        """The changes of each kind, with those that share a cause together."""
-        kinds = self.diff.by_kind if self.diff else {}
-        return {kind: _group_changes(changes) for kind, changes in kinds.items()}
-
-    @cached_property
-    def old_surprises(self) -> list[list[Tile]]:
-        """What the manifests do not expect, and the news does not already tell."""
-        told = (Kind.BROKE, Kind.CHANGED, Kind.FIXED)
-        tiles = self.flagged("unexpected")
-        return _group_tiles(t for t in tiles if not (t.change and t.change.kind in told))
-
-    @cached_property
-    def causes(self) -> list[list[Tile]]:
-        return _group_tiles(self.flagged("failing"))
-
-    @cached_property
-    def backends(self) -> list[str]:
-        return sorted({score.backend for score in self.scores})
-
-    @cached_property
-    def coverage(self) -> dict[str, dict[str, OpEvidence]]:
-        return op_coverage(self.table.results)
 
     def op_states(self, *backends: str) -> Counter[str]:
         rows = self.coverage.values()
         return Counter(row.get(name, OpEvidence()).state for row in rows for name in backends)
 
+    def link_to_blocked(self, row: RankedOp) -> str:
+        return link_to(self._named(row.blocked), op=row.op, tool=row.tool)
 
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    def link_to_unblocked(self, row: RankedOp) -> str:
+        return link_to(self._named(row.unblocked), unblocks=row.op, tool=row.tool)
+
+    def _nothing_ran(self) -> bool:
+        return all(cell.status == Status.UNAVAILABLE for cell in self.table.cells.values())
+
+    def _named(self, results: Iterable[Result]) -> list[str]:
+        return [self._names[id(result)] for result in results]
+
+    def _cell_sets(self) -> CellSets:
+        sets = CellSets(self.tiles.values())
+        for name, cell in self.table.cells.items():
+            sets.add("suite", cell.suite, [name])
+            sets.add("model", cell.key.model, [name])
+            if cell.result and cell.failed and (tool := blamed_tool(cell.result)):
+                sets.add("tool", tool, [name])
+        for row in self.ranking:
+            sets.add("op", row.op, self._named(row.blocked))
+            sets.add("unblocks", row.op, self._named(row.unblocked))
+        for op, backends in self.coverage.items():
+            for evidence in backends.values():
+                sets.add("evidence", op, evidence.cells)
+        return sets
+
+    def _news(self) -> dict[Kind, list[Group]]:
+        """The changes of each kind. Cells that are no longer planned have no tile, and no group."""
+        return {
+            kind: self._grouped(
+                (self.tiles[change.cell.name] for change in changes if change.after), _change
+            )
+            for kind, changes in (self.diff.by_kind if self.diff else {}).items()
+        }
+
+    def _grouped(self, tiles: Iterable[Tile], cause: Callable[[Tile], Hashable]) -> list[Group]:
+        groups: defaultdict[Hashable, list[Tile]] = defaultdict(list)
+        for tile in tiles:
+            groups[cause(tile)].append(tile)
+        return [
+            Group(own, self.cell_sets.add_group(key, (tile.cell.name for tile in own)))
+            for key, own in sorted(groups.items(), key=lambda item: -len(item[1]))
+        ]
 
 
-def _group_changes(changes: Iterable[Change]) -> list[list[Change]]:
-    groups: defaultdict[tuple[str, str], list[Change]] = defaultdict(list)
-    for change in changes:
-        result = change.cell.result
-        cause = cause_of(result) if result and change.message else ""
-        groups[change.transition, cause].append(change)
-    return sorted(groups.values(), key=len, reverse=True)
+def _failure(tile: Tile) -> tuple[str | None, ...]:
+    result = tile.cell.result
+    assert result is not None
+    return blamed_tool(result), tile.cell.outcome, cause_of(result) if tile.cell.failed else ""
 
 
-def _group_tiles(tiles: Iterable[Tile]) -> list[list[Tile]]:
-    groups: defaultdict[tuple[str | None, ...], list[Tile]] = defaultdict(list)
-    for tile in tiles:
-        if result := tile.cell.result:
-            cause = cause_of(result) if tile.cell.failed else ""
-            groups[blamed_tool(result), tile.cell.outcome, cause].append(tile)
-    return sorted(groups.values(), key=len, reverse=True)
+def _change(tile: Tile) -> tuple[str, ...]:
+    change, result = tile.change, tile.cell.result
+    assert change is not None
+    cause = change.detail or (cause_of(result) if result and change.message else "")
+    return change.kind.value, change.transition, cause

@@ -1,10 +1,10 @@
-"""A site's history: history/index.json lists the nights, and history/runs/ holds their runs.
+"""The stored format: history/index.json lists the nights, and history/runs/ holds their runs.
 
-Users keep this for years: add fields with defaults, never rename or remove one.
+Users keep this for years: add fields with defaults, or raise the schema and migrate.
 """
 
-from collections.abc import Sequence
-from datetime import timedelta
+from collections.abc import Collection
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -12,24 +12,17 @@ from pydantic import AwareDatetime, Field, ValidationError
 
 from torch_conformance.core.errors import InputError
 from torch_conformance.core.record import Record, first_fault
-from torch_conformance.reporting.analysis.scores import Score, score
-from torch_conformance.reporting.runs.merge import (
-    ExpectedCell,
-    Table,
-    collect_versions,
-    fingerprint,
-    merge,
-    started,
-)
+from torch_conformance.reporting.analysis.scores import Score
+from torch_conformance.reporting.history.outcomes import Outcomes
+from torch_conformance.reporting.runs.merge import ExpectedCell, Table, fingerprint, merge
 from torch_conformance.reporting.runs.run import Run, read_run
 
-SCHEMA = 1
+SCHEMA = 2
 INDEX = Path("history", "index.json")
 RUNS = Path("history", "runs")
 RUN_NAME = r"\d{8}-[0-9a-f]{16}"
 #: How many nights a cell's page looks back.
 RECENT_NIGHTS = 30
-_LATEST_SHARD = timedelta(hours=12)
 
 
 class StoredRun(Record):
@@ -39,21 +32,29 @@ class StoredRun(Record):
 
     def is_start_of(self, run: Run) -> bool:
         """Whether `run` is this one, perhaps resumed since."""
-        return self.name == _name(run, self.reported)
+        same_day = self.name.startswith(f"{run.header.started:%Y%m%d}")
+        return same_day and self.name == stored_name(run, self.reported)
 
 
 class Night(Record):
-    """The runs that were published together, and what the trends need of them."""
+    """The runs that belong together, and what the trends need of them."""
 
+    #: What the user called it, or else its date.
+    name: str = ""
+    #: Set when it is first published, so that a late run moves it nowhere.
     started: AwareDatetime
-    runs: list[StoredRun] = Field(min_length=1)
-    commits: list[str] = Field(default_factory=list)
-    scores: list[Score] = Field(default_factory=list)
+    runs: list[StoredRun]
+    #: The runs whose jobs were run again. Their folders are gone.
+    replaced: list[StoredRun] = []
+    commits: list[str] = []
+    #: By suite, the digest of its matrix and model files.
+    digests: dict[str, str] = {}
+    scores: list[Score] = []
     #: By backend, the versions of the packages that its cells used.
-    versions: dict[str, dict[str, list[str]]] = Field(default_factory=dict)
-    #: The cells of each outcome, such as `fail at convert`; only for the recent nights.
-    outcomes: dict[str, list[str]] = Field(default_factory=dict)
-    unplanned: list[ExpectedCell] = Field(default_factory=list)
+    versions: dict[str, dict[str, list[str]]] = {}
+    #: By suite and cell: latency, artifact size and error. Only for the recent nights.
+    measured: dict[str, dict[str, tuple[float | None, float | None, float | None]]] = {}
+    unplanned: list[ExpectedCell] = []
 
     def read(self, site: Path) -> Table:
         return merge((read_run(site / RUNS / run.name) for run in self.runs), self.unplanned)
@@ -62,15 +63,31 @@ class Night(Record):
 class History(Record):
     schema_version: int = Field(default=SCHEMA, alias="schema")
     #: Oldest first.
-    nights: list[Night] = Field(default_factory=list)
+    nights: list[Night] = []
+    outcomes: Outcomes = Outcomes()
 
 
 class _Version(Record):
     schema_version: int = Field(alias="schema")
 
 
-def stored_name(run: Run) -> str:
-    return _name(run, len(run.results))
+class _Night1(Night):
+    #: The ids of the cells with each outcome.
+    outcomes: dict[str, list[str]] = {}
+
+
+class _History1(Record):
+    nights: list[_Night1] = []
+
+
+def stored_name(run: Run, reported: int | None = None) -> str:
+    return f"{run.header.started:%Y%m%d}-{fingerprint(run.header, run.results[:reported])}"
+
+
+def name_by_date(started: datetime, taken: Collection[str]) -> str:
+    day = f"{started.astimezone(UTC):%Y-%m-%d}"
+    names = [day, *(f"{day}.{number}" for number in range(2, len(taken) + 2))]
+    return next(name for name in names if name not in taken)
 
 
 def read_history(site: Path) -> History:
@@ -86,6 +103,8 @@ def read_history(site: Path) -> History:
                 "Upgrade torch-conformance.",
                 file,
             )
+        if version < SCHEMA:
+            return _migrated(_History1.model_validate_json(data))
         return History.model_validate_json(data)
     except ValidationError as error:
         raise InputError(
@@ -93,61 +112,18 @@ def read_history(site: Path) -> History:
         ) from None
 
 
-def add_night(
-    history: History, site: Path, table: Table, keep: int | None
-) -> tuple[History, Night, Table]:
-    """The history with `table` in it, and the night that it starts or completes, as a whole."""
-    nights = list(history.nights)
-    if same := next((n for n in reversed(nights) if _overlaps(n, table.runs)), None) or (
-        nights[-1] if nights and _completes(nights[-1], site, table) else None
-    ):
-        others = [run for run in same.runs if not any(map(run.is_start_of, table.runs))]
-        runs = [*table.runs, *(read_run(site / RUNS / run.name) for run in others)]
-        table = merge(runs, [*same.unplanned, *table.unplanned])
-        night = _summarize(table)
-        nights[nights.index(same)] = night
-    else:
-        night = _summarize(table)
-        nights.append(night)
-    nights.sort(key=lambda night: night.started)
-    nights = nights[-keep:] if keep else nights
-    old = [night.model_copy(update={"outcomes": {}}) for night in nights[:-RECENT_NIGHTS]]
-    return history.model_copy(update={"nights": old + nights[-RECENT_NIGHTS:]}), night, table
-
-
-def _overlaps(night: Night, runs: Sequence[Run]) -> bool:
-    """Whether one holds all of the other. Sharing a run, say a weekly one, is not enough."""
-    known = [[stored.is_start_of(run) for run in runs] for stored in night.runs]
-    return all(map(any, known)) or all(map(any, zip(*known, strict=True)))
-
-
-def _completes(night: Night, site: Path, table: Table) -> bool:
-    """Whether these are shards that `night` is still waiting for."""
-    if not table.absent_shards or table.commits != night.commits:
-        return False
-    if abs(table.started - night.started) > _LATEST_SHARD:
-        return False
-    before = night.read(site)
-    after = merge([*before.runs, *table.runs])
-    return len(before.absent_shards) - len(after.absent_shards) == len(table.runs)
-
-
-def _summarize(table: Table) -> Night:
-    outcomes: dict[str, list[str]] = {}
-    used: dict[str, list[dict[str, str]]] = {}
-    for cell in table.cells.values():
-        outcomes.setdefault(cell.outcome, []).append(cell.id)
-        used.setdefault(cell.key.backend, []).extend(r.result.versions for r in cell.reports)
-    return Night(
-        started=table.started,
-        runs=[StoredRun(name=stored_name(run), reported=len(run.results)) for run in table.runs],
-        commits=table.commits,
-        scores=score(table),
-        versions={backend: collect_versions(used[backend]) for backend in sorted(used)},
-        outcomes=outcomes,
-        unplanned=table.unplanned,
-    )
-
-
-def _name(run: Run, reported: int) -> str:
-    return f"{started(run.header):%Y%m%d}-{fingerprint(run.header, run.results[:reported])}"
+def _migrated(old: _History1) -> History:
+    """Schema 1 had no names, and listed every cell on every night, without its suite."""
+    nights: list[Night] = []
+    for night in old.nights:
+        name = name_by_date(night.started, {one.name for one in nights})
+        nights.append(Night(**night.model_dump(exclude={"outcomes"}) | {"name": name}))
+    columns = [
+        {cell: outcome for outcome, cells in night.outcomes.items() for cell in cells}
+        for night in old.nights[-RECENT_NIGHTS:]
+    ]
+    rows = {
+        ("", cell): tuple(column.get(cell) for column in columns) for cell in set().union(*columns)
+    }
+    outcomes = Outcomes.of([night.name for night in nights[-RECENT_NIGHTS:]], rows)
+    return History(**old.model_dump() | {"schema": SCHEMA, "nights": nights, "outcomes": outcomes})

@@ -1,7 +1,12 @@
-"""A run on disk: run.json (environment and plan), results.jsonl, and cells/."""
+"""A run on disk: run.json (environment and plan), results.jsonl, and cells/.
 
+In a site's history, the two files are compressed and end in .gz.
+"""
+
+import gzip
+import zlib
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,6 +17,7 @@ from torch_conformance.core.record import SCHEMA, CellKey, Record, Result, first
 
 RESULTS = "results.jsonl"
 HEADER = "run.json"
+COMPRESSED = ".gz"
 
 
 class Environment(Record):
@@ -52,6 +58,11 @@ class RunHeader(Record):
     #: What each recipe of the matrix's cells does.
     recipes: dict[str, str] = {}
 
+    @property
+    def started(self) -> datetime:
+        moment = self.environment.started
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
 
 Stored = TypeVar("Stored", RunHeader, Result)
 
@@ -71,19 +82,38 @@ class Run:
 
 def read_run(path: Path) -> Run:
     """Read a run, named by its folder or its results.jsonl. A cell's last line counts."""
-    folder = path.parent if path.name == RESULTS else path
-    for name in (HEADER, RESULTS):
-        if not (folder / name).is_file():
-            raise InputError(
-                f"not a run: it has no {name}. Name a folder that `conformance run` wrote.", path
-            )
-    header = _parse(RunHeader, (folder / HEADER).read_bytes(), folder / HEADER, None)
-    return Run(folder, header, _read_results(folder / RESULTS))
+    folder = path.parent if path.name.removesuffix(COMPRESSED) == RESULTS else path
+    header, results = (_find(folder, name) for name in (HEADER, RESULTS))
+    return Run(folder, _parse(RunHeader, _contents(header), header, None), _read_results(results))
+
+
+def is_run(folder: Path) -> bool:
+    return any(
+        (folder / f"{name}{end}").is_file()
+        for name in (HEADER, RESULTS)
+        for end in ("", COMPRESSED)
+    )
+
+
+def _find(folder: Path, name: str) -> Path:
+    for file in (folder / name, folder / f"{name}{COMPRESSED}"):
+        if file.is_file():
+            return file
+    problem = f"not a run: it has no {name}. Name a folder that `conformance run` wrote."
+    raise InputError(problem, folder)
+
+
+def _contents(file: Path) -> bytes:
+    data = file.read_bytes()
+    try:
+        return gzip.decompress(data) if file.suffix == COMPRESSED else data
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"damaged ({error}). Restore it or run again.", file) from None
 
 
 def _read_results(file: Path) -> list[Result]:
     results: dict[str, Result] = {}
-    for number, line in enumerate(file.read_bytes().splitlines(keepends=True), start=1):
+    for number, line in enumerate(_contents(file).splitlines(keepends=True), start=1):
         if not line.strip():
             continue
         try:
