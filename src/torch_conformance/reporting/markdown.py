@@ -20,7 +20,7 @@ def diff_markdown(diff: Diff) -> str:
     for kind, changes in diff.by_kind.items():
         lines = [_change_line(change) for change in changes[:_MOST_ITEMS]]
         parts += _section(f"### {kind.heading} ({len(changes)})", lines, len(changes))
-    parts += _section("### Versions that moved", [_code(str(move)) for move in diff.versions])
+    parts += _section("### Versions that moved", [code_span(str(move)) for move in diff.versions])
     return "\n\n".join(filter(None, [*parts, diff.note])) + "\n"
 
 
@@ -44,7 +44,7 @@ def summary_markdown(
     ]
     parts += _section(f"## Not as the manifests expect ({len(surprises)})", surprises)
     parts += ["## Backends", _score_table(scores)]
-    fixes = [f"{_code(row.op)} on {_code(row.tool)}: {row.effect}" for row in ranking[:10]]
+    fixes = [f"{code_span(row.op)} on {code_span(row.tool)}: {row.effect}" for row in ranking[:10]]
     parts += _section("## What to fix next", fixes)
     return "\n\n".join(parts) + "\n"
 
@@ -61,20 +61,22 @@ def _score_table(scores: Sequence[Score]) -> str:
         ["---", "---"] + ["--:"] * (len(counts) + 2),
     ]
     for score in scores:
-        names = [_code(name).replace("|", r"\|") for name in (score.backend, score.suite)]
+        names = [code_span(name).replace("|", r"\|") for name in (score.backend, score.suite)]
         figures = [str(getattr(score, count)) for count in counts]
         rows.append([*names, score.label, *figures, f"+{score.rescued}"])
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
 def _cell_line(cell: MergedCell, what: str, message: str) -> str:
-    return f"{_code(cell.name)}: {what}" + (f"  \n  {_code(message)}" if message.strip() else "")
+    return f"{code_span(cell.name)}: {what}" + (
+        f"  \n  {code_span(message)}" if message.strip() else ""
+    )
 
 
 def _change_line(change: Change) -> str:
     line = _cell_line(change.cell, change.transition, change.message)
     command = change.bisect_command
-    return f"{line}  \n  Which release: {_code(command, whole=True)}" if command else line
+    return f"{line}  \n  Which release: {code_span(command, whole=True)}" if command else line
 
 
 def _section(heading: str, lines: Sequence[str], total: int | None = None) -> list[str]:
@@ -84,7 +86,7 @@ def _section(heading: str, lines: Sequence[str], total: int | None = None) -> li
     return [heading, "\n".join(f"- {line}" for line in shown)] if lines else []
 
 
-def _code(text: str, *, whole: bool = False) -> str:
+def code_span(text: str, *, whole: bool = False) -> str:
     """A code span, the one place in Markdown where nothing is a tag, a link or a mention."""
     text = on_one_line(text)
     if len(text) > _LONGEST_TEXT and not whole:

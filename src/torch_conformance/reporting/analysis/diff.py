@@ -265,7 +265,7 @@ def _gave_up(result: Result) -> bool:
 
 def _compare_results(before: Result, after: Result) -> Kind | None:
     if before.status.is_failure and after.status.is_failure:
-        return None if _same_failure(before, after) else Kind.CHANGED
+        return None if same_failure(before, after) else Kind.CHANGED
     if after.status.is_failure:
         return Kind.REGAINED if _fails_out_of_reach_of(after, before) else Kind.BROKE
     if before.status.is_failure:
@@ -293,7 +293,7 @@ def _stops_short(result: Result, failure: Result) -> bool:
     return result.stage.position < failure.stage.position
 
 
-def _same_failure(before: Result, after: Result) -> bool:
+def same_failure(before: Result, after: Result) -> bool:
     if (before.status, before.stage) != (after.status, after.stage):
         return False
     if before.confirmed_ops and after.confirmed_ops:
