@@ -26,6 +26,7 @@ OPTIONS = {
     "minimize": "--exporter --backend --out --seconds --matrix",
     "update": "--matrix",
     "report": "--out --keep --durations --expect --expect-cuda",
+    "bisect": "--exporter --backend --package --from --to --matrix --json",
     "diff": "--markdown --json",
     "doctor": "--json",
     "init": "",

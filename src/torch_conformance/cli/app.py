@@ -6,6 +6,7 @@ import sys
 import typer
 
 from torch_conformance.cli import (
+    bisect,
     check,
     diff,
     doctor,
@@ -35,6 +36,7 @@ app.command()(minimize.minimize)
 app.command()(update.update)
 app.command()(report.report)
 app.command()(diff.diff)
+app.command()(bisect.bisect)
 app.command()(doctor.doctor)
 app.command()(init.init)
 
