@@ -26,14 +26,38 @@ jobs:
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
+      - uses: ./.github/actions/make-room
       - uses: ./.github/actions/tox
       - run: >-
           tox -e cpu -- --tag default --tag nightly
+          --backend tosa --backend linalg --backend stablehlo --backend onnxruntime
+          --backend coreml --backend coreml-nn --backend libtorch --backend aoti
           --shard ${{ matrix.shard }}/${{ strategy.job-total }} --out runs/cpu-${{ matrix.shard }}
       - uses: ./.github/actions/upload-run
         if: always()
         with:
           name: run-cpu-${{ matrix.shard }}
+
+  # Each has an environment of its own: litert's pins conflict with the others'.
+  runtimes:
+    name: ${{ matrix.backend }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 240
+    strategy:
+      fail-fast: false
+      matrix:
+        backend: [executorch, executorch-tosa, ethos-u, openvino, litert]
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/make-room
+      - uses: ./.github/actions/tox
+      - run: tox -e ${{ matrix.backend }} -- --out runs/runtime-${{ matrix.backend }}
+      - uses: ./.github/actions/upload-run
+        if: always()
+        with:
+          name: run-${{ matrix.backend }}
 
   ops:
     name: ${{ matrix.folder }}
@@ -95,6 +119,8 @@ jobs:
 
   newest:
     name: newest releases (report only)
+    needs: cpu
+    if: ${{ !cancelled() }}
     runs-on: ubuntu-latest
     timeout-minutes: 300
     continue-on-error: true
@@ -102,6 +128,7 @@ jobs:
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
+      - uses: ./.github/actions/make-room
       - uses: ./.github/actions/tox
       - run: tox -e newest -- --out runs/newest
       - uses: ./.github/actions/upload-run
@@ -109,18 +136,28 @@ jobs:
         with:
           # Not `run-*`: it must reach neither the history nor the manifests.
           name: newest
-      - name: Summarize
+      - uses: actions/download-artifact@v8
+        if: ${{ !cancelled() }}
+        with:
+          pattern: run-cpu-*
+          path: pinned
+          merge-multiple: true
+      - name: Compare with the pinned releases, with a bisect command for each change
         if: ${{ !cancelled() }}
         run: |
-          tox -e report -- runs --out site
-          cat site/summary.md >> "$GITHUB_STEP_SUMMARY"
+          .tox/newest/bin/conformance diff pinned runs/newest --markdown | tee -a "$GITHUB_STEP_SUMMARY"
+        shell: bash
 
   report:
-    needs: [cpu, ops, macos, cuda]
+    needs: [cpu, runtimes, ops, macos, cuda]
     # A night on which cells failed is the one that most needs its dashboard.
     if: ${{ !cancelled() }}
     runs-on: ubuntu-latest
     timeout-minutes: 30
+    outputs:
+      # deploy-pages refuses two artifacts of one name, and a rerun would add the second.
+      site: site-${{ github.run_attempt }}
+      history: ${{ steps.history.outputs.commit }}
     steps:
       - uses: actions/checkout@v6
       - uses: ./.github/actions/tox
@@ -130,27 +167,33 @@ jobs:
           path: runs
           merge-multiple: true
       - name: Fetch the history
+        id: history
         # If the remote cannot be asked this fails, and does not start an empty history.
         run: |
           branch=$(git ls-remote origin refs/heads/dashboard-history)
           if [ -n "$branch" ]; then
             git fetch --depth 1 origin dashboard-history
             git archive --prefix site/history/ FETCH_HEAD | tar -x
+            echo "commit=$(git rev-parse FETCH_HEAD)" >> "$GITHUB_OUTPUT"
           fi
         shell: bash
       - name: Merge and summarize
-        # A job that uploaded nothing leaves no plan, so the report is told what was owed.
+        # A job that uploaded nothing leaves no plan, so the report is told what to expect.
+        # The run's id stays the same in a rerun, which therefore joins its night.
         run: |
-          tox -e report -- runs --out site --keep 120 \
+          mkdir -p runs
+          tox -e report -- runs --out site --keep 120 --night "run-$GITHUB_RUN_ID" \
             --expect matrix.yaml --expect ops/matrix.yaml --expect ops/by_sample/matrix.yaml \
+            --expect-macos coreml --expect-macos coreml-nn \
             ${{ needs.cuda.result != 'skipped' && '--expect-cuda' || '' }}
           cat site/summary.md >> "$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-pages-artifact@v5
         with:
+          name: site-${{ github.run_attempt }}
           path: site
 
   manifests:
-    needs: [cpu, ops, macos, cuda]
+    needs: [cpu, runtimes, ops, macos, cuda]
     if: ${{ !cancelled() }}
     runs-on: ubuntu-latest
     timeout-minutes: 15
@@ -167,7 +210,7 @@ jobs:
       - name: Bring the manifests in line
         run: |
           shopt -s nullglob
-          tox -e update -- runs/cpu-* runs/macos-* runs/cuda* --matrix matrix.yaml
+          tox -e update -- runs/cpu-* runs/runtime-* runs/macos-* runs/cuda* --matrix matrix.yaml
           for run in runs/ops-*; do tox -e update -- "$run"; done
           git add -- '*/xfail/*.yaml'
           git diff --cached --output manifests.patch
@@ -201,10 +244,12 @@ jobs:
     steps:
       - uses: actions/download-artifact@v8
         with:
-          name: github-pages
+          name: ${{ needs.report.outputs.site }}
       - name: Replace the branch with one commit, so that old logs do not pile up in git
+        # The lease keeps a rerun of this job alone from undoing the nights since.
         env:
           GH_TOKEN: ${{ github.token }}
+          FETCHED: ${{ needs.report.outputs.history }}
         run: |
           tar -xf artifact.tar
           cd history
@@ -213,13 +258,12 @@ jobs:
           git add --all
           git -c user.name=nightly -c user.email=nightly@users.noreply.github.com \
             commit --quiet --message "Keep the dashboard's history"
-          git push --force "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" dashboard-history
+          git push --force-with-lease="dashboard-history:$FETCHED" \
+            "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" dashboard-history
 
   pages:
-    needs: report
-    if: >-
-      !cancelled() && needs.report.result == 'success' &&
-      (github.event_name == 'schedule' || github.ref_name == github.event.repository.default_branch)
+    needs: [report, history]
+    if: ${{ !cancelled() && needs.history.result == 'success' }}
     runs-on: ubuntu-latest
     timeout-minutes: 15
     permissions:
@@ -231,3 +275,5 @@ jobs:
     steps:
       - uses: actions/deploy-pages@v5
         id: deployment
+        with:
+          artifact_name: ${{ needs.report.outputs.site }}

@@ -7,8 +7,11 @@ inputs:
 runs:
   using: composite
   steps:
-    - name: Drop files too large for the dashboard
-      run: find runs -path '*/cells/*' -type f -size +4M -delete
+    - name: Drop files too large for the dashboard, leaving a mark that it shows
+      run: |
+        df -h .
+        mkdir -p runs
+        find runs -path '*/cells/*' -type f -size +4M -exec sh -c 'rm "$1" && touch "$1.dropped"' sh {} \;
       shell: bash
     - uses: actions/upload-artifact@v7
       with:

@@ -1,0 +1,1 @@
+"""Finding the release of a package at which a cell's outcome changes."""
