@@ -1,0 +1,71 @@
+# Real architectures beyond the zoo, tiny and seeded. docs/repair.md has the results.
+# They were chosen before any rewrite was written. Those tagged `held-out` were not used to write one.
+version: 1
+tags: nightly
+exporters: [export, onnx]
+backends: [tosa, linalg, stablehlo, coreml, onnxruntime]
+devices: [cpu]
+
+exclude:
+  - {exporter: onnx, backend: [tosa, linalg, stablehlo]}
+
+models:
+  # Text
+  t5: language.py:t5
+  llama: language.py:llama
+  deberta_v2: language.py:deberta_v2
+  bloom: {source: "language.py:bloom", tags: held-out}
+  fnet: language.py:fnet
+  gemma2: language.py:gemma2
+  mpnet: language.py:mpnet
+  xlnet: {source: "language.py:xlnet", tags: held-out}
+  longformer: language.py:longformer
+  transformer: layers.py:transformer
+  fasttext: layers.py:fasttext
+  # Mixtures of experts
+  mixtral: language.py:mixtral
+  switch_transformer: language.py:switch_transformer
+  deepseek_v3: language.py:deepseek_v3
+  qwen2_moe: {source: "language.py:qwen2_moe", tags: held-out}
+  # State-space models
+  mamba: language.py:mamba
+  mamba2: language.py:mamba2
+  rwkv: language.py:rwkv
+  falcon_mamba: {source: "language.py:falcon_mamba", tags: held-out}
+  # Speech and codecs
+  whisper: speech.py:whisper
+  wav2vec2: speech.py:wav2vec2
+  encodec: speech.py:encodec
+  wavlm: {source: "speech.py:wavlm", tags: held-out}
+  dac: {source: "speech.py:dac", tags: held-out}
+  # Windowed attention
+  swin: perception.py:swin
+  maxvit: vision.py:maxvit
+  volo: vision.py:volo
+  swin_v2: {source: "vision.py:swin_v2", tags: held-out}
+  # Convolutional classifiers
+  nfnet: vision.py:nfnet
+  shufflenet: vision.py:shufflenet
+  # Segmentation
+  segformer: perception.py:segformer
+  upernet: perception.py:upernet
+  lraspp: vision.py:lraspp
+  beit_segmenter: {source: "perception.py:beit_segmenter", tags: held-out}
+  # Detection
+  detr: perception.py:detr
+  deformable_detr: perception.py:deformable_detr
+  yolos: perception.py:yolos
+  conditional_detr: {source: "perception.py:conditional_detr", tags: held-out}
+  # Depth and flow
+  dpt: perception.py:dpt
+  glpn: perception.py:glpn
+  raft: vision.py:raft
+  depth_anything: {source: "perception.py:depth_anything", tags: held-out}
+  # Video
+  videomae: perception.py:videomae
+  video_swin: vision.py:video_swin
+  timesformer: {source: "perception.py:timesformer", tags: held-out}
+  # Recurrent nets
+  lstm: layers.py:lstm
+  gru: layers.py:gru
+  elman_rnn: {source: "layers.py:elman_rnn", tags: held-out}
