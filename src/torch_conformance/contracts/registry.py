@@ -17,6 +17,18 @@ def entries(kind: str) -> dict[str, EntryPoint]:
     return {point.name: point for point in points}
 
 
+def broken(kind: str) -> dict[str, str]:
+    """Why each plugin of this kind that cannot be imported cannot."""
+    return {
+        name: str(why) for name in entries(kind) if isinstance(why := _try(kind, name), InputError)
+    }
+
+
+def working(kind: str) -> list[str]:
+    """The other names. A broken plugin must stop only those who ask for it."""
+    return [name for name in entries(kind) if not isinstance(_try(kind, name), InputError)]
+
+
 def exporter_class(name: str) -> type[Exporter]:
     found: type[Exporter] = _load("exporter", name)
     return found
@@ -31,7 +43,7 @@ def backend_class(name: str) -> type[Backend]:
 def recipes() -> dict[str, Recipe]:
     """An entry point names one Recipe or a sequence of them."""
     found: dict[str, Recipe] = {}
-    for name in entries("recipe"):
+    for name in working("recipe"):
         loaded = _load("recipe", name)
         for recipe in [loaded] if isinstance(loaded, Recipe) else loaded:
             found[recipe.name] = recipe
@@ -47,15 +59,21 @@ def find_recipe(name: str) -> Recipe | None:
     return found if found and found.name == name else None
 
 
-@functools.cache
 def _load(kind: str, name: str) -> Any:
     if name not in entries(kind):
         raise InputError(unknown_name(kind, name, entries(kind)))
+    if isinstance(loaded := _try(kind, name), InputError):
+        raise loaded
+    return loaded
+
+
+@functools.cache
+def _try(kind: str, name: str) -> Any:
     point = entries(kind)[name]
     try:
         return point.load()
-    except (ImportError, AttributeError) as error:
-        raise InputError(
+    except (Exception, SystemExit) as error:
+        return InputError(
             f"the {kind} '{name}' is registered as {point.value}, which cannot be imported: "
-            f"{error}. Reinstall or remove the package that provides it."
-        ) from error
+            f"{type(error).__name__}: {error}. Reinstall or remove the package that provides it."
+        )
