@@ -9,11 +9,13 @@ from pathlib import Path
 from torch_conformance.contracts import registry
 from torch_conformance.contracts.recipe import Point, Recipe
 from torch_conformance.core.functions import split_function
-from torch_conformance.core.record import Result
+from torch_conformance.core.record import Repair, Result
 from torch_conformance.core.vocabulary import THROUGH, Stage
 from torch_conformance.core.wording import outcome_text
+from torch_conformance.execution.pool import WorkerPool
 from torch_conformance.suite.matrix.cell import Cell, recipe_fits
 
+DEFAULT_SECONDS = 300.0
 #: How many cells the search may run on its way forward.
 MAX_TRIALS = 24
 _STEPS = {
@@ -40,6 +42,15 @@ class SearchResult:
     @property
     def recipes(self) -> tuple[Recipe, ...]:
         return self.cell.recipes
+
+    def record(self) -> Repair:
+        if not self.found:
+            return Repair(explanation=[self.result.message])
+        return Repair(
+            recipes=[recipe.name for recipe in self.recipes],
+            explanation=[recipe.explanation() for recipe in self.recipes],
+            script=self.code(),
+        )
 
     def code(self) -> str:
         """What applies the recipes in one's own export script."""
@@ -69,6 +80,10 @@ def search_recipes(
     result: Result,
     recipes: Iterable[Recipe] | None = None,
     say: Callable[[str], None] = lambda text: None,
+    *,
+    pool: WorkerPool | None = None,
+    seconds: float = DEFAULT_SECONDS,
+    remember: bool = True,
 ) -> SearchResult:
     """Add recipes that remove `result`'s blockers until the cell passes, then drop the needless."""
     known = registry.recipes().values() if recipes is None else recipes
