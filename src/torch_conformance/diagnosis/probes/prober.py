@@ -1,5 +1,6 @@
 """Sending part of a model down the cell's own route, each time in a process of its own."""
 
+import functools
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,7 +11,7 @@ import torch
 from torch import fx
 
 from torch_conformance.contracts.case import Inputs
-from torch_conformance.contracts.exporter import Subject
+from torch_conformance.contracts.exporter import Artifact, Subject
 from torch_conformance.contracts.flattening import Signature, tensors_in
 from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.tolerance import Tolerance
@@ -45,6 +46,8 @@ class Prober:
     tolerance: Tolerance | None = None
     #: Told of each probe before it starts. It raises `OutOfProbes` to end a search.
     spend: Callable[[], None] = field(default=lambda: None)
+    #: Exports a part, in place of the cell's exporter and recipes.
+    export: Callable[[Subject, Job], Artifact] | None = None
     #: The last probe that the clock, the memory cap or a signal from outside has ended.
     killed: Outcome | None = field(default=None, init=False)
 
@@ -132,7 +135,8 @@ class Prober:
         calls, outputs = self.eager_calls(module, inputs)
         stages.enter(Stage.EXPORT)
         subject = Subject(module, Signature(inputs[0], outputs), fresh(calls[0].inputs), dynamic)
-        artifact = export_with_recipes(self.cell, subject, job)
+        export = self.export or functools.partial(export_with_recipes, self.cell)
+        artifact = export(subject, job)
         if self.stage is Stage.EXPORT:
             return Outcome(Status.CONVERTED, Stage.EXPORT)
 
