@@ -1,0 +1,1 @@
+"""ExecuTorch: with XNNPACK, with Arm's TOSA backend, and with Ethos-U."""

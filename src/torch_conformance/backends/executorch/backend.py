@@ -1,0 +1,199 @@
+"""What the backends that go through ExecuTorch share, and the one with XNNPACK."""
+
+from __future__ import annotations
+
+import re
+import shutil
+import textwrap
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+from torch_conformance.contracts.backend import Backend, Runner
+from torch_conformance.contracts.component import Options
+from torch_conformance.contracts.job import Job, captured_stderr
+from torch_conformance.contracts.shipping import Names, Saved, script_from, updated
+from torch_conformance.core.errors import StageFailure
+from torch_conformance.core.host import Package
+
+if TYPE_CHECKING:
+    import torch
+
+    from torch_conformance.backends.executorch.lowering import Compiled
+    from torch_conformance.contracts.exporter import Artifact
+
+FILE_NAME = "model.pte"
+#: A line of the runtime's log, after the place in its source. Those about the processor are noise.
+_LOGGED = re.compile(r"^\[(?!cpuinfo|threadpool)\S+:\d+\] (.+)", re.MULTILINE)
+_LOWERING = """\
+def load(exported, inputs):
+    from pathlib import Path
+    from executorch.exir import ExecutorchBackendConfig, to_edge_transform_and_lower
+    from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
+    import executorch.extension.pybindings.portable_lib
+    import executorch.kernels.quantized
+
+{partitioners}
+    edge = to_edge_transform_and_lower(exported, partitioner=partitioners)
+    config = ExecutorchBackendConfig(passes=[{passes}], remove_view_copy={views})
+    manager = edge.to_executorch(config)
+    Path("model.pte").write_bytes(manager.buffer)
+"""
+_RUNNING = """\
+    written = len(manager.exported_program().graph_signature.user_inputs_to_mutate)
+    model = Pte(Path("model.pte"), {"threads": 1})
+    return lambda tensors: model.run(tensors)[written:]
+"""
+
+
+class ExecuTorchOptions(Options):
+    #: Store the first value of each buffer that the model updates. ExecuTorch drops it otherwise.
+    initialize_buffers: bool = False
+
+
+class ExecuTorch(Backend):
+    takes = frozenset({"export"})
+    suffixes = (".pte",)
+    preload: ClassVar[tuple[str, ...]] = ("torch_conformance.backends.executorch.lowering",)
+    options: ExecuTorchOptions
+    #: The module beside this one that runs the file.
+    runtime: ClassVar[str]
+    #: Whether a view on the host may share its base's memory, as is ExecuTorch's default.
+    alias_views: ClassVar[bool] = True
+
+    @abstractmethod
+    def quantizer(self) -> Any:
+        """The PT2E quantizer that suits the delegate."""
+
+    @abstractmethod
+    def partitioners_source(self) -> str:
+        """For a reproducer: statements that set `partitioners`."""
+
+    @abstractmethod
+    def open_compiled(self, compiled: Compiled, job: Job) -> Any:
+        """The `Model` of `runtime`."""
+
+    @classmethod
+    def quantizations(cls, kind: str) -> tuple[str, ...]:
+        return ("none", "int8")
+
+    def quantize(
+        self, artifact: Artifact, scheme: str, samples: Sequence[Sequence[torch.Tensor]], job: Job
+    ) -> Artifact:
+        from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
+
+        from torch_conformance.graph.quantized.program import through_quantizer
+
+        def quantize(module: torch.fx.GraphModule) -> Any:
+            observed = prepare_pt2e(module, self.quantizer())
+            for sample in samples:
+                observed(*sample)
+            return convert_pt2e(observed)
+
+        return through_quantizer(artifact, quantize)
+
+    def integer_kernels(self, compiled: Compiled, job: Job) -> int:
+        return compiled.integer_delegates
+
+    def compile(self, converted: Any, job: Job) -> Compiled:
+        from torch_conformance.backends.executorch.lowering import write
+
+        return write(
+            converted,
+            job.folder / FILE_NAME,
+            initialize_buffers=self.options.initialize_buffers,
+            alias_views=self.alias_views,
+        )
+
+    def load(self, compiled: Compiled, job: Job) -> Runner:
+        from torch_conformance.backends.executorch.lowering import require_kernels
+
+        require_kernels(compiled, job)
+        model = _with_logged_cause(lambda: self.open_compiled(compiled, job))
+
+        def run(inputs: Sequence[torch.Tensor]) -> Sequence[torch.Tensor]:
+            outputs: list[torch.Tensor] = _with_logged_cause(lambda: model.run(inputs))
+            for position, value in zip(compiled.written, outputs, strict=False):
+                inputs[position].copy_(value)
+            return outputs[len(compiled.written) :]
+
+        return run
+
+    def save(self, compiled: Compiled, folder: Path, names: Names, job: Job) -> Saved:
+        written = [updated(names.inputs[position]) for position in compiled.written]
+        file = Path(shutil.copy(compiled.file, folder / FILE_NAME))
+        return Saved(file, Names(names.inputs, [*written, *names.outputs]))
+
+    def script(self) -> str:
+        return script_from(Path(__file__).with_name(f"{self.runtime}.py"))
+
+    def reproducer(self, kind: str) -> str | None:
+        # The reproducer has a class `Model` of its own.
+        runtime = self.script().replace("class Model:", "class Pte:")
+        return f"{runtime}\n\n{self.lowering_source()}{_RUNNING}"
+
+    def lowering_source(self) -> str:
+        return _LOWERING.format(
+            partitioners=textwrap.indent(self.partitioners_source(), "    "),
+            passes='InitializedMutableBufferPass([""])' if self.options.initialize_buffers else "",
+            views=self.alias_views,
+        )
+
+
+def _with_logged_cause(call: Callable[[], Any]) -> Any:
+    """The runtime raises a bare error code, and writes what went wrong to its log."""
+    try:
+        with captured_stderr() as log:
+            return call()
+    except RuntimeError as error:
+        cause = _LOGGED.search(log.text)
+        if cause is None:
+            raise
+        advice = ""
+        if "resize a bounded tensor" in cause[1]:
+            advice = (
+                " Give the dimension a `max`: without one, ExecuTorch takes the example's size."
+            )
+        raise StageFailure(f"{cause[1]}{advice}") from error
+
+
+class XnnpackOptions(ExecuTorchOptions):
+    #: With `portable`, nothing is delegated: every op runs in the runtime's own kernels.
+    kernels: Literal["xnnpack", "portable"] = "xnnpack"
+
+
+class Xnnpack(ExecuTorch):
+    summary = "ExecuTorch's runtime, with XNNPACK"
+    requires = (Package("executorch", "executorch"), Package("torchao", "executorch"))
+    preload = (*ExecuTorch.preload, f"{__package__}.warm_xnnpack")
+    options_type = XnnpackOptions
+    options: XnnpackOptions
+    runtime = "runtime"
+
+    def quantizer(self) -> Any:
+        from executorch.backends.xnnpack.quantizer import xnnpack_quantizer
+
+        config = xnnpack_quantizer.get_symmetric_quantization_config(is_per_channel=True)
+        return xnnpack_quantizer.XNNPACKQuantizer().set_global(config)
+
+    def convert(self, artifact: Artifact, job: Job) -> Any:
+        from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
+
+        from torch_conformance.backends.executorch.lowering import lower
+
+        partitioner = XnnpackPartitioner() if self.options.kernels == "xnnpack" else None
+        return lower(artifact.value, partitioner, "XNNPACK", job)
+
+    def partitioners_source(self) -> str:
+        if self.options.kernels == "portable":
+            return "partitioners = None"
+        return (
+            "from executorch.backends.xnnpack.partition import xnnpack_partitioner\n"
+            "partitioners = [xnnpack_partitioner.XnnpackPartitioner()]"
+        )
+
+    def open_compiled(self, compiled: Compiled, job: Job) -> Any:
+        from torch_conformance.backends.executorch.runtime import Model
+
+        return Model(compiled.file, self.settings(job))

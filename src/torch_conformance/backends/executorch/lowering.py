@@ -1,0 +1,106 @@
+"""From an ExportedProgram to a .pte file, and what became of each op on the way."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from executorch.exir import ExecutorchBackendConfig, to_edge_transform_and_lower
+from executorch.exir.dialects.edge._ops import EdgeOpOverload
+from executorch.exir.lowered_backend_module import LoweredBackendModule
+from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
+from torch import fx
+from torch.export import ExportedProgram
+
+from torch_conformance.contracts.job import Job
+from torch_conformance.core.errors import StageFailure
+from torch_conformance.core.record import Delegation
+from torch_conformance.graph.ops import op_name
+from torch_conformance.graph.quantized.program import is_conversion
+from torch_conformance.graph.sites import all_nodes, blame, merged
+
+NOT_DELEGATED = "not delegated"
+NO_KERNEL = "no kernel"
+
+
+@dataclass(frozen=True)
+class Compiled:
+    file: Path
+    #: The graph that the file was written from.
+    program: ExportedProgram
+    #: The positions of the inputs that the model writes to. The file returns those first.
+    written: Sequence[int]
+    #: How many of its delegates were given quantized ops. Portable kernels compute in floats.
+    integer_delegates: int
+    #: The TOSA of each delegate, by the bytes that the file holds for it.
+    tosa: Mapping[bytes, Path] = field(default_factory=dict)
+
+
+def lower(program: ExportedProgram, partitioner: Any, target: str, job: Job) -> Any:
+    """The EdgeProgramManager. With no partitioner, every op is meant for a portable kernel."""
+    edge = to_edge_transform_and_lower(program, partitioner=[partitioner] if partitioner else None)
+    if partitioner:
+        host = edge.exported_program().graph_module
+        left = [blame(node, NOT_DELEGATED) for node in _computing(host)]
+        parts = [part.original_module.graph_module for part in delegates(edge)]
+        delegated = sum(1 for part in parts for _ in _computing(part))
+        total = delegated + len(left)
+        job.report(
+            "delegation",
+            Delegation(target=target, delegated=delegated, total=total, left=merged(left)),
+        )
+    return edge
+
+
+def delegates(edge: Any) -> list[Any]:
+    modules = edge.exported_program().graph_module.modules()
+    return [module for module in modules if isinstance(module, LoweredBackendModule)]
+
+
+def _computing(module: fx.GraphModule) -> Iterator[fx.Node]:
+    """Its ops, without the conversions between floats and integers around them."""
+    for node in all_nodes(module):
+        name = op_name(_op(node)) or ""
+        bookkeeping = name.startswith(("higher_order.", "executorch_prim.", "aten.sym_"))
+        if name and not bookkeeping and not is_conversion(_op(node)):
+            yield node
+
+
+def _op(node: fx.Node) -> Any:
+    return node.target._op if isinstance(node.target, EdgeOpOverload) else node.target
+
+
+def write(edge: Any, file: Path, *, initialize_buffers: bool, alias_views: bool) -> Compiled:
+    # It registers the `out` forms of the quantize and dequantize ops that stay on the host.
+    import executorch.extension.pybindings.portable_lib
+    import executorch.kernels.quantized  # noqa: F401
+
+    parts = (all_nodes(part.original_module.graph_module) for part in delegates(edge))
+    integer = sum(any(is_conversion(_op(node)) for node in nodes) for nodes in parts)
+    passes = [InitializedMutableBufferPass([""])] if initialize_buffers else []
+    manager = edge.to_executorch(
+        ExecutorchBackendConfig(passes=passes, remove_view_copy=alias_views)
+    )
+    file.write_bytes(manager.buffer)
+    program = manager.exported_program()
+    signature = program.graph_signature
+    written = map(signature.user_inputs.index, signature.user_inputs_to_mutate.values())
+    return Compiled(file, program, list(written), integer)
+
+
+def require_kernels(compiled: Compiled, job: Job) -> None:
+    """The runtime stops at the first op that it has no kernel for, and names it only in its log."""
+    from executorch.runtime import Runtime
+
+    registered = Runtime.get().operator_registry.operator_names
+    missing = {}
+    for node in all_nodes(compiled.program.graph_module):
+        if schema := getattr(node.target, "_schema", None):
+            kernel = f"{schema.name}.{schema.overload_name}".removesuffix(".")
+            if kernel not in registered:
+                missing[node] = kernel
+    for blocker in merged(blame(node, NO_KERNEL, kernel) for node, kernel in missing.items()):
+        job.report("blockers", blocker)
+    if missing:
+        kernels = ", ".join(dict.fromkeys(missing.values()))
+        raise StageFailure(f"ExecuTorch's runtime has no kernel for {kernels}")

@@ -1,0 +1,17 @@
+"""Graphs whose quantization is written out as ops, and their evaluation in floats."""
+
+from torch_conformance.contracts.exporter import Artifact
+from torch_conformance.graph.quantized import onnx, program
+from torch_conformance.graph.quantized.simulation import Simulation
+
+
+def is_quantized(artifact: Artifact) -> bool:
+    if artifact.kind == "onnx":
+        return onnx.has_conversions(artifact.value)
+    return artifact.kind == "export" and program.has_conversions(artifact.value)
+
+
+def simulation_of(artifact: Artifact) -> Simulation:
+    """For an artifact of the kind `export` or `onnx`."""
+    kind = onnx.OnnxSimulation if artifact.kind == "onnx" else program.ProgramSimulation
+    return kind(artifact)

@@ -1,0 +1,175 @@
+"""An ONNX file in the QDQ format. Importing this module needs neither onnx nor ONNX Runtime."""
+
+import functools
+import mmap
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from torch_conformance.contracts.backend import Runner
+from torch_conformance.contracts.exporter import Artifact
+from torch_conformance.core.record import Blocker
+from torch_conformance.graph.onnx_nodes import site_of
+from torch_conformance.graph.quantized.simulation import INPUT, round_weight
+
+QUANTIZE, DEQUANTIZE = "QuantizeLinear", "DequantizeLinear"
+_OFFSETS, _ON = "simulation_offsets", "simulation_on"
+
+
+def has_conversions(file: Path) -> bool:
+    """Looks for the node's `op_type` field as it is serialized, so no weight is parsed."""
+    with Path(file).open("rb") as stream, mmap.mmap(stream.fileno(), 0, prot=mmap.PROT_READ) as raw:
+        return raw.find(b"\x22\x10" + DEQUANTIZE.encode()) >= 0
+
+
+def feed(names: Iterable[str], tensors: Sequence[torch.Tensor]) -> dict[str, Any]:
+    """For those of the inputs `input_i` that the file has."""
+    positions = {name: re.fullmatch(r"input_(\d+)", name) for name in names}
+    return {name: tensors[int(at[1])].numpy() for name, at in positions.items() if at}
+
+
+class OnnxSimulation:
+    description = "the QDQ file, evaluated in floats by ONNX Runtime with no optimization"
+
+    def __init__(self, artifact: Artifact) -> None:
+        import onnx
+
+        self._artifact = artifact
+        self._model = onnx.load(artifact.value)
+        graph = self._model.graph
+        self._constants = {tensor.name: tensor for tensor in graph.initializer}
+        self._producers = {name: node for node in graph.node for name in node.output}
+        self._users = defaultdict(list)
+        varying = {port.name for port in graph.input} - self._constants.keys()
+        for node in graph.node:
+            if node.op_type == "Constant" and node.attribute[0].HasField("t"):
+                self._constants[node.output[0]] = node.attribute[0].t
+            if varying.intersection(node.input):
+                varying.update(node.output)
+            for name in node.input:
+                self._users[name].append(node)
+        self._quantizers = [
+            node
+            for node in graph.node
+            if node.op_type == QUANTIZE
+            and node.input[0] in varying
+            and self._scale(node) is not None
+            and {user.op_type for user in self._users[node.output[0]]} == {DEQUANTIZE}
+        ]
+        self._weights = {
+            node.input[1]: (node, axis)
+            for node in graph.node
+            if (axis := _weight_axis(node)) is not None
+            and any(
+                tensor.name == node.input[1] and tensor.dims[1:] for tensor in graph.initializer
+            )
+        }
+        self.activations = [self._site(node.input[0]) for node in self._quantizers]
+        self.float_weights = [self._site(node.output[0]) for node, _ in self._weights.values()]
+        self.quantized_tensors = len({n.input[0] for n in graph.node if n.op_type == DEQUANTIZE})
+        last = [self._producers.get(port.name) for port in graph.output]
+        self.output_scales = [
+            self._scale(node) if node and node.op_type == DEQUANTIZE else None for node in last
+        ]
+
+    def _constant(self, name: str) -> Any:
+        from onnx.numpy_helper import to_array
+
+        return to_array(self._constants[name]) if name in self._constants else None
+
+    def _scale(self, node: Any) -> float | None:
+        scale = self._constant(node.input[1])
+        single = scale is not None and scale.size == 1 and scale.dtype == np.float32
+        return float(scale.item()) if single else None
+
+    def _site(self, tensor: str) -> Blocker:
+        node = self._producers.get(tensor)
+        if node is None:
+            return Blocker(op="input", module=INPUT)
+        before = self._producers.get(node.input[0]) if node.input else None
+        if node.op_type in ("Relu", "Clip") and before and before.op_type != DEQUANTIZE:
+            node = before
+        return site_of(node, self._artifact.program)
+
+    @functools.cached_property
+    def _session(self) -> Any:
+        """With an offset and a switch at each activation, and weights that a call can replace."""
+        import onnx
+        import onnxruntime
+        from onnx.helper import make_node, make_tensor_value_info
+
+        model = onnx.ModelProto()
+        model.CopyFrom(self._model)
+        graph, nodes = model.graph, []
+        numbers = {node.output[0]: at for at, node in enumerate(self._quantizers)}
+        for node in graph.node:
+            if (at := numbers.get(node.output[0])) is not None:
+                graph.input.append(make_tensor_value_info(f"{_OFFSETS}{at}", 1, []))
+                graph.input.append(make_tensor_value_info(f"{_ON}{at}", 9, []))
+                moved = f"{node.output[0]}_moved"
+                nodes.append(make_node("Add", [node.input[0], f"{_OFFSETS}{at}"], [moved]))
+                node.input[0] = moved
+            nodes.append(node)
+            if node.op_type == DEQUANTIZE and (at := numbers.get(node.input[0])) is not None:
+                result, node.output[0] = node.output[0], f"{node.output[0]}_rounded"
+                choices = [f"{_ON}{at}", node.output[0], self._quantizers[at].input[0]]
+                nodes.append(make_node("Where", choices, [result]))
+        serialized = [node.SerializeToString() for node in nodes]
+        del graph.node[:]
+        graph.node.extend(map(onnx.NodeProto.FromString, serialized))
+        for name in self._weights.keys() - {port.name for port in graph.input}:
+            tensor = self._constants[name]
+            graph.input.append(make_tensor_value_info(name, tensor.data_type, tensor.dims))
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.intra_op_num_threads, options.log_severity_level = 1, 3
+        providers = ["CPUExecutionProvider"]
+        return onnxruntime.InferenceSession(model.SerializeToString(), options, providers)
+
+    def runner(
+        self,
+        *,
+        offsets: Sequence[float] | None = None,
+        only: Collection[int] | None = None,
+        rounded: Collection[int] = (),
+    ) -> Runner:
+        fixed: dict[str, Any] = {}
+        for at, node in enumerate(self._quantizers):
+            offset = offsets[at] * (self._scale(node) or 0.0) if offsets else 0.0
+            fixed[f"{_OFFSETS}{at}"] = np.array(offset, np.float32)
+            fixed[f"{_ON}{at}"] = np.array(only is None or at in only)
+        for at, (name, (_, axis)) in enumerate(self._weights.items()):
+            if at in rounded:
+                fixed[name] = round_weight(torch.tensor(self._constant(name)), axis).numpy()
+        names = [port.name for port in self._model.graph.input]
+
+        def run(inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+            given = feed(names, [tensor.cpu() for tensor in inputs])
+            return [torch.from_numpy(one) for one in self._session.run(None, given | fixed)]
+
+        return run
+
+    def with_activations_as_outputs(self, folder: Path) -> Artifact:
+        import onnx
+
+        model = onnx.ModelProto()
+        model.CopyFrom(self._model)
+        del model.graph.output[:]
+        for node in self._quantizers:
+            name = self._users[node.output[0]][0].output[0]
+            model.graph.output.append(onnx.helper.make_tensor_value_info(name, 1, None))
+        onnx.save(model, folder / "activations.onnx")
+        return replace(self._artifact, value=folder / "activations.onnx")
+
+
+def _weight_axis(node: Any) -> int | None:
+    """The axis of output channels in the node's second input, for a node that has a weight."""
+    if node.op_type == "Gemm":
+        return 0 if any(one.name == "transB" and one.i for one in node.attribute) else 1
+    return {"Conv": 0, "ConvTranspose": 1, "MatMul": -1}.get(node.op_type)

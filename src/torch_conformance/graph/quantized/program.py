@@ -1,0 +1,214 @@
+"""An ExportedProgram with PT2E's quantize and dequantize ops."""
+
+import copy
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import fx
+from torch.export import Dim, ExportedProgram
+
+from torch_conformance.contracts.backend import Runner
+from torch_conformance.contracts.exporter import Artifact
+from torch_conformance.core.record import Blocker
+from torch_conformance.graph.ops import op_name
+from torch_conformance.graph.quantized.simulation import INPUT, round_weight, weight_scales
+from torch_conformance.graph.sites import blame
+
+_QUANTIZE = "quantized_decomposed.quantize_per_"
+_DEQUANTIZE = "quantized_decomposed.dequantize_per_"
+#: By op: which argument is its weight, and which axis of that has the output channels.
+_WEIGHTS = {
+    **{f"aten.conv{n}d": (1, 0) for n in (1, 2, 3)},
+    **{f"aten.conv_transpose{n}d": (1, 1) for n in (1, 2, 3)},
+    "aten.linear": (1, 0),
+    "aten.addmm": (2, 1),
+    "aten.embedding": (0, 0),
+}
+#: What a quantizer fuses with the layer before it.
+_FUSED = ("aten.relu", "aten.relu_", "aten.hardtanh", "aten.hardtanh_", "aten.batch_norm")
+
+
+def _is(node: Any, prefix: str) -> bool:
+    return isinstance(node, fx.Node) and (op_name(node.target) or "").startswith(prefix)
+
+
+def is_conversion(op: Any) -> bool:
+    return (op_name(op) or "").startswith((_QUANTIZE, _DEQUANTIZE))
+
+
+def has_conversions(program: ExportedProgram) -> bool:
+    return any(is_conversion(node.target) for node in program.graph.nodes)
+
+
+def through_quantizer(
+    artifact: Artifact, quantize: Callable[[fx.GraphModule], fx.GraphModule]
+) -> Artifact:
+    """`quantize` may run and change the module that it is given."""
+    module = copy.deepcopy(artifact.value.module(check_guards=False))
+    first_state = {name: buffer.clone() for name, buffer in module.named_buffers()}
+    written = {node.args[0].target for node in module.graph.nodes if _writes_attribute(node)}
+    with torch.no_grad():
+        module = quantize(module)
+        for name, buffer in module.named_buffers():
+            if name in written and name in first_state:
+                buffer.copy_(first_state[name])
+    return _exported(module, artifact)
+
+
+def _writes_attribute(node: fx.Node) -> bool:
+    schema = getattr(node.target, "_schema", None)
+    return bool(schema and schema.is_mutable and getattr(node.args[0], "op", "") == "get_attr")
+
+
+def _exported(module: fx.GraphModule, like: Artifact) -> Artifact:
+    shapes = torch.export.ShapesCollection()
+    for tensor, axes in zip(like.inputs, like.dynamic, strict=False):
+        bounds = {axis: like.ranges.get(name, (None, None)) for axis, name in axes.items()}
+        shapes[tensor] = {axis: Dim.DYNAMIC(*bound) for axis, bound in bounds.items()}
+    dynamic = shapes if any(like.dynamic) else None
+    program = torch.export.export(module, tuple(like.inputs), dynamic_shapes=dynamic)
+    # Quantizers decompose some ops, and leave their own line of Python on the parts.
+    sites = {_first_name(node): node.meta for node in like.value.graph.nodes}
+    for node in program.graph.nodes:
+        site = sites.get(_first_name(node), {})
+        node.meta |= {key: site[key] for key in ("stack_trace", "nn_module_stack") if key in site}
+    return replace(like, value=program, program=program)
+
+
+def _first_name(node: fx.Node) -> str:
+    name, history = node.name, node.meta.get("from_node")
+    while history:
+        name, history = history[0].name, history[0].from_node
+    return str(name)
+
+
+def _float_weights(module: fx.GraphModule) -> dict[fx.Node, tuple[fx.Node, int]]:
+    """By weight: the first layer that uses it, and its axis of output channels."""
+    found: dict[fx.Node, tuple[fx.Node, int]] = {}
+    for node in module.graph.nodes:
+        if layout := _WEIGHTS.get(op_name(node.target) or ""):
+            weight = node.args[layout[0]]
+            if weight.op == "get_attr" and not any(map(_writes_attribute, weight.users)):
+                found.setdefault(weight, (node, layout[1]))
+    return found
+
+
+def quantize_weights(artifact: Artifact) -> Artifact:
+    """Weights become int8, with a scale for each output channel. All else stays as it is."""
+    import torch.ao.quantization.fx._decomposed  # Registers the ops.
+
+    def quantize(module: fx.GraphModule) -> fx.GraphModule:
+        for number, (weight, (_, axis)) in enumerate(_float_weights(module).items()):
+            values = fx.Interpreter(module).fetch_attr(str(weight.target))
+            scales = weight_scales(values, axis)
+            parts = {
+                "values": (values / scales).round().to(torch.int8),
+                "scales": scales.flatten(),
+                "zeros": torch.zeros(scales.numel(), dtype=torch.int64),
+            }
+            with module.graph.inserting_before(weight):
+                for name, tensor in parts.items():
+                    module.register_buffer(f"int8_{number}_{name}", tensor)
+                operands = [module.graph.get_attr(f"int8_{number}_{name}") for name in parts]
+                dequantized = module.graph.call_function(
+                    torch.ops.quantized_decomposed.dequantize_per_channel.default,
+                    (*operands, axis, -127, 127, torch.int8),
+                )
+            weight.replace_all_uses_with(dequantized)
+            module.graph.erase_node(weight)
+            owner, _, name = str(weight.target).rpartition(".")
+            delattr(module.get_submodule(owner), name)
+        module.recompile()
+        return module
+
+    return through_quantizer(artifact, quantize)
+
+
+class ProgramSimulation:
+    description = "the quantized graph, evaluated in floats by PyTorch"
+
+    def __init__(self, artifact: Artifact) -> None:
+        self._artifact = artifact
+        self._module = artifact.value.module(check_guards=False)
+        nodes = list(self._module.graph.nodes)
+        varying: set[fx.Node] = set()
+        for node in nodes:
+            if node.op == "placeholder" or varying.intersection(node.all_input_nodes):
+                varying.add(node)
+        self._quantizers = [
+            node
+            for node in nodes
+            if node in varying
+            and _is(node, f"{_QUANTIZE}tensor")
+            and node.users
+            and all(_is(user, _DEQUANTIZE) for user in node.users)
+        ]
+        self._weights = _float_weights(self._module)
+        self.activations = [_site(node.args[0]) for node in self._quantizers]
+        self.float_weights = [blame(layer, "") for layer, _ in self._weights.values()]
+        self.quantized_tensors = len({node.args[0] for node in nodes if _is(node, _DEQUANTIZE)})
+        self.output_scales = [
+            node.args[1] if _is(node, _DEQUANTIZE) and isinstance(node.args[1], float) else None
+            for node in nodes[-1].args[0]
+            if node is not None
+        ]
+
+    def runner(
+        self,
+        *,
+        offsets: Sequence[float] | None = None,
+        only: Collection[int] | None = None,
+        rounded: Collection[int] = (),
+    ) -> Runner:
+        interpreter = _Interpreter(self._module)
+        interpreter.offsets = dict(zip(self._quantizers, offsets or (), strict=False))
+        for at, node in enumerate(self._quantizers):
+            if only is not None and at not in only:
+                interpreter.skipped |= {node, *node.users}
+        for at, (weight, (_, axis)) in enumerate(self._weights.items()):
+            if at in rounded:
+                name = str(weight.target)
+                interpreter.state[name] = round_weight(interpreter.fetch_attr(name), axis)
+
+        def run(inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+            with torch.no_grad():
+                outputs = interpreter.run(*inputs, enable_io_processing=False)
+            return [output for output in outputs if output is not None]
+
+        return run
+
+    def with_activations_as_outputs(self, folder: Path) -> Artifact:
+        graph, copies = fx.Graph(), dict[fx.Node, fx.Node]()
+        graph.graph_copy(self._module.graph, copies)
+        graph.output(tuple(copies[next(iter(node.users))] for node in self._quantizers))
+        return _exported(fx.GraphModule(self._module, graph), self._artifact)
+
+
+def _site(node: Any) -> Blocker:
+    while op_name(node.target) in _FUSED and not _is(node.args[0], _DEQUANTIZE):
+        node = node.args[0]
+    return Blocker(op="input", module=INPUT) if node.op == "placeholder" else blame(node, "")
+
+
+class _Interpreter(fx.Interpreter):
+    def __init__(self, module: fx.GraphModule) -> None:
+        super().__init__(module)
+        self.offsets: dict[fx.Node, float] = {}
+        self.skipped: set[fx.Node] = set()
+        #: Its own copy of each buffer, since the model may update those.
+        self.state = {name: buffer.clone() for name, buffer in module.named_buffers()}
+
+    def fetch_attr(self, target: str) -> Any:
+        return self.state[target] if target in self.state else super().fetch_attr(target)
+
+    def run_node(self, n: fx.Node) -> Any:
+        if n not in self.skipped and n not in self.offsets:
+            return super().run_node(n)
+        (values, scale, *rest), kwargs = self.fetch_args_kwargs_from_env(n)
+        if n in self.skipped:
+            return values
+        assert callable(n.target)
+        return n.target(values + self.offsets[n] * scale, scale, *rest, **kwargs)

@@ -1,0 +1,57 @@
+"""What it takes to evaluate a quantized graph in floats, whatever its format."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Protocol
+
+import torch
+
+from torch_conformance.contracts.backend import Runner
+from torch_conformance.contracts.exporter import Artifact
+from torch_conformance.core.record import Blocker
+
+#: The module path that stands for the model's inputs.
+INPUT = "(input)"
+
+
+class Simulation(Protocol):
+    """A graph, quantized or not, in which single roundings can be moved or switched."""
+
+    #: What evaluates it, for the reader of a result.
+    description: str
+    #: Where each quantized activation is computed, in the graph's order.
+    activations: Sequence[Blocker]
+    #: The layer of each weight that is still a float.
+    float_weights: Sequence[Blocker]
+    #: How many tensors, weights included, are integers.
+    quantized_tensors: int
+    #: The scale of each flat output that comes straight from an integer tensor.
+    output_scales: Sequence[float | None]
+
+    def runner(
+        self,
+        *,
+        offsets: Sequence[float] | None = None,
+        only: Collection[int] | None = None,
+        rounded: Collection[int] = (),
+    ) -> Runner:
+        """A run from the model's first state.
+
+        `offsets` has, for each activation, a share of a step to add before it is rounded.
+        With `only`, the other activations stay floats. The `rounded` weights are made 8-bit.
+        """
+
+    def with_activations_as_outputs(self, folder: Path) -> Artifact:
+        """The same graph, which returns its `activations` and nothing else."""
+
+
+def weight_scales(weight: torch.Tensor, axis: int) -> torch.Tensor:
+    """Symmetric 8-bit scales, one for each output channel, in a shape that broadcasts."""
+    others = [dim for dim in range(weight.ndim) if dim != axis % weight.ndim]
+    peaks = weight.detach().abs().amax(others, keepdim=True)
+    return torch.where(peaks > 0, peaks / 127, 1.0)
+
+
+def round_weight(weight: torch.Tensor, axis: int) -> torch.Tensor:
+    scales = weight_scales(weight, axis)
+    return (weight / scales).round() * scales
