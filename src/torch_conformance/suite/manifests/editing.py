@@ -1,4 +1,9 @@
-"""Changing a manifest's text. What needs no change stays as written, and no comment is deleted."""
+"""Changing a manifest's text. What needs no change stays as written, and no comment is deleted.
+
+ruamel's round trip cannot promise that. It hangs a comment on the value before it, so removing an
+entry deletes the comment that introduces the next. It also writes the whole file in one style of
+indentation and line wrapping, and changes every alias along with its anchor.
+"""
 
 import io
 import json

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from torch_conformance.core.record import Expectation, Result
 from torch_conformance.core.vocabulary import Stage, Status, Verdict
 from torch_conformance.suite.manifests.manifest import MANIFESTS, Manifest
-from torch_conformance.suite.manifests.schema import Entry
+from torch_conformance.suite.manifests.pins import has_finite_error
+from torch_conformance.suite.manifests.schema import BOUNDS, Entry
 
 
 @dataclass(frozen=True)
 class Judgement:
-    verdict: Verdict
+    #: None where the host stopped the cell, so that nothing is known about the backend.
+    verdict: Verdict | None
     #: The position in the manifest of the entry that was judged, if any was.
     position: int | None = None
     detail: str | None = None
@@ -22,6 +24,9 @@ def judge(result: Result, manifest: Manifest) -> Judgement:
         for position in manifest.selecting(result)
         if (verdict := judge_entry(result, manifest.entries[position]))
     }
+    stopped = result.status.is_failure and result.failure and result.failure.is_the_hosts
+    if stopped and Verdict.EXPECTED not in verdicts.values():
+        return Judgement(None, detail="not judged, since this host stopped it")
     if not verdicts:
         if result.status.is_failure:
             return Judgement(Verdict.REGRESSION, detail="no manifest entry expects it to fail")
@@ -54,6 +59,7 @@ def with_verdict(result: Result, manifest: Manifest) -> Result:
             "verdict": judgement.verdict,
             "verdict_detail": judgement.detail,
             "expectation": expectation,
+            "has_manifest": manifest.document.tree is not None,
         }
     )
 
@@ -79,6 +85,9 @@ def _difference(entry: Entry, result: Result) -> str | None:
         return "listed as a failure of the route, but the model itself is invalid"
     if entry.stage is not None and entry.stage != result.stage:
         return f"listed as failing at {entry.stage}, but it fails at {result.stage}"
+    if result.diagnosis_interrupted:
+        # The message and the blockers are the diagnosis's work.
+        return _growth(entry, result)
     messages = (result.message, result.tool_message or "")
     # A message has single spaces only, however its `match` was wrapped or pasted.
     match = " ".join((entry.match or "").split())
@@ -88,4 +97,14 @@ def _difference(entry: Entry, result: Result) -> str | None:
         new, gone = result.confirmed_ops - set(entry.ops), set(entry.ops) - result.confirmed_ops
         parts = (("newly blocked by", new), ("no longer blocked by", gone))
         return "; ".join(f"{label} {', '.join(sorted(ops))}" for label, ops in parts if ops)
+    return _growth(entry, result)
+
+
+def _growth(entry: Entry, result: Result) -> str | None:
+    for name in BOUNDS:
+        bound, now = getattr(entry, name), getattr(result.comparison, name, None)
+        if bound is not None and not has_finite_error(result):
+            return f"listed with a {name} of at most {bound:g}, but it now differs in more"
+        if bound is not None and now is not None and now > bound:
+            return f"listed with a {name} of at most {bound:g}, which has grown to {now:.2g}"
     return None

@@ -1,11 +1,13 @@
 """What an entry should say about a failure, so that it holds on the next machine too."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 from torch_conformance.core.causes import stable_parts
 from torch_conformance.core.record import Result
-from torch_conformance.core.vocabulary import Stage
+from torch_conformance.core.vocabulary import ERROR_GROWTH, Failure, Stage
+from torch_conformance.suite.manifests.schema import BOUNDS
 
 PIN_KEYS = ("status", "stage", "emulated", "match", "ops")
 MAX_MATCH = 100
@@ -22,6 +24,22 @@ def pins_for(result: Result) -> dict[str, Any]:
     elif phrase := stable_phrase(result):
         pins["match"] = phrase
     return pins
+
+
+def has_finite_error(result: Result) -> bool:
+    """Whether only values differ, and by an amount that a bound can hold."""
+    measured = result.comparison is not None and result.comparison.max_error is not None
+    # Runs of the first release have no kind of failure.
+    return measured and result.stage is Stage.COMPARE and result.failure in (None, Failure.VALUES)
+
+
+def bounds_for(results: Sequence[Result]) -> dict[str, float]:
+    """Bounds that hold these errors, with room for another processor's rounding."""
+    if not all(map(has_finite_error, results)):
+        return {}
+    largest = {name: max(getattr(one.comparison, name) or 0 for one in results) for name in BOUNDS}
+    bounds = {name: float(f"{ERROR_GROWTH * error:.2g}") for name, error in largest.items()}
+    return {name: bound for name, bound in bounds.items() if 0 < bound < math.inf}
 
 
 def stable_phrase(result: Result) -> str:

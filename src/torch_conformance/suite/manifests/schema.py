@@ -26,7 +26,13 @@ def _in_range(version: str, text: str) -> bool:
     return SpecifierSet(text).contains(version, prereleases=True)
 
 
+Bound = Annotated[float, Field(ge=0)]
+BOUNDS = ("max_error", "relative_l2")
+
+
 class Conditions(Section):
+    """The hosts on which an entry holds."""
+
     os: Several[Literal["linux", "macos", "windows"]] | None = None
     packages: dict[str, Annotated[str, AfterValidator(_check_range)]] = {}
 
@@ -66,6 +72,9 @@ class Entry(AxisLists):
     match: Annotated[str, Field(min_length=1)] | None = None
     ops: Several[str] | None = None
 
+    #: For wrong values: the most that the comparison's figures of these names may be.
+    max_error: Bound | None = None
+    relative_l2: Bound | None = None
     reason: Annotated[str, Field(min_length=1)]
     link: str | None = None
 

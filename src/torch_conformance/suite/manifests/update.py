@@ -15,8 +15,8 @@ from torch_conformance.core.vocabulary import Stage, Status, Verdict
 from torch_conformance.suite.manifests.editing import Editor
 from torch_conformance.suite.manifests.judge import judge, judge_entry
 from torch_conformance.suite.manifests.manifest import Manifest, load_manifests, read_manifest
-from torch_conformance.suite.manifests.pins import PIN_KEYS, condition_between, pins_for
-from torch_conformance.suite.manifests.schema import Entry
+from torch_conformance.suite.manifests.pins import PIN_KEYS, bounds_for, condition_between, pins_for
+from torch_conformance.suite.manifests.schema import BOUNDS, Entry
 from torch_conformance.suite.matrix.loading import Matrix
 
 UNEXPLAINED = "Not explained yet: "
@@ -35,9 +35,15 @@ class Addition:
 
 @dataclass
 class Changes:
+    """What one manifest needs."""
+
     #: By position, the ids of the cells that an entry no longer covers.
     leaving: dict[int, set[str]] = field(default_factory=lambda: defaultdict(set))
     additions: list[Addition] = field(default_factory=list)
+    #: By position, the results that fail as an entry says.
+    confirmed: dict[int, list[Result]] = field(default_factory=lambda: defaultdict(list))
+    #: By position, the bounds for an entry that has none.
+    bounds: dict[int, dict[str, float]] = field(default_factory=dict)
     said: list[str] = field(default_factory=list)
 
 
@@ -52,8 +58,9 @@ def update_manifests(matrix: Matrix, results: Sequence[Result]) -> list[str]:
         changes = Changes()
         for key in keys:
             _plan_cell(key, observed.pop(key.cell, []), manifest, changes)
+        _plan_bounds(manifest, keys, changes)
         said += changes.said
-        if changes.leaving or changes.additions:
+        if changes.leaving or changes.additions or changes.bounds:
             file = manifest.document.file
             contents[file] = _verified(_edited(manifest, keys, changes), file, keys, matrix)
     for file, content in contents.items():
@@ -70,8 +77,15 @@ def _is_the_models_fault(result: Result) -> bool:
     return result.status is Status.INVALID or result.stage in (Stage.BUILD, Stage.REFERENCE)
 
 
+def _was_cut_short(result: Result) -> bool:
+    """By memory or a signal. A timeout is pinned, since that is what a tool that hangs gives."""
+    return result.diagnosis_interrupted or (result.killed and result.status is not Status.TIMEOUT)
+
+
 def _plan_cell(key: CellKey, results: list[Result], manifest: Manifest, changes: Changes) -> None:
-    results = [result for result in results if result.status is not Status.UNAVAILABLE]
+    if any(map(_was_cut_short, results)):
+        changes.said.append(f"skipped {key.cell}: it, or its diagnosis, was stopped. Run it again")
+    results = [r for r in results if r.status is not Status.UNAVAILABLE and not _was_cut_short(r)]
     if any(map(_is_the_models_fault, results)):
         changes.said.append(f"skipped {key.cell}: the model is invalid, which no entry excuses")
     results = [result for result in results if not _is_the_models_fault(result)]
@@ -85,6 +99,9 @@ def _plan_cell(key: CellKey, results: list[Result], manifest: Manifest, changes:
             )
             stale |= {judgement.position, *judged}
     if not stale:
+        for result, judgement in zip(results, judgements, strict=True):
+            if judgement.position is not None:
+                changes.confirmed[judgement.position].append(result)
         return
     # A failure that a stale entry did explain needs an entry of its own now, too.
     alike: dict[str, list[tuple[Result, int | None]]] = defaultdict(list)
@@ -96,7 +113,7 @@ def _plan_cell(key: CellKey, results: list[Result], manifest: Manifest, changes:
         these, origin = [result for result, _ in group], group[0][1]
         fields = _fields(these, results, None if origin is None else manifest.entries[origin])
         if fields is None:
-            changes.said.append(f"skipped {key.cell}: its runs disagree on alike hosts (flaky?)")
+            changes.said.append(f"skipped {key.cell}: results differ with the same OS and versions")
             return
         additions.append(Addition(key, fields, origin))
     for position in stale - {None}:
@@ -111,9 +128,20 @@ def _plan_cell(key: CellKey, results: list[Result], manifest: Manifest, changes:
         changes.said.append(f"changed {key.cell}: check that its reason still holds")
 
 
+def _plan_bounds(manifest: Manifest, keys: Sequence[CellKey], changes: Changes) -> None:
+    """Bound the error of an entry that has no bound, once the runs have covered all its cells."""
+    for position, results in changes.confirmed.items():
+        entry, bounds = manifest.entries[position], bounds_for(results)
+        if bounds and all(getattr(entry, name) is None for name in BOUNDS):
+            cells = {key.cell for key in keys if position in manifest.selecting(key)}
+            if cells == {result.cell for result in results}:
+                changes.bounds[position] = bounds
+                changes.said.append(f"bounded the error of {', '.join(sorted(cells))}")
+
+
 def _fields(these: list[Result], every: list[Result], old: Entry | None) -> dict[str, Any] | None:
     """The entry for the results `these`, on condition that it misjudges none of `every`."""
-    fields = pins_for(these[0])
+    fields = pins_for(these[0]) | bounds_for(these)
     when = old.when.model_dump(exclude_defaults=True) if old else {}
     entry = Entry.model_validate({**fields, "when": when, "reason": "-"})
     if others := [one for one in every if judge_entry(one, entry) not in (None, Verdict.EXPECTED)]:
@@ -137,17 +165,22 @@ def _edited(manifest: Manifest, keys: Sequence[CellKey], changes: Changes) -> Ed
     for addition in changes.additions:
         by_origin[addition.origin].append(addition)
 
+    for position, bounds in changes.bounds.items():
+        editor.change(position, bounds)
     for position, leaving in changes.leaving.items():
         staying = [key for key in covered[position] if key.cell not in leaving]
-        heirs = by_origin[position]
+        replacements = by_origin[position]
         if staying:
             gone = [key for key in covered[position] if key.cell in leaving]
             editor.change(position, _narrowed(manifest.entries[position], staying, gone))
-        elif len(heirs) == len(leaving) == len({heir.key.cell for heir in heirs}) and all(
-            {**heir.fields, "reason": ""} == {**heirs[0].fields, "reason": ""} for heir in heirs
+        elif len(replacements) == len(leaving) == len(
+            {one.key.cell for one in replacements}
+        ) and all(
+            {**one.fields, "reason": ""} == {**replacements[0].fields, "reason": ""}
+            for one in replacements
         ):
-            editor.change(position, dict.fromkeys(PIN_KEYS) | heirs[0].fields)
-            heirs.clear()
+            editor.change(position, dict.fromkeys((*PIN_KEYS, *BOUNDS)) | replacements[0].fields)
+            replacements.clear()
         else:
             editor.remove(position)
     for origin, additions in by_origin.items():

@@ -1,0 +1,68 @@
+"""An accepted failure hides neither a larger error nor trouble of the host."""
+
+import pytest
+
+from torch_conformance.core.record import Comparison
+
+CELL = "a/export/linalg"
+UNBOUNDED = "xfail:\n  - model: [a, b]\n    exporter: export\n    reason: Known.  # stays\n"
+
+
+def wrong(bench, max_error, relative_l2=1e-3, cell=CELL, failure="values"):
+    comparison = Comparison(matches=False, max_error=max_error, relative_l2=relative_l2)
+    fields = {"message": "values differ: output[0]", "comparison": comparison, "failure": failure}
+    return bench.result(cell, stage="compare", ops=["aten.sin"], **fields)
+
+
+def judged(bench, result):
+    return bench.verdict(result.cell, **result.model_dump(include=FIELDS), ops=["aten.sin"])
+
+
+FIELDS = {"stage", "message", "comparison", "failure"}
+
+
+def test_update_records_a_bound_and_growth_past_it_is_a_change(bench):
+    bench.update(wrong(bench, 2.7e-3))
+    (entry,) = bench.manifest().entries
+    assert (entry.max_error, entry.relative_l2) == (5.4e-3, 2e-3)
+    assert judged(bench, wrong(bench, 4e-3)) == judged(bench, wrong(bench, 1e-3)) == "expected"
+    for worse in (
+        wrong(bench, 0.49),
+        wrong(bench, 2.7e-3, relative_l2=0.1),
+        wrong(bench, 2.7e-3, failure="not-finite"),
+        wrong(bench, None, failure="shape"),
+    ):
+        assert judged(bench, worse) == "changed"
+    assert "changed" in bench.update(wrong(bench, 0.49))
+    assert [one.max_error for one in bench.manifest().entries] == [0.98]
+
+
+def test_an_entry_without_a_bound_gets_one_once_all_its_cells_have_run(bench):
+    bench.write(UNBOUNDED)
+    bench.update(wrong(bench, 1e-7))
+    assert bench.file.read_text() == UNBOUNDED
+    bench.update(wrong(bench, 1e-7), wrong(bench, 3e-7, cell="b/export/linalg"))
+    assert [(one.max_error, one.reason) for one in bench.manifest().entries] == [(6e-7, "Known.")]
+    assert "# stays" in bench.file.read_text()
+    assert not bench.update(wrong(bench, 2e-7), wrong(bench, 4e-7, cell="b/export/linalg"))
+
+
+@pytest.mark.parametrize("failure", ["killed", "out-of-memory"])
+def test_a_cell_that_the_host_stopped_is_neither_judged_nor_pinned(bench, failure):
+    stopped = {"status": "crash", "failure": failure, "killed": True}
+    assert bench.verdict(**stopped) is None
+    bench.update(bench.result(ops=["aten.sin"]))
+    before = bench.file.read_text()
+    assert bench.verdict(**stopped) is None
+    assert "Run it again" in bench.update(bench.result(**stopped))
+    assert bench.file.read_text() == before
+
+
+def test_an_interrupted_diagnosis_changes_no_entry(bench):
+    bench.update(bench.result(ops=["aten.sin"]))
+    before = bench.file.read_text()
+    assert bench.verdict() == "changed"
+    assert bench.verdict(diagnosis_interrupted=True) == "expected"
+    assert bench.verdict(stage="compile", diagnosis_interrupted=True) == "changed"
+    bench.update(bench.result(diagnosis_interrupted=True))
+    assert bench.file.read_text() == before
