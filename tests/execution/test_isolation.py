@@ -60,6 +60,28 @@ def test_memory_is_capped(run_with_fault):
     assert result.peak_memory_bytes < 3 << 30
 
 
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "import torch; torch.empty(1 << 60, dtype=torch.uint8)",
+        "bytearray(1 << 60)",
+        "import torch; raise torch.OutOfMemoryError('Tried to allocate 2.00 GiB')",
+        "raise RuntimeError('g++: fatal error: Killed signal terminated program cc1plus')",
+        "print('what():  std::bad_alloc', flush=True); os.abort()",
+    ],
+)
+def test_running_out_of_memory_is_the_hosts_trouble(run_with_fault, statement):
+    result = run_with_fault(statement)
+    assert (result.status, result.failure, result.killed) == ("unavailable", "out-of-memory", True)
+    assert not result.blockers and not result.flaky
+
+
+def test_a_tool_that_is_killed_is_the_hosts_trouble(run_with_fault):
+    job = "from torch_conformance import Job; Job(pathlib.Path())"
+    result = run_with_fault(f"{job}.run_tool(['sh', '-c', 'kill -9 $$'])")
+    assert (result.status, result.failure) == ("unavailable", "killed")
+
+
 def test_a_job_over_its_share_goes_when_the_machine_runs_short(monkeypatch):
     from torch_conformance.core import host
     from torch_conformance.isolation.memory import overdrawn

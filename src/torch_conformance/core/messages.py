@@ -13,6 +13,21 @@ _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _ERROR_LINE = re.compile(r"\b(?:error|what\(\)):\s*(?:loc\(.*?\): )?(\S.*)", re.IGNORECASE)
 
 
+#: How allocators, runtimes and compiler drivers say that memory ran out.
+_NO_MEMORY = re.compile(
+    r"(?:CUDA|CUDA error:|LLVM ERROR:|cc1plus:) out of memory|can't allocate memory"
+    r"|Cannot allocate memory|std::bad_alloc|\bbad allocation|CUDA_ERROR_OUT_OF_MEMORY"
+    r"|CUDA failure 2: out of memory|CU(?:BLAS|DNN)_STATUS_ALLOC_FAILED|virtual memory exhausted"
+    r"|Failed to allocate memory for requested buffer|\bMemoryError\b"
+    r"|Killed signal terminated program|unable to execute command: Killed"
+)
+
+
+def memory_complaint(text: str) -> str | None:
+    """The line in which a tool says that memory ran out, if there is one."""
+    return next((one_line(line) for line in text.splitlines() if _NO_MEMORY.search(line)), None)
+
+
 def without_colour(text: str) -> str:
     return _COLOUR.sub("", text)
 

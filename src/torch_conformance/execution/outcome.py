@@ -13,7 +13,7 @@ from torch_conformance.core.errors import (
     Unavailable,
 )
 from torch_conformance.core.host import MODEL_LIBRARIES
-from torch_conformance.core.messages import describe
+from torch_conformance.core.messages import chain_of, describe, memory_complaint
 from torch_conformance.core.record import Comparison
 from torch_conformance.core.vocabulary import Failure, Stage, Status
 
@@ -56,6 +56,12 @@ class Stages:
         if isinstance(error, CannotExecute):
             return Outcome(Status.CONVERTED, self._previous, message)
         kind = error.kind if isinstance(error, StageFailure) else Failure.ERROR
+        if complaint := _memory_complaint(error):
+            message = f"this host ran out of memory: {complaint}"
+            return Outcome(Status.UNAVAILABLE, self.current, message, kind=Failure.OUT_OF_MEMORY)
+        if any(isinstance(one, Crash) and one.kind is Failure.KILLED for one in chain_of(error)):
+            message = f"{message}, from outside: this host may have run out of memory"
+            return Outcome(Status.UNAVAILABLE, self.current, message, kind=Failure.KILLED)
         if isinstance(error, Crash):
             return Outcome(
                 Status.CRASH, self.current, message, kind=kind, exit_code=error.exit_code
@@ -70,3 +76,13 @@ class Stages:
         if isinstance(error, InvalidModel) or self.current in (Stage.BUILD, Stage.REFERENCE):
             return Outcome(Status.INVALID, self.current, message)
         return Outcome(Status.FAIL, self.current, message, kind=kind)
+
+
+def _memory_complaint(error: BaseException) -> str | None:
+    for cause in chain_of(error):
+        # By name, since torch's own is no MemoryError, and this module imports no torch.
+        if isinstance(cause, MemoryError) or type(cause).__name__ == "OutOfMemoryError":
+            return describe(cause)
+        if complaint := memory_complaint(f"{cause}\n{getattr(cause, 'output', '')}"):
+            return complaint
+    return None

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
-from torch_conformance.core.messages import diagnostic_line, mentions_error
+from torch_conformance.core.messages import diagnostic_line, memory_complaint, mentions_error
 from torch_conformance.core.vocabulary import Failure, Stage, Status
 from torch_conformance.execution.outcome import Outcome
 from torch_conformance.isolation.worker import JobLimits, WorkerDied
@@ -16,6 +16,8 @@ LAST_WORDS = 4000
 
 
 class JobProgress:
+    """One job's limits, stage, timings and reported fields."""
+
     def __init__(
         self, cell: Cell, workers: int, listener: Callable[[str, Any], None] | None = None
     ) -> None:
@@ -44,8 +46,12 @@ class JobProgress:
     def outcome_of(self, death: WorkerDied, first_stage: Stage) -> Outcome:
         message = str(death)
         last_words = self.limits.log.text()[-LAST_WORDS:].partition("Fatal Python error")[0]
+        stage = self.stage or first_stage
+        # C++ aborts when an allocation fails.
+        if death.kind is Failure.CRASH and (complaint := memory_complaint(last_words)):
+            message = f"this host ran out of memory: {complaint}"
+            return Outcome(Status.UNAVAILABLE, stage, message, kind=Failure.OUT_OF_MEMORY)
         if death.kind is Failure.CRASH and mentions_error(last_words):
             message = f"{message}: {diagnostic_line(last_words)}"
         status = Status.TIMEOUT if death.kind is Failure.TIMEOUT else Status.CRASH
-        stage = self.stage or first_stage
         return Outcome(status, stage, message, kind=death.kind, exit_code=death.exit_code)
