@@ -89,6 +89,24 @@ def test_check_finds_the_recipe_and_leaves_a_run_that_repeats_it(suite):
     run = read_run(suite.folder / "out")
     assert [key.cell for key in run.header.planned] == [one.cell for one in run.results] == cells
 
+    # Unchanged, neither a cell nor the search runs again.
+    again = suite.conformance("check", "net.py:build", *routes, "--json")
+    assert [(one["cell"], one["cached"]) for one in again.records] == [(one, True) for one in cells]
+    assert again.records[0]["repair"] == suite.results()[cells[0]]["repair"]
+    assert (suite.folder / "reports/latest" / again.records[1]["folder"] / "export.py").is_file()
+
+
+def test_a_matrix_can_ask_for_repair(suite):
+    suite.model(UNSAVED_BUFFER)
+    matrix = "{models: {m: 'model.py:build'}, exporters: export, backends: linalg, repair: true}"
+    suite.write("matrix.yaml", matrix)
+    failed, found = suite.conformance("run", "--json", "--measure", "--out", "out").records
+    assert (failed["status"], found["status"]) == ("fail", "pass")
+    assert (found["repair_of"], found["recipes"]) == (failed["cell"], failed["repair"]["recipes"])
+    assert failed["measurements"] is None and found["measurements"]["latency_seconds"] > 0
+    run = read_run(suite.folder / "out")
+    assert [key.cell for key in run.header.planned] == [failed["cell"], found["cell"]]
+
 
 def test_a_model_that_cannot_be_built_is_said_once(suite):
     suite.model("def build(): ...")
@@ -126,3 +144,68 @@ def test_the_users_own_matrix_is_never_replaced(suite):
     with pytest.raises(InputError, match="left alone"):
         check(build, out=suite.folder)
     assert file.read_text() == "models: {}"
+
+
+DECLARED = """
+    from torch_conformance import Case, Inputs
+
+    class Net(nn.Module):
+        def forward(self, x):
+            return x.tanh() / int(x.shape[1])
+
+    def build():
+        return Case(Net(), [Inputs(torch.randn(2, 3))], dynamic={"x": {1: "length"}})
+"""
+LEGACY = ["--exporter", "onnx-legacy", "--backend", "onnxruntime"]
+
+
+def test_a_model_that_declares_dynamic_sizes_is_judged_by_them(suite):
+    suite.model(DECLARED)
+    ran = suite.conformance("check", "model.py:build", *LEGACY, "--no-recipes", "--out", "out")
+    assert {cell: one["status"] for cell, one in suite.results().items()} == {
+        "model/onnx-legacy/onnxruntime": "pass",
+        "model/onnx-legacy/onnxruntime:shapes=dynamic": "fail",
+    }
+    assert ran.out.splitlines()[:2] == [
+        "Where model can be deployed (shapes=dynamic)",
+        "  onnxruntime  not as it is (it does get through with fixed shapes)",
+    ]
+    assert ran.code == 1
+
+
+def test_axes_options_and_measurements_need_no_yaml(suite):
+    suite.model("def build():\n    return nn.Linear(600, 600), (torch.randn(2, 600),)")
+    flags = ["--precision", "float32", "--precision", "float16", "--option", "optimization=none"]
+    ran = suite.conformance("check", "model.py:build", *LEGACY, *flags, "--measure", "--json")
+    wide, half = ran.records
+    assert (wide["precision"], half["precision"], ran.code) == ("float32", "float16", 0), ran.text
+    assert wide["options"]["optimization"] == "none"
+    for record, width in ((wide, 4), (half, 2)):
+        figures = record["measurements"]
+        assert figures["latency_seconds"] > 0 and figures["eager_latency_seconds"] > 0
+        assert 600 * 601 * width < figures["artifact_bytes"] < 600 * 605 * width
+        assert figures["runtime_memory_bytes"] > 600 * 600 * width
+        kept = suite.folder / "reports/latest" / record["folder"] / "model.onnx"
+        assert kept.stat().st_size > 600 * 600 * width
+    errors = [record["measurements"]["float32_relative_l2"] for record in ran.records]
+    assert errors[0] < 1e-5 < errors[1] < 1e-2
+    again = suite.conformance("check", "model.py:build", *LEGACY, *flags, "--json").records
+    assert [(one["cached"], one["measurements"]) for one in again] == [(True, None)] * 2
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (["--option", "opset"], "write NAME.KEY=VALUE"),
+        (["--option", "onnx-legacy.opsat=3"], "Did you mean 'onnx-legacy.opset'"),
+        (["--option", "optimization=most"], "--option onnxruntime.optimization: Input should be"),
+        (["--shapes", "dynamo"], "Did you mean 'dynamic'"),
+        (["--memory", "8"], "Give a unit"),
+        (["-n", "many"], "give a number"),
+    ],
+)
+def test_a_wrong_flag_is_refused_before_anything_is_written(suite, flags, words):
+    suite.model("def build(): ...")
+    ran = suite.conformance("check", "model.py:build", *LEGACY, *flags)
+    assert (ran.code, words in ran.err) == (2, True), ran.text
+    assert not (suite.folder / "reports").exists()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -20,6 +21,18 @@ def slow():
         pathlib.Path("started").touch()
         time.sleep(600)
     return quick()
+class BakesItsSum(nn.Module):
+    def forward(self, x):
+        started = pathlib.Path(__file__).with_name("started")
+        # Only the diagnosis calls the model from another process than the one that built it.
+        if os.getpid() != self.built_in and not started.exists():
+            started.touch()
+            time.sleep(600)
+        return x * x.sum().item()
+def slow_to_diagnose():
+    model = BakesItsSum()
+    model.built_in = os.getpid()
+    return model, (torch.randn(3),)
 def kills_its_pytest_worker():
     psutil.Process().parent().parent().kill()
     time.sleep(600)
@@ -103,3 +116,27 @@ def fills():
     assert "No space left on device" in ran.out
     assert "1 cell never reported" in ran.out
     assert json.loads((suite.folder / "kept.jsonl").read_text())["model"] == "m0"
+
+
+@pytest.mark.parametrize("command", ["run", "check model.py:slow_to_diagnose"])
+def test_a_result_is_shown_and_stored_before_its_diagnosis(project, command):
+    suite, cell = project("slow_to_diagnose"), "/onnx-legacy/onnxruntime"
+    flags = ["--exporter", "onnx-legacy", "--backend", "onnxruntime", "--out", "out"]
+    run = subprocess.Popen(
+        [sys.executable, "-m", "torch_conformance", *command.split(), *flags],
+        cwd=suite.folder,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+    wait_until((suite.folder / "started").exists)
+    run.terminate()
+    assert re.search(f"fail at compare +\\w+{cell}", run.communicate()[0])
+    assert run.returncode == 130
+    wait_until(lambda: not processes_of_the_run(), 60)
+    (record,) = suite.results().values()
+    assert (record["stage"], record["diagnosis_interrupted"]) == ("compare", True)
+    if command == "run":
+        (record,) = suite.conformance("run", "--resume", "--out", "out", "--json").records
+        assert record["blockers"] and not record["diagnosis_interrupted"]
+        assert len((suite.folder / "out/results.jsonl").read_text().splitlines()) == 1

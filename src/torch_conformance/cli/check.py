@@ -6,22 +6,21 @@ from typing import Annotated
 import typer
 
 from torch_conformance.cli import options
+from torch_conformance.cli.question import with_question
 from torch_conformance.core.vocabulary import THROUGH, Stage, Status
+from torch_conformance.runner.question import Question
 
-SOURCES = "file.py:function, module:function, file.pt2, hf:NAME, torchvision:NAME or timm:NAME."
 
-
+@with_question
 def check(
-    source: Annotated[str, typer.Argument(help=SOURCES, metavar="SOURCE")],
-    exporter: options.Exporters = None,
-    backend: options.Backends = None,
-    device: Annotated[str, typer.Option(help="cpu or cuda.", metavar="NAME")] = "cpu",
+    question: Question,
     no_recipes: Annotated[
         bool, typer.Option("--no-recipes", help="Do not search for recipes that get through.")
     ] = False,
-    trust_remote_code: Annotated[
-        bool, typer.Option("--trust-remote-code", help="Run the code in an hf: repository.")
-    ] = False,
+    repair_seconds: options.RepairSeconds = None,
+    measure: options.Measure = False,
+    workers: options.Workers = "auto",
+    no_cache: options.NoCache = False,
     out: options.Out = None,
     json: options.Json = False,
 ) -> None:
@@ -32,21 +31,25 @@ def check(
     """
     from torch_conformance.cli.check_report import CheckReport
     from torch_conformance.reporting.runs.writer import default_folder
-    from torch_conformance.runner.check import Check, Question
+    from torch_conformance.runner.check import Check, CheckSettings
 
-    question = Question(
-        source, exporter or (), backend or (), device, not no_recipes, trust_remote_code
+    settings = CheckSettings(
+        options.worker_count(workers),
+        cache=not no_cache,
+        repair=not no_recipes,
+        repair_seconds=repair_seconds,
+        declared_shapes=True,
+        measure=measure,
     )
-    job = Check(question, out or default_folder())
     report = CheckReport(json=json)
+    job = Check(question, out or default_folder(), settings, report.cell_ended, report.progress)
     # A CI runner cancels with SIGTERM: stop as on Ctrl-C, which ends the workers.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    report.started(len(job.cells))
-    run = job.run(report.cell_ended, report.remark)
-    report.summary(run, job.code, searched=question.find_recipes)
-
-    statuses = [result.status for result in run.results]
-    if statuses[-1] is Status.INVALID and run.results[-1].stage is Stage.BUILD:
+    with report.running():
+        run = job.run()
+    report.summary(run, {cell.id for cell, _ in job.deciding()})
+    if any(one.status is Status.INVALID and one.stage is Stage.BUILD for one in run.results):
         raise typer.Exit(2)
+    statuses = [result.status for result in run.results]
     failed = any(status.is_failure for status in statuses)
     raise typer.Exit(int(failed or not any(status in THROUGH for status in statuses)))

@@ -1,119 +1,191 @@
 """What `conformance check` prints. Text from tools is never read as markup."""
 
+import contextlib
 import shlex
 import textwrap
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence, Set
 
-from rich import box
 from rich.console import Console
-from rich.table import Table
+from rich.status import Status as Spinner
 from rich.text import Text
 
+from torch_conformance.cli.measurements import measurement_table
 from torch_conformance.cli.terminal import STYLES
-from torch_conformance.core.files import LOG
+from torch_conformance.core.files import EXPORT_SCRIPT, LOG
 from torch_conformance.core.record import Result
 from torch_conformance.core.vocabulary import THROUGH, Status
-from torch_conformance.core.wording import blocker_text, outcome_text
+from torch_conformance.core.wording import outcome_text, plural
 from torch_conformance.reporting.runs.run import Run
-from torch_conformance.runner.check import stops_every_route
+from torch_conformance.runner.check import stops_every_route, target_of
 
-MAX_BLOCKERS = 10
+#: How many different failures are shown, and how much of each. `explain` has the rest.
+MAX_FAILURES = 6
+MAX_MESSAGE = 240
 
 
 class CheckReport:
+    """Progress on standard error. Then the answer, and below it the reasons."""
+
     def __init__(self, *, json: bool) -> None:
         self._json = json
         self._console = Console(stderr=json, markup=False, highlight=False, emoji=False)
         self._aside = Console(stderr=True, markup=False, highlight=False, emoji=False)
+        self._spinner = Spinner("", console=self._aside)
+        self._ended = 0
 
-    def started(self, routes: int) -> None:
-        self.remark(f"Checking {routes} route{'s' * (routes != 1)}")
+    def running(self) -> contextlib.AbstractContextManager[object]:
+        return self._spinner if self._aside.is_terminal else contextlib.nullcontext()
 
-    def remark(self, text: str) -> None:
-        self._aside.print(text, style="dim", soft_wrap=True)
+    def progress(self, text: str) -> None:
+        """In a terminal each line replaces the last, so that the answer stays on the screen."""
+        if self._aside.is_terminal:
+            self._spinner.update(Text(f"{self._ended} done. {text}", "dim"))
+        else:
+            self._aside.print(text, soft_wrap=True)
 
     def cell_ended(self, result: Result) -> None:
+        self._ended += 1
+        self.progress(f"{outcome_text(result):<20} {result.cell}")
+
+    def summary(self, run: Run, deciding: Set[str]) -> None:
+        """`deciding` has the ids of the cells that the answer rests on."""
         if self._json:
-            print(result.to_json(), flush=True)
-        self.remark(f"{outcome_text(result):<20} {result.cell}")
-
-    def summary(self, run: Run, code: Mapping[str, str], *, searched: bool) -> None:
-        last = run.results[-1]
-        if stops_every_route(last):
-            words = f"error: no route was tried, as the model is {outcome_text(last)}"
-            self._aside.print(f"{words}: {last.message}", style="red", soft_wrap=True)
-            self.remark(f"Log: {run.folder / str(last.folder) / LOG}")
+            print("\n".join(result.to_json() for result in run.results), flush=True)
+        tried = [result for result in run.results if result.stage is not None]
+        if tried and all(map(stops_every_route, tried)):
+            words = f"error: no route was tried, as the model is {outcome_text(tried[0])}"
+            self._aside.print(f"{words}: {tried[0].message}", style="red", soft_wrap=True)
+            self._aside.print(f"Log: {run.folder / str(tried[0].folder) / LOG}", soft_wrap=True)
             return
-        plain = [result for result in run.results if not result.recipes]
-        # Wider than a narrow terminal, rather than wrapped.
-        self._console.width = max(self._console.width, 160)
-        self._console.print(_table(plain))
-        for note in _shared_notes(plain):
-            self._say(f"Note: {note}")
-        self._blockers([result for result in plain if result.status.is_failure])
-        self._say("\nWhere it can be deployed", "bold")
-        backends = sorted({result.backend for result in plain})
-        for backend in backends:
-            own = [result for result in run.results if result.backend == backend]
-            self._say(f"  {backend:<{max(map(len, backends))}}  {_answer(own, searched)}")
-        for cell, lines in code.items():
-            self._say(f"\nThe recipes of {cell}, in your own export script", "bold")
-            self._say(textwrap.indent(lines, "  "))
-        if failed := [result for result in plain if result.status.is_failure]:
+        results = [result for result in run.results if result.cell in deciding]
+        self._answers(results, run.results)
+        if (table := measurement_table(run.results)) is not None:
+            # Wider than a narrow terminal, rather than wrapped.
+            Console(stderr=self._json, width=1000, markup=False, emoji=False).print(table)
+        self._section("Keep in mind", list(_caveats(results)))
+        self._section("Recipes", list(_recipes(results, run)))
+        failed = _failures_by_importance(results, run.results)
+        self._section("What fails as it is", _failure_lines(failed))
+        self._say("")
+        if failed:
             words = shlex.join([str(run.folder), failed[0].cell])
-            self._say(f"\nMore on a route: conformance explain {words}")
-        self._say(f"\nReport: {run.folder / 'index.html'}")
+            self._say(f"More on a failure: conformance explain {words}")
+        self._say(f"Every route, and the files that passed: {run.folder / 'index.html'}")
 
-    def _blockers(self, failed: Sequence[Result]) -> None:
-        alike: dict[tuple[str, ...], list[str]] = defaultdict(list)
-        for result in failed:
-            lines = [blocker_text(blocker) for blocker in result.blockers[:MAX_BLOCKERS]]
-            if (more := len(result.blockers) - MAX_BLOCKERS) > 0:
-                lines.append(f"and {more} more")
-            alike[f"{outcome_text(result)}: {result.message}", *lines].append(
-                f"{result.exporter}/{result.backend}"
-            )
-        if alike:
-            self._say("\nWhat blocks it", "bold")
-        for (message, *blockers), routes in alike.items():
-            self._say(f"  {', '.join(routes)}: {message}")
-            for blocker in blockers:
-                self._say(f"    {blocker}")
+    def _answers(self, results: Sequence[Result], every: Sequence[Result]) -> None:
+        targets: dict[tuple[str, ...], list[Result]] = defaultdict(list)
+        for result in sorted(results, key=target_of):
+            targets[target_of(result)].append(result)
+        changed = [result.changed_axes().items() for result in results]
+        common = {axis for axis in changed[0] if all(axis in axes for axes in changed)}
+        tested = f" ({', '.join(map('='.join, sorted(common)))})" if common else ""
+        self._say(f"Where {results[0].model} can be deployed{tested}", "bold")
+        absent = {t: own for t, own in targets.items() if all(one.stage is None for one in own)}
+        if len(absent) in (1, len(targets)):
+            absent = {}
+        rows = []
+        for own in (own for target, own in targets.items() if target not in absent):
+            axes = [f"{a}={v}" for a, v in own[0].changed_axes().items() if (a, v) not in common]
+            rows.append((" ".join([own[0].backend, *axes]), _answer(own, every)))
+        for name, answer in rows:
+            self._say(Text(f"  {name:<{max(len(name) for name, _ in rows)}}  ") + answer)
+        if absent:
+            names = ", ".join(dict.fromkeys(target[0] for target in absent))
+            self._say(f"  Not on this host (see conformance doctor): {names}", "dim")
 
-    def _say(self, text: str, style: str | None = None) -> None:
+    def _section(self, heading: str, lines: Sequence[str]) -> None:
+        if lines:
+            self._say(f"\n{heading}", "bold")
+            self._say("\n".join(f"  {line}" for line in dict.fromkeys(lines)))
+
+    def _say(self, text: str | Text, style: str | None = None) -> None:
         self._console.print(text, style=style, soft_wrap=True)
 
 
-def _table(results: Sequence[Result]) -> Table:
-    words = {
-        (one.backend, one.exporter): Text(outcome_text(one), STYLES.get(one.status, "yellow"))
-        for one in results
-    }
-    exporters = sorted({exporter for _, exporter in words})
-    table = Table("backend", *exporters, box=box.SIMPLE_HEAD)
-    for backend in sorted({backend for backend, _ in words}):
-        table.add_row(backend, *(words.get((backend, exporter), "") for exporter in exporters))
-    return table
-
-
-def _shared_notes(results: Sequence[Result]) -> list[str]:
-    """A note that every route has is about the model."""
-    tried = [result.notes for result in results if result.stage is not None]
-    return [note for notes in tried[:1] for note in notes if all(note in one for one in tried)]
-
-
-def _answer(results: Sequence[Result], searched: bool) -> str:
+def _answer(own: Sequence[Result], every: Sequence[Result]) -> Text:
     """For one backend."""
     for status in THROUGH:
-        if through := [result for result in results if result.status is status]:
-            routes = " or ".join(
-                one.exporter + (f" with recipes {', '.join(one.recipes)}" if one.recipes else "")
-                for one in through
-            )
+        if through := [result for result in own if result.status is status]:
+            routes = " or ".join(map(_route, through))
             if status is Status.PASS:
-                return f"yes, by {routes}"
-            return f"converts by {routes}, but {through[0].message}"
-    if all(result.status is Status.UNAVAILABLE for result in results):
-        return f"not tried: {results[0].message}"
-    return "no, and no known recipe gets it through" if searched else "not as it is"
+                return Text.assemble(("yes", STYLES[status]), f", by {routes}")
+            return Text.assemble(
+                ("converts", STYLES[status]), f" by {routes}, but was not executed"
+            )
+    if not any(result.status.is_failure for result in own):
+        return Text(f"not tried: {own[0].message}", "dim")
+    searches = [result.repair for result in own if result.repair]
+    if any(search.out_of_time for search in searches):
+        text = "not as it is, and the search ran out of time: raise --repair-seconds"
+    else:
+        text = "no, and no recipe was found" if searches else "not as it is"
+    static = target_of(own[0].model_copy(update={"shapes": "static"}))
+    if any(one.status in THROUGH and target_of(one) == static for one in every):
+        text += " (it does get through with fixed shapes)"
+    return Text(text, "yellow")
+
+
+def _route(result: Result) -> str:
+    recipes = f" with recipes {', '.join(result.recipes)}" if result.recipes else ""
+    facts = [str(result.delegation)] if result.delegation else []
+    if result.comparison and result.comparison.sqnr_db is not None:
+        facts.append(f"SQNR {result.comparison.sqnr_db:.0f} dB")
+    if result.quantized and result.quantized.top1_agreement is not None:
+        facts.append(f"top-1 agreement {result.quantized.top1_agreement:.0%}")
+    facts += [f"{name} {amount:,.0f}" for name, amount in result.resources.items()]
+    return f"{result.exporter}{recipes}" + (f" ({'; '.join(facts)})" if facts else "")
+
+
+def _caveats(results: Sequence[Result]) -> Iterator[str]:
+    """The notes that are about the model, and what each pass rests on."""
+    notes = [result.notes for result in results if result.stage is not None]
+    shared = [note for own in notes[:1] for note in own if all(note in one for one in notes)]
+    yield from shared
+    routes: dict[str, list[str]] = defaultdict(list)
+    for result in results:
+        if result.status in THROUGH and result.comparison:
+            samples = [str(result.comparison.samples)] if result.comparison.samples else []
+            for line in (*result.comparison.caveats, *samples):
+                routes[line].append(_short_id(result))
+    yield from (f"{', '.join(own)}: {line}" for line, own in routes.items() if line not in shared)
+
+
+def _recipes(results: Sequence[Result], run: Run) -> Iterator[str]:
+    found = {result.repair_of: result for result in results if result.repair_of}
+    repairs = [(one, one.repair) for one in results if one.repair and one.cell in found]
+    yield from (line for _, repair in repairs for line in repair.explanation)
+    for failed, repair in repairs:
+        if repair.script:
+            script = run.folder / str(found[failed.cell].folder) / EXPORT_SCRIPT
+            yield f"The export script for {failed.backend}: {script}"
+    if repairs:
+        yield f"To replay them with no search: the include lines of {run.header.matrix}"
+
+
+def _failures_by_importance(results: Sequence[Result], every: Sequence[Result]) -> list[Result]:
+    """First those of the backends that nothing reaches, then those that needed recipes."""
+    reached = {target_of(one) for one in results if one.status in THROUGH}
+    failed = [result for result in every if result.status.is_failure]
+    return sorted(
+        failed, key=lambda one: (one not in results, target_of(one) in reached, not one.repair)
+    )
+
+
+def _failure_lines(failed: Sequence[Result]) -> list[str]:
+    alike: dict[str, list[Result]] = defaultdict(list)
+    for result in failed:
+        alike[f"{outcome_text(result)}: {result.message}"].append(result)
+    lines = []
+    for message, results in list(alike.items())[:MAX_FAILURES]:
+        short = textwrap.shorten(message, MAX_MESSAGE, placeholder=" ...")
+        lines.append(f"{', '.join(map(_short_id, results))}: {short}")
+        given_up = (one.repair for one in results if one.repair and one.repair.recipes is None)
+        lines += [f"  {line}" for repair in given_up for line in repair.explanation]
+    if more := sum(map(len, list(alike.values())[MAX_FAILURES:])):
+        lines.append(f"and {plural(more, 'more route')}")
+    return lines
+
+
+def _short_id(result: Result) -> str:
+    return result.cell.partition("/")[2]

@@ -32,6 +32,8 @@ def doctor(json: options.Json = False) -> None:
     print("\nRecipes")
     for recipe in registry.recipes().values():
         print(f"  {recipe.name:<26} {recipe.summary}")
+    for why in registry.broken("recipe").values():
+        print(f"  {why}")
 
 
 def _listed(versions: dict[str, str]) -> str:
@@ -39,12 +41,16 @@ def _listed(versions: dict[str, str]) -> str:
 
 
 def _examine() -> Iterator[dict[str, Any]]:
-    for name in sorted(registry.entries("exporter")):
+    for name in sorted(registry.working("exporter")):
         yield _record("exporter", name, registry.exporter_class(name)(), "cpu")
-    for name in sorted(registry.entries("backend")):
+    for name in sorted(registry.working("backend")):
         backend = registry.backend_class(name)()
         for device in backend.devices:
             yield _record("backend", name, backend, device)
+    for kind in ("exporter", "backend"):
+        for name, why in registry.broken(kind).items():
+            identity = {"kind": kind, "name": name, "device": "cpu"}
+            yield {**identity, "state": "unavailable", "message": why, "versions": {}}
 
 
 def _record(kind: str, name: str, component: Component, device: str) -> dict[str, Any]:

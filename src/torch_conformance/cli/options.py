@@ -5,6 +5,8 @@ from typing import Annotated
 
 from typer import Option
 
+from torch_conformance.core import host
+from torch_conformance.core.errors import InputError
 from torch_conformance.suite.matrix.filters import Filters
 
 Names = list[str] | None
@@ -30,9 +32,28 @@ ShardText = Annotated[
     str | None, Option("--shard", help="One of N parts, counted from 1.", metavar="I/N")
 ]
 Out = Annotated[Path | None, Option(help="Default: a new folder in reports/.", metavar="DIR")]
+Workers = Annotated[
+    str, Option("-n", "--workers", help="How many cells at once, or `auto`.", metavar="N")
+]
+NoCache = Annotated[bool, Option("--no-cache", help="Ignore cached results.")]
+Measure = Annotated[
+    bool, Option("--measure", help="Then time each passing route alone, and size its artifact.")
+]
+RepairSeconds = Annotated[
+    float | None,
+    Option("--repair-seconds", help="The time limit of each search.", min=0, metavar="N"),
+]
 Json = Annotated[bool, Option("--json", help="Print records, one a line.")]
 
 
 def filters(*given: Names) -> Filters:
     """From the options, in the order of its fields."""
     return Filters(*(names or () for names in given))
+
+
+def worker_count(text: str) -> int:
+    if text == "auto":
+        return host.sensible_workers()
+    if not text.isdecimal():
+        raise InputError(f"-n {text}: give a number, or auto.")
+    return max(1, int(text))

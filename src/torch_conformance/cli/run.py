@@ -5,7 +5,6 @@ from typing import Annotated
 import typer
 
 from torch_conformance.cli import options
-from torch_conformance.core import host
 from torch_conformance.core.errors import InputError
 from torch_conformance.suite.matrix.loading import default_matrix
 from torch_conformance.suite.plan import make_plan, parse_shard
@@ -20,14 +19,14 @@ def run(
     tag: options.Tags = None,
     cell: options.Cells = None,
     shard: options.ShardText = None,
-    workers: Annotated[
-        str, typer.Option("-n", "--workers", help="How many cells at once, or `auto`.", metavar="N")
-    ] = "1",
+    workers: options.Workers = "1",
     tx: Annotated[
         options.Names,
         typer.Option("--tx", help="A remote pytest-xdist worker. Repeatable.", metavar="SPEC"),
     ] = None,
-    no_cache: Annotated[bool, typer.Option("--no-cache", help="Ignore cached results.")] = False,
+    no_cache: options.NoCache = False,
+    measure: options.Measure = False,
+    repair_seconds: options.RepairSeconds = None,
     require: Annotated[bool, typer.Option("--require", help="Fail unavailable cells.")] = False,
     report_only: Annotated[
         bool, typer.Option("--report-only", help="Fail only on trouble of the runner itself.")
@@ -46,8 +45,9 @@ def run(
     from torch_conformance.plugin.request import Request
     from torch_conformance.reporting.runs.writer import LATEST, default_folder
 
-    if not (workers == "auto" or workers.isdecimal()):
-        raise InputError(f"-n {workers}: give a number, or auto.")
+    count = options.worker_count(workers)
+    if measure and tx:
+        raise InputError("--measure times this machine, so it does not go with --tx.")
     request = Request(
         matrix=matrix or default_matrix(),
         out=(out or (LATEST if resume and LATEST.exists() else default_folder())).resolve(),
@@ -58,7 +58,8 @@ def run(
         cache=not no_cache,
         keep_artifacts=keep_artifacts,
         resume=resume,
+        measure=measure,
+        repair_seconds=repair_seconds,
     )
     plan = make_plan(request.matrix, request.filters, request.shard)
-    count = host.sensible_workers() if workers == "auto" else int(workers)
     raise typer.Exit(run_session(request, plan, count, tx or [], json=json))

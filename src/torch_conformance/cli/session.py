@@ -8,12 +8,16 @@ from collections.abc import Sequence
 import pytest
 
 from torch_conformance.cli.terminal import Terminal
+from torch_conformance.core.wording import plural
 from torch_conformance.plugin.recording import Recorder
 from torch_conformance.plugin.remotes import Remotes
 from torch_conformance.plugin.request import Request
 from torch_conformance.plugin.testing import is_unexpected
+from torch_conformance.reporting.runs.run import Run
 from torch_conformance.runner.cache.resuming import is_stale
+from torch_conformance.runner.measure import measure_run
 from torch_conformance.suite.manifests.judge import with_verdict
+from torch_conformance.suite.matrix.cell import Cell, with_recipes
 from torch_conformance.suite.plan import Plan
 
 INTERRUPTED = 130
@@ -22,7 +26,9 @@ INTERRUPTED = 130
 def run_session(
     request: Request, plan: Plan, workers: int, remotes: Sequence[str], *, json: bool
 ) -> int:
-    terminal = Terminal(json=json)
+    terminal = Terminal(
+        json=json, records_at_end=request.measure or any(cell.repair for cell in plan.cells)
+    )
     recorder = Recorder(request, plan, terminal.cell_ended)
     recorder.open(cell.id for cell in plan.cells)
     assert recorder.writer is not None
@@ -35,7 +41,7 @@ def run_session(
             for result in run.results
             if not (result.folder and is_stale(run.folder / result.folder))
         )
-    request.done = [result.cell for result in run.results]
+    request.done = [result.cell for result in run.results if not result.diagnosis_interrupted]
     left = {cell.id for cell in plan.cells}.difference(request.done)
 
     status: int = pytest.ExitCode.OK
@@ -47,17 +53,31 @@ def run_session(
         groups = len({cell.preparation for cell in plan.cells if cell.id in left})
         with terminal.progress(len(left), request.matrix):
             status = _run_pytest(recorder, min(workers, groups), Remotes(remotes, left))
-    recorder.close()
+    try:
+        if request.measure and status != pytest.ExitCode.INTERRUPTED:
+            measure_run(_cells_of(run, plan), recorder.writer, terminal.say)
+    finally:
+        recorder.close()
+    terminal.print_remaining_records(run.results)
 
     unexpected = [result for result in run.results if is_unexpected(result, request)]
     terminal.summary(run, unexpected, recorder.troubles)
     if run.missing:
         again = f"--resume --out {shlex.quote(str(request.out))}"
-        count = f"{len(run.missing)} cell{'s' * (len(run.missing) != 1)}"
-        terminal.say(f"{count} never reported. To finish, add: {again}")
+        terminal.say(f"{plural(len(run.missing), 'cell')} never reported. To finish, add: {again}")
     if status == pytest.ExitCode.INTERRUPTED and not recorder.troubles:
         return INTERRUPTED
     return int(bool((unexpected and not request.report_only) or run.missing or recorder.troubles))
+
+
+def _cells_of(run: Run, plan: Plan) -> list[Cell]:
+    """The planned ones, and those that a search found."""
+    cells = {cell.id: cell for cell in plan.cells}
+    found = [one for one in run.results if one.repair_of in cells]
+    repaired = (
+        with_recipes(cells[str(one.repair_of)], one.recipes, plan.matrix.recipes) for one in found
+    )
+    return [*cells.values(), *repaired]
 
 
 def _run_pytest(recorder: Recorder, workers: int, remotes: Remotes) -> int:

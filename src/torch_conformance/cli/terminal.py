@@ -12,9 +12,10 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedCo
 from rich.table import Table
 from rich.text import Text
 
+from torch_conformance.cli.measurements import measurement_table
 from torch_conformance.core.record import Result
-from torch_conformance.core.vocabulary import Status, Verdict
-from torch_conformance.core.wording import outcome_text
+from torch_conformance.core.vocabulary import THROUGH, Status, Verdict
+from torch_conformance.core.wording import outcome_text, plural, verdict_text
 from torch_conformance.reporting.analysis.ranking import rank_blockers
 from torch_conformance.reporting.runs.run import Run
 from torch_conformance.reporting.wording import failure_text, needless_recipes
@@ -27,8 +28,14 @@ STYLES = {Status.PASS: "green", Status.CONVERTED: "cyan", Status.UNAVAILABLE: "d
 
 
 class Terminal:
-    def __init__(self, *, json: bool = False) -> None:
+    """With `json`, standard output gets a record for each cell, and standard error the rest."""
+
+    def __init__(self, *, json: bool = False, records_at_end: bool = False) -> None:
         self._json = json
+        self._records_at_end = records_at_end
+        #: By cell, the line that was shown for it. And the cells whose record was printed.
+        self._shown: dict[str, Text] = {}
+        self._printed: set[str] = set()
         self._console = Console(stderr=json, markup=False, highlight=False, emoji=False)
         self._progress = Progress(
             BarColumn(),
@@ -46,27 +53,28 @@ class Terminal:
 
     @contextlib.contextmanager
     def progress(self, total: int, matrix: Path) -> Iterator[None]:
-        self.say(f"Running {total} cell{'s' * (total != 1)} of {matrix}")
+        self.say(f"Running {plural(total, 'cell')} of {matrix}")
         with self._progress:
             self._progress.add_task("", total=total)
             yield
 
     def cell_ended(self, result: Result) -> None:
-        for task in self._progress.task_ids:
-            self._progress.advance(task)
-        if self._json:
-            print(result.to_json(), flush=True)
-            return
-        xfail = result.status.is_failure and result.verdict is Verdict.EXPECTED
-        remarks = {
-            "xfail": xfail,
-            str(result.verdict).upper(): result.verdict not in (None, Verdict.EXPECTED),
-            "cached": result.cached,
-            "flaky": result.flaky,
-        }
-        remark = ", ".join(word for word, applies in remarks.items() if applies)
-        line = Text(f"{outcome_text(result):<20}", _style(result))
-        self.say(line + Text(f" {result.cell}") + Text(f" [{remark}]" if remark else "", "dim"))
+        """A failure comes again after its diagnosis, and is shown again if its line changed."""
+        if result.cell not in self._shown and not result.repair_of:
+            for task in self._progress.task_ids:
+                self._progress.advance(task)
+        line = _line(result)
+        if self._shown.get(result.cell) != line and not self._json:
+            self.say(line)
+        self._shown[result.cell] = line
+        if not (self._records_at_end or result.diagnosis_interrupted):
+            self.print_remaining_records([result])
+
+    def print_remaining_records(self, results: Sequence[Result]) -> None:
+        for result in results if self._json else ():
+            if result.cell in self._shown and result.cell not in self._printed:
+                self._printed.add(result.cell)
+                print(result.to_json(), flush=True)
 
     def summary(self, run: Run, unexpected: Sequence[Result], troubles: Sequence[str]) -> None:
         if (table := _table(run.results)) is not None:
@@ -76,6 +84,10 @@ class Terminal:
             self.say(
                 "A stage's name: it fails there. After +: the best result with recipes.", "dim"
             )
+        if (table := measurement_table(run.results)) is not None:
+            Console(stderr=self._json, width=1000, markup=False, emoji=False).print(table)
+        for caveat, cells in _caveats(run.results).items():
+            self.say(f"\n{', '.join(cells)}: {caveat}", "yellow")
         if ranked := rank_blockers(run.results)[:MAX_RANKED]:
             self.say("\nWhat to fix next", "bold")
             for one in ranked:
@@ -102,6 +114,28 @@ class Terminal:
         self.say(f"Report: {run.folder / 'index.html'}")
 
 
+def _caveats(results: Sequence[Result]) -> dict[str, list[str]]:
+    """What passes rest on, and the cells for which each holds."""
+    cells: dict[str, list[str]] = defaultdict(list)
+    for result in results:
+        if result.status in THROUGH and result.comparison:
+            for caveat in result.comparison.caveats:
+                cells[caveat].append(result.cell)
+    return cells
+
+
+def _line(result: Result) -> Text:
+    remarks = {
+        "xfail": result.status.is_failure and result.verdict is Verdict.EXPECTED,
+        verdict_text(result).upper(): result.verdict not in (None, Verdict.EXPECTED),
+        "cached": result.cached,
+        "flaky": result.flaky,
+    }
+    remark = ", ".join(word for word, applies in remarks.items() if applies)
+    line = Text(f"{outcome_text(result):<20}", _style(result))
+    return line + Text(f" {result.cell}") + Text(f" [{remark}]" if remark else "", "dim")
+
+
 def _style(result: Result) -> str:
     if result.verdict not in (None, Verdict.EXPECTED):
         return "bold red"
@@ -111,7 +145,7 @@ def _style(result: Result) -> str:
 def _word(result: Result) -> Text:
     word = str(result.stage) if result.status is Status.FAIL else str(result.status)
     marked = result.verdict not in (None, Verdict.EXPECTED)
-    return Text(f"{word}{'!' * marked}", _style(result))
+    return Text(f"{word}!" if marked else word, _style(result))
 
 
 def _table(results: Sequence[Result]) -> Table | None:

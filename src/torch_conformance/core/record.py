@@ -100,6 +100,8 @@ class Repair(Record):
     matrix_line: str | None = None
     #: The text of a complete export script.
     script: str | None = None
+    #: Every blocking op that was met on the way.
+    ops: list[str] = []
     out_of_time: bool = False
     #: Of the recipes that could be chosen, so that the cache knows when to search again.
     searched: str = ""

@@ -1,8 +1,10 @@
 """From a cell to its result."""
 
 import errno
+import functools
 import os
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +12,7 @@ from torch_conformance.core import host
 from torch_conformance.core.files import LOG, empty_folder
 from torch_conformance.core.messages import without_colour
 from torch_conformance.core.record import Result
-from torch_conformance.core.vocabulary import Stage, Status
+from torch_conformance.core.vocabulary import THROUGH, Stage, Status
 from torch_conformance.execution import tasks
 from torch_conformance.execution.availability import versions_for
 from torch_conformance.execution.delegation import require_delegation
@@ -30,41 +32,50 @@ class Engine:
         #: The preparation that has died twice, which its other cells need not try again.
         self._died_twice: object = None
 
-    def execute(self, cell: Cell, folder: Path) -> tuple[Outcome, Result]:
-        """Leaves the cell's log and artifacts in `folder`, which is emptied first."""
-        outcome, result = self._attempt(cell, folder)
-        if result.status in (Status.CRASH, Status.TIMEOUT):
-            return self._retry(cell, folder, outcome, result)
+    def execute(
+        self, cell: Cell, folder: Path, task: tasks.Task[Outcome] = tasks.route_task
+    ) -> tuple[Outcome, Result]:
+        """Prepare the cell, and perform `task`. `folder` is emptied, and gets the log and files."""
+        attempt = functools.partial(self._attempt, cell, folder, task)
+        outcome, result = attempt()
+        if result.status in (Status.CRASH, Status.TIMEOUT) or outcome.killed:
+            return self._retry(cell, attempt, outcome, result)
         return outcome, result
 
     def _retry(
-        self, cell: Cell, folder: Path, outcome: Outcome, first: Result
+        self,
+        cell: Cell,
+        attempt: Callable[[], tuple[Outcome, Result]],
+        outcome: Outcome,
+        first: Result,
     ) -> tuple[Outcome, Result]:
         in_preparation = first.stage in (Stage.BUILD, Stage.REFERENCE, Stage.EXPORT)
         if in_preparation:
             if self._died_twice == cell.preparation:
                 return outcome, first
             self.pool.discard_preparation()
-        outcome, second = self._attempt(cell, folder)
+        outcome, second = attempt()
         if second.status is first.status and second.stage is first.stage:
             self._died_twice = cell.preparation if in_preparation else None
             return outcome, second
         second.notes.append(f"A first attempt ended at {first.stage}: {first.message}.")
-        second.flaky = not second.status.is_failure
+        second.flaky = second.status in THROUGH
         return outcome, second
 
-    def _attempt(self, cell: Cell, folder: Path) -> tuple[Outcome, Result]:
+    def _attempt(
+        self, cell: Cell, folder: Path, task: tasks.Task[Outcome]
+    ) -> tuple[Outcome, Result]:
         empty_folder(folder)
         preparation = self.pool.prepare(cell)
         jobs, outcome = [preparation.progress], preparation.failure
         if outcome is None:
             jobs.append(self.pool.new_progress(cell))
             try:
-                outcome = self.pool.perform(tasks.route_task, cell, folder, jobs[-1])
+                outcome = self.pool.perform(task, cell, folder, jobs[-1])
             except WorkerDied as death:
                 outcome = jobs[-1].outcome_of(death, Stage.CONVERT)
             outcome = require_delegation(outcome, jobs[-1])
-        if outcome.status.is_failure or self._keep_artifacts:
+        if outcome.status.is_failure or self._keep_artifacts or cell.keep_files:
             shutil.copytree(preparation.folder, folder, dirs_exist_ok=True)
         output = "".join(progress.limits.log.text() for progress in jobs)
         if outcome.status.is_failure and os.strerror(errno.ENOSPC) in output + outcome.message:
@@ -100,6 +111,7 @@ def result_of(cell: Cell, outcome: Outcome, *jobs: JobProgress) -> Result:
         out_of_reach=out_of_reach,
         emulated=outcome.stage in out_of_reach,
         killed=outcome.killed,
+        declares_dynamic=any(reported("declares_dynamic")),
         notes=list(dict.fromkeys(reported("notes"))),
         warnings=reported("warnings"),
         ops=reported("ops"),

@@ -51,8 +51,14 @@ WORKER_ENVIRONMENT = {
 }
 
 
+class Aborted(Exception):
+    """The pool was told to stop, by another thread."""
+
+
 @dataclass
 class Preparation:
+    """A process that has built, run and exported a model, or failed to."""
+
     key: object
     worker: Worker
     #: Holds what the exporter wrote.
@@ -80,6 +86,7 @@ class WorkerPool:
         self._jobs: list[JobProgress] = []
         self._workers = workers
         self._forks = forks
+        self._aborted = False
         self._server: Worker | None = None
         self._environment: dict[str, str] = {}
         self._preparation: Preparation | None = None
@@ -166,6 +173,12 @@ class WorkerPool:
             self._preparation = None
             self._end_orphans()
 
+    def abort(self) -> None:
+        """From another thread: end the job under way, and start no other."""
+        self._aborted = True
+        if (server := self._server) is not None:
+            child.kill_tree(server.process)
+
     def close(self) -> None:
         if self._server is not None:
             self._server.stop()
@@ -186,6 +199,8 @@ class WorkerPool:
         return server.start_child(forked=forked)
 
     def _server_for(self, cell: Cell) -> Worker:
+        if self._aborted:
+            raise Aborted
         wanted = _environment(cell)
         if self._server is not None and wanted != self._environment:
             self._server.stop()

@@ -46,6 +46,8 @@ _tracker: Tracker | None = None
 
 @dataclass(frozen=True)
 class JobDirs:
+    """Where a job works, and with what share of the machine."""
+
     folder: Path
     temp: Path
     threads: int
@@ -93,7 +95,7 @@ def _library_imports(spec: str) -> list[tuple[str, Sequence[str]]]:
     return [(module, names) for module, names in found if module.partition(".")[0] in libraries]
 
 
-def _announced_stages() -> Stages:
+def announced_stages() -> Stages:
     return Stages(lambda stage: emit("stage", stage))
 
 
@@ -113,7 +115,9 @@ def prepare_here(cell: Cell, dirs: JobDirs) -> Outcome | None:
     job = dirs.enter(cell)
     if _tracker is not None:
         _tracker.start()
-    _prepared = prepare(cell, job, _announced_stages())
+    _prepared = prepare(cell, job, announced_stages())
+    if _prepared.case is not None:
+        emit("declares_dynamic", bool(_prepared.case.dynamic or _prepared.case.resized))
     _finish()
     gc.freeze()
     return _prepared.failure
@@ -137,4 +141,4 @@ def route_task(cell: Cell, prepared: Prepared, job: Job) -> Outcome:
     from torch_conformance.execution.route import route
 
     assert prepared.artifact is not None and prepared.reference is not None
-    return route(cell, prepared.artifact, prepared.reference, job, _announced_stages())
+    return route(cell, prepared.artifact, prepared.reference, job, announced_stages())

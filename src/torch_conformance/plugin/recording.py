@@ -7,15 +7,15 @@ import pytest
 
 from torch_conformance.core.errors import InputError
 from torch_conformance.core.files import cell_folder, replace_files
-from torch_conformance.core.record import Result
+from torch_conformance.core.record import CellKey, Result
 from torch_conformance.core.vocabulary import Failure, Status
 from torch_conformance.execution.engine import result_of
 from torch_conformance.execution.outcome import Outcome
 from torch_conformance.plugin import transfer
 from torch_conformance.plugin.request import Request
 from torch_conformance.plugin.scheduling import ByPreparation, cell_id_in
-from torch_conformance.plugin.testing import FILES, RECORD, fails_the_run
-from torch_conformance.reporting.runs.environment import new_header
+from torch_conformance.plugin.testing import RECORDS, fails_the_run
+from torch_conformance.reporting.runs.environment import describe_suite, new_header
 from torch_conformance.reporting.runs.run import Shard
 from torch_conformance.reporting.runs.writer import RunWriter
 from torch_conformance.reporting.wording import needless_recipes
@@ -29,6 +29,8 @@ REQUEST_KEY = "conformance_request"
 
 
 class Recorder:
+    """A pytest plugin that writes each record as it arrives."""
+
     def __init__(
         self, request: Request, plan: Plan, on_result: Callable[[Result], None] = lambda _: None
     ) -> None:
@@ -38,6 +40,7 @@ class Recorder:
         #: What went wrong with the runner itself, as opposed to a cell.
         self.troubles: list[str] = []
         self._on_result = on_result
+        self._ended: set[str] = set()
         self._cells = {cell.id: cell for cell in plan.cells}
         self._scheduler: ByPreparation | None = None
 
@@ -52,7 +55,7 @@ class Recorder:
             shard = Shard(index=index, count=count, whole=[cell.key for cell in self.plan.whole])
         if planned or shard:
             header = new_header(self.request.matrix, planned, shard)
-            header.suite_digest = self.plan.matrix.digest()
+            describe_suite(header, self.plan.matrix)
             self.writer = RunWriter(self.request.out, header, resume=self.request.resume)
 
     def close(self) -> None:
@@ -114,35 +117,49 @@ class Recorder:
         if (cell := self._cells.get(cell_id_in(crashitem))) is None:
             return
         outcome = Outcome(Status.CRASH, None, "its pytest worker died", kind=Failure.KILLED)
-        result = self.plan.concluded(result_of(cell, outcome))
-        setattr(report, RECORD, result.to_json())
+        # If it died while it diagnosed the cell, the result stands.
+        known = (
+            (one for one in self.writer.run.results if one.cell == cell.id) if self.writer else ()
+        )
+        result = next(iter(known), None) or self.plan.concluded(result_of(cell, outcome))
+        setattr(report, RECORDS, [(result.to_json(), None)])
         if not fails_the_run(result, self.request):
             report.outcome = "passed"
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        record = vars(report).pop(RECORD, None)
-        if record is None or self.writer is None:
-            if report.failed and cell_id_in(report.nodeid) in self._cells:
-                self.troubles.append(f"{cell_id_in(report.nodeid)}: {report.longreprtext}")
-            return
-        result = Result.model_validate_json(record)
-        if self._scheduler and report.nodeid in self._scheduler.interrupted:
-            result.flaky = not result.status.is_failure
-            result.notes.append("Its first pytest worker died, and it was tried again.")
-        if (files := vars(report).pop(FILES, None)) is not None:
+        cell = cell_id_in(report.nodeid)
+        for record, files in vars(report).pop(RECORDS, ()):
+            result = Result.model_validate_json(record)
+            if self._scheduler and report.nodeid in self._scheduler.interrupted:
+                result.flaky = not result.status.is_failure
+                result.notes.append("Its first pytest worker died, and it was tried again.")
+            self._write(result, files)
+        if report.failed and cell in self._cells and cell not in self._ended:
+            self.troubles.append(f"{cell}: {report.longreprtext}")
+
+    def _write(self, result: Result, files: dict[str, bytes] | None) -> None:
+        assert self.writer is not None
+        if files is not None:
             # A remote worker has judged it by its own checkout's manifests, which may be stale.
             result = self.plan.concluded(result)
         try:
             if files and result.folder:
                 replace_files(self.request.out / cell_folder(result.cell), files)
+            planned = self.writer.run.header.planned
+            if result.repair_of and all(key.cell != result.cell for key in planned):
+                key = CellKey(**result.model_dump(include=set(CellKey.model_fields)))
+                self.writer.set_planned([*planned, key])
             self.writer.append(result)
         except OSError as error:
             self.troubles.append(f"{self.request.out} cannot be written: {error.strerror}.")
             pytest.exit(self.troubles[-1], pytest.ExitCode.TESTS_FAILED)
+        self._ended.add(result.cell)
         self._on_result(result)
 
     def pytest_sessionfinish(self) -> None:
-        self.close()
+        # Whoever asked for measurements takes them next, and then closes the run.
+        if not self.request.measure:
+            self.close()
 
     def pytest_terminal_summary(self, terminalreporter: "TerminalReporter") -> None:
         if self.writer is not None:

@@ -8,6 +8,8 @@ from torch_conformance.suite.matrix.filters import Filters
 
 
 class Request(BaseModel):
+    """The options of `conformance run`, or of the pytest plugin."""
+
     matrix: Path
     out: Path
     filters: Filters = Filters()
@@ -18,5 +20,7 @@ class Request(BaseModel):
     cache: bool = True
     keep_artifacts: bool = False
     resume: bool = False
+    measure: bool = False
+    repair_seconds: float | None = None
     #: The ids of the cells that a resumed run has already.
     done: list[str] = []

@@ -1,5 +1,6 @@
 """One pytest test for each cell."""
 
+import contextlib
 import functools
 import tempfile
 from collections.abc import Generator, Iterator
@@ -17,14 +18,16 @@ from torch_conformance.execution.pool import WorkerPool
 from torch_conformance.plugin import transfer
 from torch_conformance.plugin.request import Request
 from torch_conformance.reporting.wording import failure_text
-from torch_conformance.runner.cells import CellRunner
+from torch_conformance.runner.cells import CellRunner, can_be_repaired
 from torch_conformance.suite.matrix.cell import Cell
 from torch_conformance.suite.plan import Plan
 
 FIXTURE = "conformance_cell"
-#: Attributes of a test's report, on which a cell's record and files travel to the controller.
-RECORD, FILES = "conformance_record", "conformance_files"
-_CARGO = pytest.StashKey[dict[str, Any]]()
+#: The attribute of a test's report on which records travel to the controller. Each comes with its
+#: cell's files, if the worker is remote.
+RECORDS = "conformance_records"
+_UNSENT = pytest.StashKey[list[tuple[str, dict[str, bytes] | None]]]()
+_STARTED = pytest.StashKey[tuple[Result | Exception, Iterator[Result]]]()
 #: Marks that would do something to a test, were a model or tag called so.
 _ACTIVE_MARKS = {
     "filterwarnings",
@@ -39,6 +42,8 @@ _ACTIVE_MARKS = {
 
 @dataclass(frozen=True)
 class CellTest:
+    """The value of the `conformance_cell` fixture."""
+
     cell: Cell
     _tester: "Tester"
     _item: pytest.Item
@@ -47,7 +52,7 @@ class CellTest:
         """Run the cell, judge it against its manifest, and pass, xfail, skip or fail."""
         __tracebackhide__ = True
         try:
-            result = self._tester.run(self.cell, self._item)
+            result = self._tester.finish(self._item)
         except (OSError, InputError) as trouble:
             # Such as a full disk. The cell stays missing, and the next would fare no better.
             self._item.session.shouldfail = str(trouble)
@@ -73,6 +78,11 @@ def fails_the_run(result: Result, request: Request) -> bool:
 
 
 class Tester:
+    """Runs a cell's stages as its test's setup, and its diagnosis and repair as the test.
+
+    The controller so has the result before the diagnosis starts.
+    """
+
     def __init__(self, config: pytest.Config, request: Request, plan: Plan) -> None:
         self.request = request
         self._plan = plan
@@ -101,8 +111,15 @@ class Tester:
         self._selected = [parameters[FIXTURE] for parameters in calls if FIXTURE in parameters]
 
     @pytest.fixture
-    def conformance_cell(self, request: pytest.FixtureRequest) -> CellTest:
-        return CellTest(request.param, self, request.node)
+    def conformance_cell(self, request: pytest.FixtureRequest) -> Iterator[CellTest]:
+        cell, item = request.param, request.node
+        with contextlib.closing(self._results(cell, item)) as results:
+            try:
+                first: Result | Exception = next(results)
+            except (OSError, InputError) as trouble:
+                first = trouble
+            item.stash[_STARTED] = first, results
+            yield CellTest(cell, self, item)
 
     @functools.cached_property
     def _runner(self) -> CellRunner:
@@ -114,26 +131,50 @@ class Tester:
         self._config.add_cleanup(runner.close)
         return runner
 
-    def run(self, cell: Cell, item: pytest.Item) -> Result:
-        cargo = item.stash[_CARGO] = {}
-        if self._worker.get(transfer.IS_REMOTE):
-            with tempfile.TemporaryDirectory() as temp:
-                result = self._runner.run(cell, Path(temp, "cell"))
-                cargo[FILES] = transfer.pack(Path(temp, "cell"), result)
-        else:
-            result = self._runner.run(cell, self.request.out / cell_folder(cell.id))
-        result = self._plan.concluded(result)
-        cargo[RECORD] = result.to_json()
-        return result
+    def finish(self, item: pytest.Item) -> Result:
+        first, later = item.stash[_STARTED]
+        if isinstance(first, Exception):
+            raise first
+        return [first, *later][-1]
+
+    def _results(self, cell: Cell, item: pytest.Item) -> Generator[Result, None, None]:
+        with self._run_folder() as out:
+
+            def send(result: Result) -> Result:
+                folder = out / cell_folder(result.cell)
+                files = transfer.pack(folder, result) if out != self.request.out else None
+                result = self._plan.concluded(result)
+                item.stash.setdefault(_UNSENT, []).append((result.to_json(), files))
+                return result
+
+            with contextlib.closing(
+                self._runner.results(cell, out / cell_folder(cell.id))
+            ) as steps:
+                for result in steps:
+                    yield send(result)
+            if cell.repair and can_be_repaired(result):
+                recipes, seconds = self._plan.matrix.recipes, self.request.repair_seconds
+                found = self._runner.repair(cell, result, recipes, seconds)
+                yield send(result)
+                if found and all(found.id != one.id for one in self._plan.matrix.cells):
+                    send(self._runner.run_found(found, result, out / cell_folder(found.id)))
+
+    @contextlib.contextmanager
+    def _run_folder(self) -> Iterator[Path]:
+        if not self._worker.get(transfer.IS_REMOTE):
+            yield self.request.out
+            return
+        with tempfile.TemporaryDirectory() as temp:
+            yield Path(temp)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
         self, item: pytest.Item
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        if report.when == "call":
-            vars(report).update(item.stash.get(_CARGO, {}))
-            item.stash[_CARGO] = {}
+        if unsent := item.stash.get(_UNSENT, None):
+            setattr(report, RECORDS, unsent)
+            del item.stash[_UNSENT]
         return report
 
 

@@ -3,7 +3,7 @@
 import inspect
 import os
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from torch_conformance.core.errors import InputError
@@ -19,6 +19,9 @@ def check(
     find_recipes: bool = False,
     trust_remote_code: bool = False,
     out: str | os.PathLike[str] | None = None,
+    axes: Mapping[str, str | Sequence[str]] | None = None,
+    workers: int | None = None,
+    cache: bool = True,
 ) -> list[Result]:
     """Take one model along every route, or along those named, each in a process of its own.
 
@@ -26,15 +29,22 @@ def check(
     a result like any other; only a wrong argument raises, with InputError. The run's logs and
     artifacts are kept if `out` names a folder for them.
     """
-    from torch_conformance.runner.check import Check, Question
+    from torch_conformance.runner.check import Check, CheckSettings
+    from torch_conformance.runner.question import Question
 
+    values = {axis: _names(given) for axis, given in {"device": device, **(axes or {})}.items()}
     question = Question(
-        _spec(source), _names(exporters), _names(backends), device, find_recipes, trust_remote_code
+        _spec(source),
+        _names(exporters),
+        _names(backends),
+        values,
+        trust_remote_code=trust_remote_code,
     )
+    settings = CheckSettings(workers, cache, repair=find_recipes, keep_files=out is not None)
     if out is not None:
-        return Check(question, Path(out)).run().results
+        return Check(question, Path(out), settings).run().results
     with tempfile.TemporaryDirectory(prefix="conformance-") as folder:
-        results = Check(question, Path(folder)).run().results
+        results = Check(question, Path(folder), settings).run().results
     return [result.model_copy(update={"folder": None, "rerun": ""}) for result in results]
 
 

@@ -1,21 +1,34 @@
-"""Running one cell in full: the cache, its stages, and the diagnosis of a failure."""
+"""Running one cell in full: the cache, its stages, and the diagnosis and repair of a failure."""
 
+import shutil
+import tempfile
+from collections.abc import Callable, Generator, Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
-from torch_conformance.core.files import LOG
+from torch_conformance.contracts.recipe import Recipe
+from torch_conformance.core.files import EXPORT_SCRIPT, LOG
+from torch_conformance.core.functions import split_function
 from torch_conformance.core.record import Result
-from torch_conformance.core.vocabulary import Status
+from torch_conformance.core.vocabulary import Failure, Stage, Status
 from torch_conformance.diagnosis.diagnoser import Diagnoser
 from torch_conformance.execution.availability import why_unavailable
 from torch_conformance.execution.engine import Engine, result_of
 from torch_conformance.execution.outcome import Outcome
 from torch_conformance.execution.pool import WorkerPool
+from torch_conformance.execution.tasks import Task, route_task
+from torch_conformance.repair.search import DEFAULT_SECONDS, search_recipes
+from torch_conformance.runner.cache.dependencies import digest
 from torch_conformance.runner.cache.results import ResultCache
-from torch_conformance.suite.matrix.cell import Cell
+from torch_conformance.suite.matrix.cell import Cell, with_recipes
 
 #: A cell that did not fail keeps only the files up to this size.
 SMALL_BYTES = 1 << 20
+_UNDIAGNOSED = {
+    "diagnosis_interrupted": True,
+    "diagnosis_note": "The run ended before this failure was diagnosed.",
+}
 
 
 class CellRunner:
@@ -35,6 +48,7 @@ class CellRunner:
         self._engine = Engine(self.pool, keep_artifacts=keep_artifacts)
         self._diagnoser = Diagnoser(self.pool)
         # The cache keeps no large files, so it cannot serve a run that wants them.
+        self._remembers = cache
         enabled = cache and not keep_artifacts
         self._cache = ResultCache(self.pool, enabled=enabled) if enabled or resumable else None
 
@@ -49,27 +63,104 @@ class CellRunner:
         if self._cache:
             self._cache.close()
 
-    def run(self, cell: Cell, folder: Path) -> Result:
-        """Leaves the cell's log and artifacts in `folder`, which is emptied first."""
+    def run(self, cell: Cell, folder: Path, task: Task[Outcome] = route_task) -> Result:
+        """Leaves the cell's log and artifacts in `folder`, which is emptied first.
+
+        Another `task` takes the place of the stages after export, and is never cached.
+        """
+        *_, result = self.results(cell, folder, task)
+        return result
+
+    def results(
+        self, cell: Cell, folder: Path, task: Task[Outcome] = route_task
+    ) -> Generator[Result, None, None]:
+        """As `run`, but a failure comes twice: as soon as it is known, and again when diagnosed."""
         if reason := why_unavailable(cell):
-            return result_of(cell, Outcome(Status.UNAVAILABLE, None, reason))
+            yield result_of(cell, Outcome(Status.UNAVAILABLE, None, reason))
+            return
         folder = folder.resolve()
-        if self._cache and (cached := self._cache.read(cell, folder)):
-            return cached
+        cache = self._cache if task is route_task else None
+        if cache and (cached := cache.read(cell, folder)):
+            yield cached.model_copy(update={"repair": None})
+            return
         with self.pool.lock_device(cell.axes.device):
-            outcome, result = self._engine.execute(cell, folder)
+            outcome, result = self._engine.execute(cell, folder, task)
             if result.status.is_failure and not cell.diagnose:
                 result.diagnosis_note = "The matrix switches diagnosis off for this cell."
-            elif result.status.is_failure:
+            elif result.status.is_failure and (result.failure or Failure.ERROR).has_culprit:
+                yield result.model_copy(deep=True, update=_UNDIAGNOSED)
                 self._diagnoser.diagnose(cell, outcome, result, folder)
-        if not result.status.is_failure and not self._keep_artifacts:
+        if not (result.status.is_failure or self._keep_artifacts or cell.keep_files):
             _delete_large_files(folder)
-        if self._cache:
-            self._cache.write(cell, result, folder)
+        if cache:
+            cache.write(cell, result, folder)
+        yield result
+
+    def repair(
+        self,
+        cell: Cell,
+        result: Result,
+        recipes: Mapping[str, Recipe],
+        seconds: float | None = None,
+        say: Callable[[str], None] = lambda text: None,
+    ) -> Cell | None:
+        """The cell with the recipes that get it through, if any do. Sets `result.repair`."""
+        searched = _digest(recipes.values())
+        with tempfile.TemporaryDirectory() as scratch:
+            cached = self._cache.read(cell, Path(scratch)) if self._cache else None
+        if cached and cached.repair and cached.repair.searched == searched:
+            result.repair = cached.repair
+        else:
+            # Recipes are chosen by the blockers, so these are needed whatever the matrix says.
+            diagnosed = replace(cell, diagnose=True)
+            with tempfile.TemporaryDirectory() as scratch:
+                failure = result if cell.diagnose else self.run(diagnosed, Path(scratch))
+            seconds = DEFAULT_SECONDS if seconds is None else seconds
+            found = search_recipes(
+                self.run,
+                diagnosed,
+                failure,
+                recipes.values(),
+                say,
+                pool=self.pool,
+                seconds=seconds,
+                remember=self._remembers,
+            )
+            result.repair = found.record().model_copy(update={"searched": searched})
+            if self._cache and cached and not result.repair.out_of_time:
+                self._cache.amend(cell, cached.model_copy(update={"repair": result.repair}))
+        if result.repair.recipes is None:
+            return None
+        return with_recipes(cell, result.repair.recipes, recipes)
+
+    def run_found(self, found: Cell, failed: Result, folder: Path) -> Result:
+        """Run the cell that `repair` returned, and put its export script among its files."""
+        result = self.run(found, folder).model_copy(update={"repair_of": failed.cell})
+        if failed.repair and failed.repair.script and folder.is_dir():
+            (folder / EXPORT_SCRIPT).write_text(failed.repair.script, encoding="utf-8")
         return result
 
 
+def can_be_repaired(result: Result) -> bool:
+    """No recipe helps where the model or the host is at fault."""
+    in_route = result.stage not in (None, Stage.BUILD, Stage.REFERENCE)
+    has_culprit = result.failure is not None and result.failure.has_culprit
+    return result.status.is_failure and in_route and has_culprit
+
+
+def _digest(recipes: Iterable[Recipe]) -> str:
+    listed = list(recipes)
+    files = [Path(split_function(recipe.function)[0]) for recipe in listed]
+    return digest((listed, [file.read_bytes() for file in files if file.is_file()]))
+
+
 def _delete_large_files(folder: Path) -> None:
-    for file in folder.rglob("*"):
-        if file.is_file() and file.name != LOG and file.stat().st_size > SMALL_BYTES:
-            file.unlink()
+    """A folder goes whole, since a package without its weights would look usable."""
+    for entry in folder.iterdir():
+        files = [file for file in (entry, *entry.rglob("*")) if file.is_file()]
+        if entry.name == LOG or all(file.stat().st_size <= SMALL_BYTES for file in files):
+            continue
+        if entry.is_dir():
+            shutil.rmtree(entry)
+        else:
+            entry.unlink()

@@ -1,174 +1,207 @@
 """One model on every route, with no matrix file of the user's."""
 
 import io
-import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from ruamel.yaml import YAML
 
 from torch_conformance.contracts import registry
-from torch_conformance.core.axes import VALUES
-from torch_conformance.core.errors import InputError, unknown_name
+from torch_conformance.core import host
+from torch_conformance.core.errors import InputError
 from torch_conformance.core.files import cell_folder, write_atomically
-from torch_conformance.core.record import Result
+from torch_conformance.core.record import CellKey, Result
 from torch_conformance.core.vocabulary import THROUGH, Stage
-from torch_conformance.execution.pool import WorkerPool
-from torch_conformance.repair.search import search_recipes
+from torch_conformance.core.wording import plural
 from torch_conformance.reporting.dashboard.site import write_run_page
-from torch_conformance.reporting.runs.environment import new_header
-from torch_conformance.reporting.runs.run import HEADER, Run
+from torch_conformance.reporting.runs.environment import describe_suite, new_header
+from torch_conformance.reporting.runs.run import Run
 from torch_conformance.reporting.runs.writer import RunWriter
-from torch_conformance.runner.cells import CellRunner
-from torch_conformance.sources.source import LIBRARIES, SAVED_SUFFIX, name_source
-from torch_conformance.suite.matrix.cell import Cell, fits
+from torch_conformance.runner.cells import CellRunner, can_be_repaired
+from torch_conformance.runner.measure import measure_run
+from torch_conformance.runner.parallel import Runners
+from torch_conformance.runner.question import Question, matrix_for
+from torch_conformance.suite.matrix.cell import Cell
 from torch_conformance.suite.matrix.filters import Filters
 from torch_conformance.suite.matrix.loading import MATRIX_NAME
-from torch_conformance.suite.plan import Plan, make_plan
+from torch_conformance.suite.plan import make_plan
 
 #: Tells a matrix file that may be replaced from one that somebody wrote.
 STAMP = "# Written by `conformance check`.\n"
 
 
 @dataclass(frozen=True)
-class Question:
-    source: str
-    #: Every one that is registered, where empty.
-    exporters: Sequence[str] = ()
-    backends: Sequence[str] = ()
-    device: str = "cpu"
-    find_recipes: bool = False
-    trust_remote_code: bool = False
+class CheckSettings:
+    """How a check is carried out."""
 
-
-def model_name(spec: str) -> str:
-    """What the model is called in cell ids: its file, module or name in its library."""
-    prefix, _, name = spec.partition(":")
-    if prefix in LIBRARIES:
-        name = Path(name).name
-    elif spec.endswith(SAVED_SUFFIX):
-        name = Path(spec).stem
-    else:
-        name = Path(spec.rpartition(":")[0]).name.removesuffix(".py")
-    return re.sub(r"[^\w.-]|^[.-]", "_", name, flags=re.ASCII) or "model"
-
-
-def matrix_for(question: Question) -> dict[str, Any]:
-    """Raises InputError, before anything is written."""
-    try:
-        source = name_source(question.source, Path.cwd())
-    except ValueError as error:
-        raise InputError(str(error)) from None
-    if question.device not in VALUES["device"]:
-        raise InputError(unknown_name("device", question.device, VALUES["device"]))
-    exporters = question.exporters or list(registry.entries("exporter"))
-    backends = question.backends or list(registry.entries("backend"))
-    routes = [(e, b) for e in exporters for b in backends if fits(e, b, question.device)]
-    for position, named in enumerate((question.exporters, question.backends)):
-        for name in set(named) - {route[position] for route in routes}:
-            raise InputError(f"{name} is on none of these routes: {_needs(backends)}.")
-    model: dict[str, Any] = {"source": source.spec, "folder": str(source.folder)}
-    if question.trust_remote_code:
-        model["trust_remote_code"] = True
-    return {
-        "models": {model_name(source.spec): model},
-        "exporters": list(dict.fromkeys(exporter for exporter, _ in routes)),
-        "backends": list(dict.fromkeys(backend for _, backend in routes)),
-        "devices": [question.device],
-    }
-
-
-def _needs(backends: Sequence[str]) -> str:
-    return "; ".join(
-        f"{name} takes {' or '.join(sorted(kind.takes))}, on {' or '.join(kind.devices)}"
-        for name, kind in zip(backends, map(registry.backend_class, backends), strict=True)
-    )
+    #: By default, one for each core.
+    workers: int | None = None
+    cache: bool = True
+    #: Whether to search for recipes where no exporter reaches a backend, and for how long each.
+    repair: bool = False
+    repair_seconds: float | None = None
+    #: Whether to add the dynamic cells of a model that declares dynamic dimensions.
+    declared_shapes: bool = False
+    keep_files: bool = True
+    measure: bool = False
 
 
 class Check:
     """Leaves an ordinary run in `out`, with the matrix file that repeats it."""
 
-    def __init__(self, question: Question, out: Path) -> None:
-        self._question = question
+    def __init__(
+        self,
+        question: Question,
+        out: Path,
+        settings: CheckSettings,
+        on_result: Callable[[Result], None] = lambda result: None,
+        say: Callable[[str], None] = lambda text: None,
+    ) -> None:
+        self._question, self._settings = question, settings
+        self._on_result, self._say = on_result, say
         self._matrix = matrix_for(question)
         self._file = out.resolve() / MATRIX_NAME
+        self._lock = threading.RLock()
+        self._results: dict[str, Result] = {}
+        #: The axes on which the model itself fails, so that no further route is worth trying.
+        self._invalid: set[tuple[str, ...]] = set()
+        #: The cells so far: the plain ones, then those that the search found.
+        self.cells: dict[str, Cell] = {}
         try:
             if self._file.exists() and not self._file.read_bytes().startswith(STAMP.encode()):
                 problem = f"holds a {MATRIX_NAME}, which is left alone. Choose another --out."
                 raise InputError(problem, out)
             out.mkdir(parents=True, exist_ok=True)
-            self._plan = self._write_matrix()
+            self._write_matrix()
         except OSError as error:
             problem = f"cannot be written: {error.strerror}. Choose another --out."
             raise InputError(problem, out) from None
-        self.cells = self._plan.cells
-        #: By cell id, the code that applies its recipes in the user's own export script.
-        self.code: dict[str, str] = {}
 
-    def run(
-        self,
-        on_result: Callable[[Result], None] = lambda result: None,
-        say: Callable[[str], None] = lambda text: None,
-    ) -> Run:
-        header = new_header(self._file, [cell.key for cell in self.cells])
-        writer = RunWriter(self._file.parent, header)
-        run = writer.run
+    def run(self) -> Run:
+        cells = list(self.cells.values())
+        header = new_header(self._file, [cell.key for cell in cells])
+        describe_suite(header, self._plan.matrix)
+        self._writer = writer = RunWriter(self._file.parent, header)
+        workers = self._settings.workers or host.sensible_workers()
         try:
-            with CellRunner(WorkerPool(1, self.cells)) as runner:
-                for result in self._results(runner, run, say):
-                    writer.append(result)
-                    on_result(result)
+            with Runners(workers, cells, cache=self._settings.cache) as self._runners:
+                self._run_cells(cells)
+                if self._adds_dynamic_cells():
+                    self._run_cells(self._dynamic_cells())
+                if self._settings.repair:
+                    stuck = self._stuck_backends()
+                    self._runners.each(
+                        lambda runner, first: self._repair(runner, stuck[first.id]),
+                        [own[0] for own in stuck.values()],
+                    )
             # Recipes added cells, and a model that is invalid cut the plan short.
-            ran = {result.cell for result in run.results}
-            header.planned = [cell.key for cell in self._plan.cells if cell.id in ran]
-            write_atomically(run.folder / HEADER, header.model_dump_json(by_alias=True).encode())
-            write_run_page(run)
+            ran = [cell for cell in self.cells.values() if cell.id in self._results]
+            writer.set_planned([cell.key for cell in ran])
+            writer.rewrite(self._results[cell.id] for cell in ran)
+            if self._settings.measure:
+                measure_run(ran, writer, self._say)
+            write_run_page(writer.run)
         finally:
             writer.close()
-        return run
+        return writer.run
 
-    def _results(
-        self, runner: CellRunner, run: Run, say: Callable[[str], None]
-    ) -> Iterator[Result]:
-        for cell in self.cells:
-            yield (result := self._run_cell(runner, cell))
-            if stops_every_route(result):
+    def deciding(self) -> list[tuple[Cell, Result]]:
+        """The cells that say where the model can be deployed: with its declared shapes, if any."""
+        ran = [(self.cells[name], one) for name, one in self._results.items()]
+        ran.sort(key=lambda pair: list(self.cells).index(pair[0].id))
+        if self._adds_dynamic_cells():
+            return [(cell, one) for cell, one in ran if one.shapes == "dynamic"]
+        return ran
+
+    def _adds_dynamic_cells(self) -> bool:
+        left_open = self._settings.declared_shapes and not self._question.axes.get("shapes")
+        static = [one for one in self._results.values() if one.shapes == "static"]
+        valid = [one for one in static if not stops_every_route(one)]
+        return left_open and any(one.declares_dynamic for one in valid)
+
+    def _dynamic_cells(self) -> list[Cell]:
+        axes = {**self._question.axes, "shapes": ["static", "dynamic"]}
+        self._matrix = matrix_for(replace(self._question, axes=axes))
+        self._write_matrix()
+        self._writer.set_planned([cell.key for cell in self.cells.values()])
+        return [cell for cell in self.cells.values() if cell.axes.shapes == "dynamic"]
+
+    def _run_cells(self, cells: Sequence[Cell]) -> None:
+        self._say(f"Checking {plural(len(cells), 'route')}")
+        self._runners.each(self._run_cell, cells)
+
+    def _run_cell(self, runner: CellRunner, cell: Cell) -> None:
+        if cell.axes.axis_values() not in self._invalid:
+            for result in runner.results(cell, self._file.parent / cell_folder(cell.id)):
+                self._record(result)
+
+    def _record(self, result: Result) -> None:
+        with self._lock:
+            is_new = result.cell not in self._results
+            if self._runners.aborted or (is_new and result.axis_values() in self._invalid):
                 return
-        if not self._question.find_recipes:
-            return
-        plain = list(zip(self.cells, run.results, strict=True))
-        for backend in self._matrix["backends"]:
-            own = [(cell, result) for cell, result in plain if cell.backend == backend]
-            if any(result.status in THROUGH for _, result in own):
-                continue
-            failed = [(cell, result) for cell, result in own if result.status.is_failure]
-            # The exporter that got furthest has least to mend.
-            failed.sort(key=lambda pair: -(pair[1].stage or Stage.BUILD).position)
-            for cell, result in failed:
-                if (way := search_recipes(runner.run, cell, result, say=say)).found:
-                    self.code[way.cell.id] = way.code()
-                    yield self._run_cell(runner, self._include(way.cell))
-                    break
+            if stops_every_route(result):
+                self._invalid.add(result.axis_values())
+            self._results[result.cell] = result = self._plan.concluded(result)
+            self._writer.append(result)
+            if is_new:
+                self._on_result(result)
+
+    def _stuck_backends(self) -> dict[str, list[Cell]]:
+        """The failed cells of each target that no exporter reaches, by the first one's id."""
+        by_target: dict[tuple[str, ...], list[tuple[Cell, Result]]] = defaultdict(list)
+        for cell, result in self.deciding():
+            by_target[target_of(result)].append((cell, result))
+        stuck = {}
+        for own in by_target.values():
+            # Only a program takes rewrites. Then, what got furthest has least to mend.
+            own.sort(key=lambda pair: -(pair[1].stage or Stage.BUILD).position)
+            own.sort(key=lambda pair: _steps_from_program(pair[0]))
+            failed = [cell for cell, result in own if can_be_repaired(result)]
+            if failed and not any(result.status in THROUGH for _, result in own):
+                stuck[failed[0].id] = failed
+        return stuck
+
+    def _repair(self, runner: CellRunner, cells: Sequence[Cell]) -> None:
+        for cell in cells:
+            result, seconds = self._results[cell.id], self._settings.repair_seconds
+            found = runner.repair(cell, result, self._plan.matrix.recipes, seconds, self._say)
+            self._record(result)
+            if found:
+                folder = self._file.parent / cell_folder(found.id)
+                self._record(runner.run_found(self._include(found), result, folder))
+                return
 
     def _include(self, cell: Cell) -> Cell:
+        entry = {"exporter": cell.exporter, "backend": cell.backend, **cell.axes.changed_axes()}
         recipes = [recipe.name for recipe in cell.recipes]
-        entry = {"exporter": cell.exporter, "backend": cell.backend, "recipes": recipes}
-        self._matrix.setdefault("include", []).append(entry)
-        self._plan = self._write_matrix()
-        return cell
+        with self._lock:
+            self._matrix.setdefault("include", []).append({**entry, "recipes": recipes})
+            self._write_matrix()
+            return self.cells[cell.id]
 
-    def _write_matrix(self) -> Plan:
+    def _write_matrix(self) -> None:
         text = io.StringIO()
         yaml = YAML()
         yaml.width = 4096
         yaml.dump(self._matrix, text)
         write_atomically(self._file, (STAMP + text.getvalue()).encode())
-        return make_plan(self._file, Filters(device=[self._question.device]))
+        self._plan = make_plan(self._file, Filters(device=self._question.values("device")))
+        for cell in self._plan.cells:
+            self.cells.setdefault(cell.id, replace(cell, keep_files=self._settings.keep_files))
 
-    def _run_cell(self, runner: CellRunner, cell: Cell) -> Result:
-        return self._plan.concluded(runner.run(cell, self._file.parent / cell_folder(cell.id)))
+
+def _steps_from_program(cell: Cell) -> int:
+    exporter = registry.exporter_class(cell.exporter)
+    return 0 if exporter.makes == "export" else 1 if exporter.starts_from else 2
+
+
+def target_of(key: CellKey) -> tuple[str, ...]:
+    """A backend with a value for each axis: what any one exporter is enough to reach."""
+    return (key.backend, *key.axis_values())
 
 
 def stops_every_route(result: Result) -> bool:

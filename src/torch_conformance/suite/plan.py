@@ -24,9 +24,9 @@ class Plan:
     cells: list[Cell]
 
     def concluded(self, result: Result) -> Result:
-        """What the engine returned, with its place in the run, its rerun line and its verdict."""
+        """What the runner returned, with its place in the run, its rerun line and its verdict."""
         result.folder = None if result.stage is None else cell_folder(result.cell)
-        result.rerun = rerun_command(result.cell, self.matrix.file)
+        result.rerun = rerun_command(result.repair_of or result.cell, self.matrix.file)
         return with_verdict(result, self.manifests[result.backend])
 
 

@@ -1,8 +1,8 @@
 """One model on one route, with all that is needed to run it."""
 
 import functools
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from torch_conformance.contracts import registry
@@ -38,6 +38,10 @@ class Cell:
     memory: int = DEFAULT_MEMORY
     #: Whether a failure is searched for its blockers.
     diagnose: bool = True
+    #: Whether recipes are searched for, if it fails.
+    repair: bool = False
+    #: Whether its large files stay, if it does not fail.
+    keep_files: bool = False
 
     @functools.cached_property
     def id(self) -> str:
@@ -93,3 +97,9 @@ def recipe_fits(recipe: Recipe, exporter: str, backend: str) -> bool:
     if recipe.point is Point.PROGRAM and maker.makes != "export" and not maker.starts_from:
         return False
     return not recipe.backends or backend in recipe.backends
+
+
+def with_recipes(cell: Cell, names: Sequence[str], known: Mapping[str, Recipe]) -> Cell:
+    """The cell with these recipes, each of which is `known` or installed, in place of its own."""
+    recipes = (known.get(name) or registry.find_recipe(name) for name in names)
+    return replace(cell, recipes=tuple(filter(None, recipes)), repair=False)

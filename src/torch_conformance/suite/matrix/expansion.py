@@ -69,7 +69,7 @@ class Expansion:
             settings = {
                 key: value
                 for layer in layers
-                for key in ("timeout", "memory", "diagnose")
+                for key in ("timeout", "memory", "diagnose", "repair")
                 if (value := getattr(layer, key)) is not None
             }
             yield Cell(

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from torch_conformance.contracts import registry
+from torch_conformance.contracts.component import Options
 from torch_conformance.contracts.recipe import Point, Recipe
 from torch_conformance.core.errors import unknown_name
 from torch_conformance.core.functions import anchor_function, split_function
@@ -89,9 +90,13 @@ def _check_components(document: Document, matrix: MatrixFile) -> None:
         for name, section in sections.items():
             location = (f"{kind}s", name, "options")
             options = document.validate(find(name).options_type, section.options, location)
-            for key, value in options:
-                if key in section.options and _holds_paths(value):
-                    section.options[key] = _anchored(value, document.file.parent)
+            section.options |= absolute_paths(options, document.file.parent)
+
+
+def absolute_paths(options: Options, folder: Path) -> dict[str, Any]:
+    """Those of the given options that hold paths, which are relative to `folder`."""
+    given = {key: value for key, value in options if key in options.model_fields_set}
+    return {key: _anchored(value, folder) for key, value in given.items() if _holds_paths(value)}
 
 
 def _holds_paths(value: object) -> bool:
@@ -100,7 +105,6 @@ def _holds_paths(value: object) -> bool:
 
 
 def _anchored(value: Any, folder: Path) -> Any:
-    """Paths in the file are relative to the file."""
     if isinstance(value, Path):
         return (folder / value.expanduser()).resolve()
     return [_anchored(item, folder) for item in value] if isinstance(value, list | tuple) else value

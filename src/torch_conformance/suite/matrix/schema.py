@@ -78,6 +78,7 @@ class Settings(Section):
     memory: Annotated[ByteSize, AfterValidator(_check_memory)] | None = None
     tolerance: ToleranceSection | None = None
     diagnose: bool | None = None
+    repair: bool | None = None
 
 
 class ModelSection(Settings):
