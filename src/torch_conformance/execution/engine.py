@@ -11,6 +11,7 @@ from typing import Any
 from torch_conformance.core import host
 from torch_conformance.core.files import LOG, empty_folder
 from torch_conformance.core.messages import without_colour
+from torch_conformance.core.places import make_portable
 from torch_conformance.core.record import Result
 from torch_conformance.core.vocabulary import THROUGH, Stage, Status
 from torch_conformance.execution import tasks
@@ -97,6 +98,10 @@ def result_of(cell: Cell, outcome: Outcome, *jobs: JobProgress) -> Result:
     baked_in = [text for text in reported("warnings") if text.startswith("TracerWarning")]
     if outcome.failed_call and baked_in:
         message = f"{message}; {baked_in[0]}"
+    delegation, quantized = (
+        next(reversed(reported(key)), None) for key in ("delegation", "quantized")
+    )
+    make_portable(delegation, quantized, cell.source.folder)
     return Result(
         **cell.key.model_dump(),
         status=outcome.status,
@@ -105,8 +110,8 @@ def result_of(cell: Cell, outcome: Outcome, *jobs: JobProgress) -> Result:
         message=message,
         blockers=reported("blockers"),
         comparison=outcome.comparison,
-        delegation=next(reversed(reported("delegation")), None),
-        quantized=next(reversed(reported("quantized")), None),
+        delegation=delegation,
+        quantized=quantized,
         resources=dict(reported("resources")),
         out_of_reach=out_of_reach,
         emulated=outcome.stage in out_of_reach,
