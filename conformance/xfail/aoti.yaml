@@ -9,3 +9,4 @@ xfail:
     reason: >-
       torch.export cannot follow torchvision's batched_nms, which branches on the number of boxes.
       The recipe static-rcnn gives the model fixed shapes.
+    link: https://github.com/pytorch/pytorch/issues/138026

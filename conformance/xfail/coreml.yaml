@@ -8,6 +8,7 @@ xfail:
     reason: >-
       torch.export cannot follow batched_nms, which branches on a box count that only the data
       knows. The recipe static-rcnn has no such branch.
+    link: https://github.com/pytorch/pytorch/issues/138026
 
   # No `ops`: they follow torchvision's tracing code, which differs between versions.
   - model: [mask_rcnn, faster_rcnn]
@@ -19,6 +20,7 @@ xfail:
       coremltools has no translation for roi_align. Behind it, its scatter refuses the pooler's
       shapes, and batched_nms becomes a cond whose branches differ in type. The recipe static-rcnn
       uses none of them.
+    link: https://github.com/apple/coremltools/issues/1793
 
   - model: vit
     exporter: trace
@@ -38,6 +40,7 @@ xfail:
     reason: >-
       coremltools has no translation for new_ones, nor in an export for &, from which transformers
       builds the attention mask. The recipe coreml-decompose replaces both.
+    link: https://github.com/apple/coremltools/pull/2668
 
   - model: [gpt2, gpt2_decode_tiny, gpt2_base, gpt2_decode]
     exporter: export
@@ -47,6 +50,7 @@ xfail:
     reason: >-
       coremltools has no translation for new_ones and &, which build the causal mask, nor for the
       alias that a slice of all logits becomes. The recipe coreml-decompose replaces all three.
+    link: https://github.com/apple/coremltools/pull/2668
 
   - model: [bert, gpt2, gpt2_decode_tiny]
     exporter: trace
@@ -56,3 +60,4 @@ xfail:
     reason: >-
       coremltools has no translation for new_ones, with which transformers starts the attention
       mask. The recipe coreml-new-ones registers one.
+    link: https://github.com/apple/coremltools/pull/2668

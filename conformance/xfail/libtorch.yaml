@@ -7,6 +7,7 @@ xfail:
     stage: load
     match: torchvision::nms
     reason: LibTorch does not have torchvision's ops. The recipe torchvision-ops loads their library.
+    link: https://github.com/pytorch/vision/issues/5697
 
   - model: [mask_rcnn, faster_rcnn]
     exporter: trace
@@ -14,6 +15,7 @@ xfail:
     stage: load
     match: torchvision::nms
     reason: LibTorch does not have torchvision's ops. The recipe torchvision-ops loads their library.
+    link: https://github.com/pytorch/vision/issues/5697
 
   - model: vit
     exporter: trace
@@ -34,6 +36,7 @@ xfail:
     reason: >-
       TorchScript tries to compile transformers' config class, whose generated __init__ has no
       source.
+    link: https://github.com/huggingface/transformers/issues/13176
 
   # No `match`: which part of the class it refuses first differs between versions.
   - model: bert
@@ -44,6 +47,7 @@ xfail:
     reason: >-
       TorchScript cannot compile transformers' classes: the config's generated __init__ has no
       source, and annotations such as set[str] have no TorchScript type.
+    link: https://github.com/huggingface/transformers/issues/5067
 
   - model: mask_rcnn
     exporter: trace

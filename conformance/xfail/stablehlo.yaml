@@ -8,6 +8,7 @@ xfail:
     reason: >-
       torch.export cannot follow torchvision's batched_nms, which branches on the number of boxes.
       The recipe static-rcnn gives the model fixed shapes.
+    link: https://github.com/pytorch/pytorch/issues/138026
 
   - model: mask_rcnn
     exporter: onnx-legacy
@@ -36,6 +37,7 @@ xfail:
       torch-mlir has no StableHLO lowering for the FPN's nearest-neighbour upsampling; its message
       blames the constant that holds the size. From export, the recipe decompose-upsampling replaces
       it.
+    link: https://github.com/llvm/torch-mlir/issues/3821
 
   - model: vit
     exporter: onnx-legacy
@@ -45,6 +47,7 @@ xfail:
     reason: >-
       ONNX's shape inference finds no rank for the reshape that splits query, key and value.
       torch-mlir imports that tensor with rank 0, and then cannot transpose it.
+    link: https://github.com/llvm/torch-mlir/issues/3593
 
   - model: bert
     exporter: export
@@ -64,6 +67,7 @@ xfail:
     reason: >-
       torch's decomposition of scaled_dot_product_attention gives its result other strides than the
       op's, which breaks the view that follows. The recipe reshape-views avoids it.
+    link: https://github.com/pytorch/pytorch/issues/136543
 
   - model: gpt2_decode_tiny
     exporter: onnx-legacy

@@ -8,6 +8,7 @@ xfail:
     reason: >-
       torch.export cannot follow torchvision's batched_nms, which branches on the number of boxes.
       The recipe static-rcnn gives the model fixed shapes.
+    link: https://github.com/pytorch/pytorch/issues/138026
 
   - model: mask_rcnn
     exporter: onnx-legacy
@@ -71,6 +72,7 @@ xfail:
     reason: >-
       torch-mlir leaves an arith.constant in the module, which a TOSA file cannot hold. The recipe
       tosa-constants converts it.
+    link: https://github.com/llvm/llvm-project/pull/168370
 
   - model: vit
     exporter: onnx-legacy
@@ -80,6 +82,7 @@ xfail:
     reason: >-
       ONNX's shape inference finds no rank for the reshape that splits query, key and value.
       torch-mlir imports that tensor with rank 0, and then cannot transpose it.
+    link: https://github.com/llvm/torch-mlir/issues/3593
 
   - model: [bert, bert_base]
     exporter: export
@@ -99,6 +102,7 @@ xfail:
     reason: >-
       torch's decomposition of scaled_dot_product_attention gives its result other strides than the
       op's, which breaks the view that follows. The recipe reshape-views avoids it.
+    link: https://github.com/pytorch/pytorch/issues/136543
 
   - model: bert
     exporter: onnx
