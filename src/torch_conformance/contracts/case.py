@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 from torch_conformance.contracts.tolerance import Tolerance
@@ -21,6 +23,20 @@ class Inputs:
         self.kwargs = kwargs
 
 
+class Previous:
+    """In an input set, stands for a part of the outputs of the set before it, such as a cache.
+
+    `Previous(1)` is `outputs[1]`, and `Previous("cache", 0)` is `outputs["cache"][0]`. Eager
+    PyTorch is given its own outputs, and a backend its own.
+    """
+
+    def __init__(self, *path: str | int) -> None:
+        self.path = path
+
+    def __repr__(self) -> str:
+        return f"Previous({', '.join(map(repr, self.path))})"
+
+
 @dataclass(frozen=True)
 class Case:
     """A model with more to say than `(module, args, kwargs)` can."""
@@ -30,7 +46,8 @@ class Case:
     inputs: Sequence[Inputs]
     #: For `shapes: dynamic`: by parameter name, the dimensions that vary and what each is called.
     #: `{"input_ids": {0: "batch", 1: "sequence"}}`. Dimensions of one name vary together.
-    dynamic: Mapping[str, Mapping[int, str]] = field(default_factory=dict)
+    #: `torch.export.Dim("sequence", min=1, max=512)` in place of a name gives it a range.
+    dynamic: Mapping[str, Mapping[int, str | torch.export.Dim]] = field(default_factory=dict)
     #: Input sets of other sizes, for `shapes: dynamic`. Derived from `inputs` when empty.
     resized: Sequence[Inputs] = ()
     tolerance: Tolerance | None = None
@@ -39,6 +56,10 @@ class Case:
     compare: Callable[[Any, Any], None] | None = None
     #: Shown in the result, such as which weights were loaded.
     notes: Sequence[str] = ()
+    #: A function that yields real inputs, each as `Inputs` or as `(Inputs, target)`.
+    samples: Callable[[], Iterable[Inputs | tuple[Inputs, Any]]] | None = None
+    #: A number for one sample's outputs and its target, or eager's outputs where it has none.
+    metric: Callable[[Any, Any], float] | None = None
 
 
 def as_case(returned: object) -> Case:
@@ -67,11 +88,36 @@ def as_case(returned: object) -> Case:
         )
     if not isinstance(case.module, torch.nn.Module):
         raise InvalidModel(f"the model must be a torch.nn.Module, not {type(case.module).__name__}")
-    listed = isinstance(case.inputs, Sequence) and all(isinstance(x, Inputs) for x in case.inputs)
-    if not listed or not case.inputs:
+    if not _is_list_of(case.inputs, Inputs) or not case.inputs:
         raise InvalidModel("Case.inputs must be a list of one or more Inputs(...)")
-    if not isinstance(case.tolerance, Tolerance | None):
+    if not _is_list_of(case.resized, Inputs):
+        raise InvalidModel("Case.resized must be a list of Inputs(...)")
+    if not isinstance(case.dynamic, Mapping) or not all(
+        isinstance(axes, Mapping) and _is_list_of(list(axes), int) for axes in case.dynamic.values()
+    ):
+        raise InvalidModel('Case.dynamic must look like {"input_ids": {0: "batch"}}')
+    for name in ("compare", "samples", "metric"):
+        if (value := getattr(case, name)) is not None and not callable(value):
+            raise InvalidModel(f"Case.{name} must be a function, not {type(value).__name__}")
+    if case.metric and not case.samples:
+        raise InvalidModel("Case.metric is measured on Case.samples, and there are none")
+    _check_tolerance(case.tolerance)
+    notes = [case.notes] if isinstance(case.notes, str) else case.notes
+    if not _is_list_of(notes, str):
+        raise InvalidModel(f"Case.notes must be a list of strings, not {notes!r:.80}")
+    # A file's name may hold bytes that are no text, and that no result could be stored with.
+    return replace(case, notes=[note.encode(errors="replace").decode() for note in notes])
+
+
+def _is_list_of(values: object, kind: type) -> bool:
+    return isinstance(values, Sequence) and all(isinstance(value, kind) for value in values)
+
+
+def _check_tolerance(tolerance: object) -> None:
+    if not isinstance(tolerance, Tolerance | None):
         raise InvalidModel("Case.tolerance must be a Tolerance(rtol=..., atol=...)")
-    if isinstance(case.notes, str):
-        return replace(case, notes=[case.notes])
-    return case
+    for name, limit in vars(tolerance or Tolerance()).items():
+        if limit is not None and not (isinstance(limit, Real) and 0 <= float(limit) < math.inf):
+            raise InvalidModel(
+                f"Case.tolerance: {name} must be a finite number, 0 or more, not {limit!r}"
+            )

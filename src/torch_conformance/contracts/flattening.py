@@ -3,6 +3,8 @@
 import copy
 import dataclasses
 import functools
+import inspect
+import itertools
 from collections import UserDict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -96,13 +98,24 @@ def with_tensors(template: Any, tensors: Sequence[torch.Tensor]) -> Any:
     return map_tensors(lambda _: next(supply), template)
 
 
-def path_name(path: Path) -> str:
+def path_name(path: Path, root: str = "output") -> str:
     """`output[0].boxes` for the path `(0, "boxes")`."""
-    return "output" + "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path)
+    return root + "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path)
 
 
 def input_tensors(inputs: Inputs) -> list[torch.Tensor]:
     return tensors_in((inputs.args, inputs.kwargs))
+
+
+def named_arguments(module: torch.nn.Module, inputs: Inputs) -> list[tuple[str, Any]]:
+    """Each argument with its parameter's name in `forward`. Those of `*args` share one."""
+    try:
+        parameters = list(inspect.signature(module.forward).parameters)
+    except ValueError:
+        # A scripted forward has a schema in place of a signature.
+        parameters = [one.name for one in module.forward.schema.arguments[1:]]  # type: ignore[attr-defined]
+    names = itertools.chain(parameters, itertools.repeat((parameters or ["args"])[-1]))
+    return [*zip(names, inputs.args, strict=False), *inputs.kwargs.items()]
 
 
 def with_input_tensors(inputs: Inputs, tensors: Sequence[torch.Tensor]) -> Inputs:

@@ -42,5 +42,6 @@ def limits_for(precision: str, *overrides: Tolerance | None) -> dict[str, float]
     """The defaults of `precision`, with each override laid over the ones before it."""
     limits = dict(DEFAULTS[precision])
     for override in filter(None, overrides):
-        limits |= {name: value for name in limits if (value := getattr(override, name)) is not None}
+        given = {name: getattr(override, name) for name in limits}
+        limits |= {name: float(value) for name, value in given.items() if value is not None}
     return limits

@@ -4,7 +4,7 @@ import os
 import random
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -15,30 +15,32 @@ import torch
 
 from torch_conformance.contracts.case import Case, Inputs
 from torch_conformance.contracts.exporter import Artifact, Subject
-from torch_conformance.contracts.flattening import (
-    Signature,
-    input_tensors,
-    tensors_in,
-    with_input_tensors,
-    with_tensors,
-)
+from torch_conformance.contracts.flattening import Signature, input_tensors, with_input_tensors
 from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.recipe import Point
-from torch_conformance.core.errors import Mismatch, StageFailure
+from torch_conformance.core.errors import Unavailable
 from torch_conformance.core.messages import describe, one_line
+from torch_conformance.core.record import Blocker
 from torch_conformance.core.vocabulary import Stage
+from torch_conformance.execution import caveats
+from torch_conformance.execution.changed_module import fitted_to, put_in_eval_mode
 from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.execution.program_recipes import export_with_recipes
 from torch_conformance.execution.route import Reference
+from torch_conformance.graph import sites
 from torch_conformance.graph.executed import executed_ops
-from torch_conformance.graph.sites import whole_stacks
 from torch_conformance.suite.matrix.cell import Cell
-from torch_conformance.tensors.comparison.outputs import Call
-from torch_conformance.tensors.reference.calls import reference_calls
+from torch_conformance.tensors.reference.blindness import weak_layers
+from torch_conformance.tensors.reference.calls import choose_calls
 from torch_conformance.tensors.reference.dynamic import Dimensions, dynamic_dimensions
 from torch_conformance.tensors.reference.eager import Eager, fresh
+from torch_conformance.tensors.reference.samples import record_samples, with_targets
+from torch_conformance.tensors.reference.state import Snapshot
 
 MAX_WARNINGS = 20
+#: The kind and the detail of the blocker that a random op is.
+RANDOM = "random numbers"
+PASS_IN = "no backend draws the same numbers: pass the noise in as an input"
 
 
 @dataclass
@@ -54,28 +56,39 @@ class Prepared:
     error: Exception | None = field(default=None, repr=False)
 
 
+@dataclass(frozen=True)
+class Original:
+    """The model before any recipe, and what it computes."""
+
+    eager: Eager
+    dimensions: Dimensions
+    reference: Reference
+
+
 def prepare(cell: Cell, job: Job, stages: Stages) -> Prepared:
     prepared = Prepared()
     try:
         stages.enter(Stage.BUILD)
-        prepared.case = case = _build(cell, job)
+        prepared.case = case = build(cell, job)
 
         stages.enter(Stage.REFERENCE)
-        eager = Eager(case.module, case.inputs[0])
-        dimensions = dynamic_dimensions(case) if cell.axes.shapes == "dynamic" else ()
-        calls = reference_calls(case, eager, dimensions, cell.axes.precision, job)
+        original = take_reference(cell, case, job)
 
         stages.enter(Stage.EXPORT)
-        eager, outputs = _with_recipes(cell, eager, calls[0])
-        prepared.reference = Reference(
-            calls, _nesting(eager, outputs), case.tolerance, case.compare
-        )
-        prepared.subject = _subject(eager, calls[0], outputs, dimensions)
+        changed = None
+        for recipe in cell.recipes_at(Point.MODULE):
+            changed = recipe.apply(case.module if changed is None else changed)
+        subject, reference = subject_for(original, changed)
+        prepared.subject, prepared.reference = subject, reference
+        snapshot = original.eager.snapshot if changed is None else Snapshot(changed)
         try:
-            prepared.artifact = _export(cell, prepared.subject, job)
+            artifact, warned = _export(cell, subject, job)
         finally:
             # Tracing calls the model, and an artifact may share its buffers.
-            eager.snapshot.restore()
+            snapshot.restore()
+        prepared.artifact = replace(artifact, ranges=subject.ranges)
+        found = [*caveats.of_warnings(warned), *reference.caveats]
+        prepared.reference = replace(reference, caveats=found)
         for op in executed_ops(prepared.subject, prepared.artifact):
             job.report("ops", op)
     except Exception as error:
@@ -83,7 +96,13 @@ def prepare(cell: Cell, job: Job, stages: Stages) -> Prepared:
     return prepared
 
 
-def _build(cell: Cell, job: Job) -> Case:
+def build(cell: Cell, job: Job) -> Case:
+    """The model in eval mode, on the cell's device and in its precision."""
+    if cell.axes.device == "cuda":
+        try:
+            torch.cuda.init()  # type: ignore[no-untyped-call]
+        except (RuntimeError, AssertionError) as error:
+            raise Unavailable(f"torch cannot use CUDA on this host: {describe(error)}") from error
     os.chdir(cell.source.folder)
     sys.path.insert(0, str(cell.source.folder))
     # A model that sets no seed still gets the same weights in every cell and every run.
@@ -92,12 +111,12 @@ def _build(cell: Cell, job: Job) -> Case:
     torch.manual_seed(0)
     # Python would take its bytecode for a file that is edited again within the same second.
     with mock.patch.object(sys, "dont_write_bytecode", True):
-        case = cell.source.load()
+        case = cell.source.load(dynamic=cell.axes.shapes == "dynamic")
     # Eager on one thread gives the same bits at any worker count, and leaves this process forkable.
     torch.set_num_threads(1)
     for note in case.notes:
         job.note(note)
-    if any(part.training for part in case.module.modules()) and _can_eval(case.module):
+    if any(part.training for part in case.module.modules()) and put_in_eval_mode(case.module):
         job.note("The model was in training mode, and was put in eval mode.")
     if cell.axes.device == "cuda":
         torch.backends.cuda.matmul.allow_tf32 = False
@@ -111,74 +130,86 @@ def _build(cell: Cell, job: Job) -> Case:
         ]
         return with_input_tensors(inputs, moved)
 
+    def samples() -> Iterator[tuple[Inputs, Any]]:
+        assert case.samples is not None
+        return ((place(inputs), target) for inputs, target in with_targets(case.samples()))
+
     return replace(
         case,
+        samples=samples if case.samples else None,
         module=case.module.to(cell.axes.device, dtype),
         inputs=[place(inputs) for inputs in case.inputs],
         resized=[place(inputs) for inputs in case.resized],
     )
 
 
-def _can_eval(module: torch.nn.Module) -> bool:
-    try:
-        module.eval()
-    except NotImplementedError:
-        # The module of an ExportedProgram has its mode baked in.
-        return False
-    return True
+def take_reference(cell: Cell, case: Case, job: Job) -> Original:
+    eager = Eager(case.module, case.inputs[0])
+    dimensions = dynamic_dimensions(case) if cell.axes.shapes == "dynamic" else Dimensions()
+    return Original(eager, dimensions, _reference(cell, case, eager, dimensions, job))
 
 
-def _with_recipes(cell: Cell, eager: Eager, first: Call) -> tuple[Eager, Any]:
-    """The module after its recipes, and what it returns for the first call."""
-    recipes = cell.recipes_at(Point.MODULE)
-    if not recipes:
-        return eager, first.expected
-    module = eager.module
-    for recipe in recipes:
-        module = recipe.apply(module)
-    try:
-        _can_eval(module)
-        changed = Eager(module, eager.template)
-        return changed, changed.once(first.inputs)
-    except Exception as error:
-        raise StageFailure(f"eager PyTorch fails after the recipes: {describe(error)}") from error
+def _reference(cell: Cell, case: Case, eager: Eager, dimensions: Dimensions, job: Job) -> Reference:
+    precision = cell.axes.precision
+    chosen = choose_calls(case, eager, dimensions, precision, job)
+    random_ops = sites.merged(
+        sites.place(Blocker(op=one.op, module=one.module, kind=RANDOM, detail=PASS_IN), one.frames)
+        for one in chosen.draws
+    )
+    reference = Reference(
+        chosen.calls,
+        tolerance=case.tolerance,
+        custom=case.compare,
+        metric=case.metric,
+        caveats=chosen.caveats,
+        random=random_ops,
+        repeats=chosen.repeats,
+    )
+    if not chosen.repeats:
+        job.note(f"The outputs cannot be compared, as {caveats.of_randomness(random_ops[0])}.")
+        return reference
+    reference = replace(reference, weak_layers=weak_layers(eager, chosen.calls))
+    if case.samples is None:
+        return reference
+    samples = record_samples(with_targets(case.samples()), eager, chosen, dimensions, precision)
+    if samples.skipped:
+        chosen.caveats.append(
+            f"{samples.skipped} samples have sizes that this cell does not take, and were left "
+            "out: they need dynamic shapes, along the dimensions in Case.dynamic."
+        )
+    return replace(reference, samples=samples)
 
 
-def _nesting(eager: Eager, outputs: Any) -> Callable[[Sequence[torch.Tensor]], Any]:
-    """What turns a backend's flat outputs into the unchanged model's."""
-    count = len(tensors_in(outputs))
-    restore = getattr(eager.module, "restore_outputs", lambda nested: nested)
-
-    def nest(tensors: Sequence[torch.Tensor]) -> Any:
-        if len(tensors) != count:
-            raise Mismatch(f"structure differs: {len(tensors)} outputs, eager gives {count}")
-        return restore(with_tensors(outputs, tensors))
-
-    return nest
-
-
-def _subject(eager: Eager, first: Call, outputs: Any, dimensions: Dimensions) -> Subject:
-    inputs = fresh(first.inputs)
+def subject_for(original: Original, changed: torch.nn.Module | None) -> tuple[Subject, Reference]:
+    """What to export, and to compare it with. `changed` is the module after its recipes, if any."""
+    dimensions = original.dimensions
+    eager, reference, outputs = fitted_to(changed, original.eager, original.reference)
+    inputs = fresh(reference.calls[0].inputs)
     signature = Signature(with_input_tensors(eager.template, inputs), outputs)
-    return Subject(eager.module, signature, inputs, dimensions)
+    # The state that a recipe has made explicit comes last, and has no dynamic dimension.
+    axes = [*dimensions.axes, *[{}] * len(inputs)][: len(inputs)] if dimensions.axes else ()
+    return Subject(eager.module, signature, inputs, axes, ranges=dimensions.ranges), reference
 
 
-def _export(cell: Cell, subject: Subject, job: Job) -> Artifact:
-    with warnings.catch_warnings(record=True) as caught, whole_stacks():
+def _export(cell: Cell, subject: Subject, job: Job) -> tuple[Artifact, list[str]]:
+    with warnings.catch_warnings(record=True) as caught, sites.whole_stacks():
         warnings.simplefilter("default")
         try:
-            return export_with_recipes(cell, subject, job)
+            artifact = export_with_recipes(cell, subject, job)
         finally:
-            _report_warnings(caught, job)
+            warned = _about_the_model(caught)
+            for text in warned[:MAX_WARNINGS]:
+                job.report("warnings", text)
+    return artifact, warned
 
 
-def _report_warnings(caught: Sequence[warnings.WarningMessage], job: Job) -> None:
-    about_the_model = []
+def _about_the_model(caught: Sequence[warnings.WarningMessage]) -> list[str]:
+    """Each warning in a line. All of them go to the log."""
+    lines = []
     for one in caught:
         print(warnings.formatwarning(one.message, one.category, one.filename, one.lineno), end="")
         if not issubclass(one.category, DeprecationWarning | FutureWarning | ResourceWarning):
             sentence = one_line(str(one.message)).split(". ")[0]
             place = f"{Path(one.filename).name}:{one.lineno}"
-            about_the_model.append(f"{one.category.__name__} at {place}: {sentence}")
-    for text in list(dict.fromkeys(about_the_model))[:MAX_WARNINGS]:
-        job.report("warnings", text)
+            lines.append(f"{one.category.__name__} at {place}: {sentence}")
+    return list(dict.fromkeys(lines))

@@ -3,34 +3,62 @@
 It needs only an artifact and the calls to match, so it serves a subgraph as it does a model.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
 
 import torch
 
 from torch_conformance.contracts.backend import Backend, Runner
 from torch_conformance.contracts.exporter import Artifact
-from torch_conformance.contracts.flattening import tensors_in
 from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.recipe import Point
 from torch_conformance.contracts.tolerance import Numerics, Tolerance
-from torch_conformance.core.errors import Mismatch
+from torch_conformance.core.record import Blocker
 from torch_conformance.core.vocabulary import Stage, Status
+from torch_conformance.execution import caveats
+from torch_conformance.execution.calling import Answer, answers
 from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.execution.program_recipes import with_program_recipes
 from torch_conformance.suite.matrix.cell import Cell
-from torch_conformance.tensors.comparison.outputs import Call, Rule, compare
-from torch_conformance.tensors.reference.eager import fresh
+from torch_conformance.tensors.comparison.outputs import Call, Finding, Rule, compare, merged
+from torch_conformance.tensors.comparison.summary import SampleSummary
+from torch_conformance.tensors.reference.blindness import Trial, blind_layers, describe_blindness
+from torch_conformance.tensors.reference.calls import NO_REPEAT
+from torch_conformance.tensors.reference.samples import SampleFile
+
+#: Stands in for `Backend.load`. It is given what `compile` returned, and the artifact.
+Loader: TypeAlias = Callable[[Backend, Any, Artifact, Job], Runner]
 
 
 @dataclass(frozen=True)
 class Reference:
+    """What a backend has to match."""
+
     calls: Sequence[Call]
     #: Turns the backend's flat outputs into the form of `Call.expected`.
     nest: Callable[[Sequence[torch.Tensor]], Any] = tuple
     tolerance: Tolerance | None = None
     custom: Callable[[Any, Any], None] | None = None
+    #: Where the model writes to an input, how many flat outputs are its own.
+    output_count: int | None = None
+    #: Further calls, made after `calls`, and the model's own measure of their results.
+    samples: SampleFile | None = None
+    metric: Callable[[Any, Any], float] | None = None
+    caveats: Sequence[str] = ()
+    weak_layers: Sequence[Trial] = ()
+    #: The ops that make the result random, and whether a seed makes it repeat all the same.
+    random: Sequence[Blocker] = ()
+    repeats: bool = True
+
+    def with_failed_sample(self, failure: Outcome) -> tuple["Reference", Outcome]:
+        """Without samples, but for one that failed: `failed_call` is then among the `calls`."""
+        at = (failure.failed_call or 0) - len(self.calls)
+        if self.samples is None or at < 0:
+            return replace(self, samples=None), failure
+        focused = replace(self, calls=[*self.calls, self.samples[at]], samples=None)
+        return focused, replace(failure, failed_call=len(self.calls))
 
 
 def rule_for(cell: Cell, reference: Reference, backend: Backend | None = None) -> Rule:
@@ -55,6 +83,7 @@ def route(
     job: Job,
     stages: Stages | None = None,
     until: Stage = Stage.COMPARE,
+    load: Loader | None = None,
 ) -> Outcome:
     """Stopping after `until`, which may be `convert` or `compile`, gives `converted`."""
     stages = stages or Stages()
@@ -76,46 +105,119 @@ def route(
             return Outcome(Status.CONVERTED, until)
 
         stages.enter(Stage.LOAD)
-        runner = backend.load(compiled, job)
-
-        stages.enter(Stage.RUN)
-        outputs = [_run(runner, call, artifact) for call in reference.calls]
-
-        stages.enter(Stage.COMPARE)
-        rule = rule_for(cell, reference, backend)
-        finding = compare(reference.calls, [reference.nest(flat) for flat in outputs], rule)
+        runner = load(backend, compiled, artifact, job) if load else backend.load(compiled, job)
     except Exception as error:
         return stages.outcome_of(error)
-    if finding.problem:
-        return Outcome(
-            Status.FAIL,
-            Stage.COMPARE,
-            finding.problem,
-            finding.comparison,
-            finding.call,
-            finding.kind,
+    return run_and_compare(cell, backend, runner, artifact, reference, job, stages)
+
+
+def run_and_compare(
+    cell: Cell,
+    backend: Backend,
+    runner: Runner,
+    artifact: Artifact,
+    reference: Reference,
+    job: Job,
+    stages: Stages | None = None,
+) -> Outcome:
+    stages, run = stages or Stages(), _Run(runner, reference, artifact.complex_as_real)
+    try:
+        stages.enter(Stage.RUN)
+        answered = list(itertools.islice(run.answers, len(reference.calls)))
+        if not reference.repeats:
+            return _random_outcome(reference, None, job)
+        rule = rule_for(cell, reference, backend)
+        of_samples = _compare_samples(run.answers, reference, rule)
+
+        stages.enter(Stage.COMPARE)
+        finding = _compare_calls(answered, reference, rule)
+        finding = merged(finding, of_samples) if of_samples else finding
+        if not finding.problem:
+            finding.comparison.caveats = _caveats(reference, rule)
+    except Exception as error:
+        return run.placed(stages.outcome_of(error))
+    return _outcome(finding, reference, backend, job)
+
+
+class _Run:
+    """A reference's calls and then its samples, made as their answers are asked for."""
+
+    def __init__(self, runner: Runner, reference: Reference, complex_as_real: bool) -> None:
+        self._reference = reference
+        self._current: tuple[int, Call] | None = None
+        self.answers = answers(
+            runner,
+            self._calls(),
+            output_count=reference.output_count,
+            complex_as_real=complex_as_real,
         )
+
+    def _calls(self) -> Iterator[Call]:
+        for item in enumerate(
+            itertools.chain(self._reference.calls, self._reference.samples or ())
+        ):
+            self._current = item
+            yield item[1]
+
+    def placed(self, outcome: Outcome) -> Outcome:
+        """With the call in which the runtime failed, where earlier ones went through."""
+        if outcome.stage is not Stage.RUN or not self._current or not self._current[0]:
+            return outcome
+        at, call = self._current
+        return replace(outcome, message=f"{outcome.message} ({call.label})", failed_call=at)
+
+
+def _compare_calls(answered: Sequence[Answer], reference: Reference, rule: Rule) -> Finding:
+    calls = [answer.call for answer in answered]
+    outputs = [reference.nest(answer.outputs) for answer in answered]
+    return compare(calls, outputs, rule, [answer.written for answer in answered])
+
+
+def _compare_samples(
+    answered: Iterable[Answer], reference: Reference, rule: Rule
+) -> Finding | None:
+    if reference.samples is None:
+        return None
+    summary, total = SampleSummary(reference.metric), compare([], [], rule)
+    for answer in answered:
+        outputs = reference.nest(answer.outputs)
+        finding = compare([answer.call], [outputs], rule, [answer.written])
+        summary.add(answer.call, outputs, finding)
+        total = merged(total, finding)
+    total.comparison.samples = summary.record(reference.samples.skipped)
+    return total
+
+
+def _caveats(reference: Reference, rule: Rule) -> list[str]:
+    found = list(reference.caveats)
+    if rule.custom is None:
+        found += caveats.of_offsets(reference.calls, rule)
+    if blind := blind_layers(reference.weak_layers, rule):
+        found.append(describe_blindness(blind))
+    return found
+
+
+def _outcome(finding: Finding, reference: Reference, backend: Backend, job: Job) -> Outcome:
+    comparison = finding.comparison
+    if finding.problem:
+        failure = Outcome(
+            Status.FAIL, Stage.COMPARE, finding.problem, comparison, finding.call, finding.kind
+        )
+        return _random_outcome(reference, failure, job) if reference.random else failure
+    for caveat in comparison.caveats:
+        job.note(caveat)
     if backend.out_of_reach():
         message = "not executed on this host; its emulation matches eager"
-        return Outcome(Status.CONVERTED, Stage.COMPARE, message, finding.comparison)
-    return Outcome(Status.PASS, Stage.COMPARE, comparison=finding.comparison)
+        return Outcome(Status.CONVERTED, Stage.COMPARE, message, comparison)
+    return Outcome(Status.PASS, Stage.COMPARE, comparison=comparison)
 
 
-def _run(runner: Runner, call: Call, artifact: Artifact) -> list[torch.Tensor]:
-    inputs = fresh(call.inputs)
-    if not artifact.complex_as_real:
-        return _own(runner(inputs))
-    outputs = _own(runner([torch.view_as_real(x) if x.is_complex() else x for x in inputs]))
-    for position, expected in enumerate(tensors_in(call.expected)[: len(outputs)]):
-        if expected.is_complex() and outputs[position].shape == (*expected.shape, 2):
-            outputs[position] = torch.view_as_complex(outputs[position])
-    return outputs
-
-
-def _own(outputs: Sequence[torch.Tensor | None]) -> list[torch.Tensor]:
-    """Copies, because a runtime may reuse its buffers in the next call."""
-    tensors = [output for output in outputs if output is not None]
-    for output in tensors:
-        if not isinstance(output, torch.Tensor):
-            raise Mismatch(f"structure differs: a {type(output).__name__} in place of a tensor")
-    return fresh(tensors)
+def _random_outcome(reference: Reference, failure: Outcome | None, job: Job) -> Outcome:
+    """No backend draws PyTorch's random numbers, even from the same seed."""
+    for blocker in reference.random:
+        job.report("blockers", blocker)
+    cause = caveats.of_randomness(reference.random[0])
+    if failure:
+        return replace(failure, message=f"{failure.message}; {cause}")
+    message = f"{NO_REPEAT}: {cause}. Every stage up to run succeeded"
+    return Outcome(Status.INVALID, Stage.REFERENCE, message)

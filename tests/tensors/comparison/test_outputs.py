@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from torch_conformance import Numerics, Tolerance
+from torch_conformance.tensors.comparison.call import Tie
 from torch_conformance.tensors.comparison.outputs import Call, Rule, compare
 
 NAN, INF = float("nan"), float("inf")
@@ -121,3 +122,50 @@ def test_a_models_own_rule_decides_about_values():
     assert problem(VALUES + 1, VALUES, custom=same_class) is None
     assert "another class" in problem(-VALUES, VALUES, custom=same_class)
     assert "returned False" in problem(-VALUES, VALUES, custom=torch.allclose)
+
+
+def test_many_detections_are_paired_whatever_their_order():
+    generator = torch.Generator().manual_seed(0)
+    boxes, scores = torch.rand(8000, 4, generator=generator), torch.zeros(8000)
+    # Padding: many rows that are all alike.
+    boxes[:2000] = 0
+    order = torch.randperm(8000, generator=generator)
+    shuffled = {"boxes": boxes[order] * (1 + 1e-5 * boxes.flip(1)), "scores": scores}
+    assert problem(shuffled, {"boxes": boxes, "scores": scores}) is None
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("layout", [lambda rows: rows, lambda rows: rows.T[None]])
+def test_large_columns_hide_no_error_in_small_ones(dtype, layout):
+    precise = VALUES[:, :5].sigmoid() * t([640, 640, 640, 640, 1])
+    zeroed = precise * t([1, 1, 1, 1, 0])
+    good, bad, precise = layout(precise * 1.0003).to(dtype), layout(zeroed), layout(precise)
+    assert problem(good, precise.to(dtype), precise) is None
+    assert problem(bad.to(dtype), precise.to(dtype), precise).startswith("values differ")
+    assert problem(bad, precise, numerics=Numerics("float16")).startswith("values differ")
+
+
+def test_the_limit_that_is_recorded_is_the_one_that_decides():
+    eager = (VALUES * 1.002).half()
+    call = Call("input set 1", [], eager, VALUES)
+    limit = compare([call], [eager], Rule()).comparison.tolerance["relative_l2"]
+    assert 6e-3 < limit < 8e-3
+    for share, matches in ((0.9, True), (1.1, False)):
+        found = compare([call], [(eager.float() * (1 + share * limit)).half()], Rule())
+        assert found.comparison.matches == matches
+    assert f"limit {limit:.1e}" in found.problem
+
+
+def test_a_tightened_tolerance_holds_at_a_reduced_precision():
+    actual, eager = (VALUES * 1.001).half(), VALUES.half()
+    assert problem(actual, eager, VALUES) is None
+    assert problem(actual, eager, VALUES, tolerances=[Tolerance(1e-6, 1e-6, 1e-6)]) is not None
+
+
+@pytest.mark.parametrize(
+    ("indices", "matches"), [([3, 2, 0], True), ([3, 0, 0], False), ([3, 4, 0], False)]
+)
+def test_any_order_of_a_tie_is_right_and_nothing_else(indices, matches):
+    tie = Tie(t([False, True, True]), keys=t([1.0, 1, 1, 5, 0]), axis=0)
+    call = Call("", [], t([3, 0, 1]), ties={(): tie})
+    assert compare([call], [t(indices)], Rule()).comparison.matches == matches

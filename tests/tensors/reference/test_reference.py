@@ -49,7 +49,7 @@ def test_the_models_own_fault_is_invalid(run_cell, source, stage, words):
         model("return x.sum()", "torch.arange(6),"),
         model("return x + 1", "torch.zeros(3),"),
         model("return self.e(x)", "torch.tensor([[4, 4]]),", init="self.e = nn.Embedding(5, 2)"),
-        model("return x.add_(1) * y", "torch.randn(3), torch.randn(3)", "x, y"),
+        model("return x.add_(1), y * x", "torch.randn(3), torch.randn(3)", "x, y"),
         model("return {'x': x * 2, 'none': None, 'rank': x.ndim}"),
         model("return y * 2", "torch.randn(3), torch.randn(3)", "unused, y"),
         model("return self.drop(x)", init="self.drop = nn.Dropout()"),
@@ -58,10 +58,10 @@ def test_the_models_own_fault_is_invalid(run_cell, source, stage, words):
         model("return x * 2", init="self.part = torch.jit.script(nn.BatchNorm1d(4))"),
     ],
 )
-def test_a_sound_model_passes_on_two_input_sets(run_cell, source):
+def test_a_sound_model_passes_on_derived_input_sets(run_cell, source):
     result = run_cell(source, *ROUTE)
     assert (result.status, result.message) == ("pass", "")
-    assert result.comparison.calls == 2
+    assert result.comparison.calls >= 3
 
 
 @pytest.mark.parametrize("inputs", ["torch.randn(3, 4),", "torch.rand(3, 4),", "torch.ones(4),"])
@@ -130,7 +130,7 @@ def test_bfloat16_tensors_cross_into_onnx_runtime(run_cell):
 @pytest.mark.parametrize("route", [ROUTE, ("onnx", "onnxruntime"), ("export", "linalg")])
 def test_one_export_runs_at_several_sizes(run_cell, route):
     result = run_cell(LINEAR, *route, shapes="dynamic")
-    assert (result.status, result.comparison.calls) == ("pass", 4)
+    assert (result.status, result.comparison.calls) == ("pass", 6)
 
 
 def test_a_size_that_the_exporter_froze_is_caught(run_cell):

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from torch_conformance.contracts.flattening import Path
+from torch_conformance.contracts.flattening import Path, tensors_in
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,15 @@ class Call:
     names: Sequence[str] = ()
     #: False where the values were derived, and not given by the user.
     given: bool = True
+    #: Derived at the edge of what the model takes, which is past the range of float16.
+    extreme: bool = False
+    #: For one of `Case.samples`: its number from 1, and what it gives for `Case.metric`.
+    sample: int | None = None
+    target: Any = None
 
     def input_name(self, position: int) -> str:
         return f"input {self.names[position] if position < len(self.names) else position}"
+
+    def results(self) -> list[torch.Tensor]:
+        """The flat outputs, and then the inputs that were written to."""
+        return [*tensors_in(self.expected), *self.written.values()]

@@ -10,6 +10,7 @@ Outputs = Mapping[Path, torch.Tensor]
 #: How many neighbours on each side a row is compared with, and how often those left over are.
 WINDOW = 64
 ROUNDS = 16
+CHUNK = 2048
 
 
 def in_order_of(expected: Outputs, actual: Outputs) -> dict[Path, torch.Tensor]:
@@ -44,9 +45,8 @@ def _nearest_rows(expected: torch.Tensor, actual: torch.Tensor) -> torch.Tensor:
         # The row of the same rank comes first, so that equal rows do not all choose one partner.
         offsets = torch.arange(-WINDOW, WINDOW + 1)
         near = (ranks[:, None] + offsets[offsets.abs().argsort()]).clamp(0, len(rows) - 1)
-        distances = torch.stack(
-            [(expected[rows] - actual[free[one]]).abs().sum(1) for one in near.T], dim=1
-        )
+        parts = zip(expected[rows].split(CHUNK), free[near].split(CHUNK), strict=True)
+        distances = torch.cat([(one[:, None] - actual[at]).abs().sum(2) for one, at in parts])
         distance, choice = distances.min(1)
         chosen = near[ranks, choice]
         # Of the rows that chose one partner, the closest gets it.

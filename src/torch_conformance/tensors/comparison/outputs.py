@@ -20,7 +20,16 @@ from torch_conformance.tensors.comparison.limits import Limits, Rule, limits_of
 from torch_conformance.tensors.comparison.tensors import dense, is_inexact, same
 from torch_conformance.tensors.comparison.values import widened
 
-__all__ = ["Call", "Finding", "Rule", "changes", "compare", "limits_of_calls", "tensors_by_path"]
+__all__ = [
+    "Call",
+    "Finding",
+    "Rule",
+    "changes",
+    "compare",
+    "limits_of_calls",
+    "merged",
+    "tensors_by_path",
+]
 
 Outputs = dict[Path, torch.Tensor]
 
@@ -40,15 +49,17 @@ def compare(
     calls: Sequence[Call],
     actuals: Sequence[Any],
     rule: Rule,
-    written: Sequence[Mapping[int, torch.Tensor]] = (),
+    written: Sequence[Mapping[int, Sequence[torch.Tensor]]] = (),
 ) -> Finding:
-    """`written` has, for each call, the backend's values for `Call.written`."""
+    """`written` has, for each call, the tensors that may hold each of `Call.written`."""
     found: list[tuple[int, Difference]] = []
     all_limits = limits_of_calls(calls, rule)
     for at, (call, actual, limits) in enumerate(zip(calls, actuals, all_limits, strict=True)):
         found += [(at, one) for one in _differences(call, actual, limits, rule)]
     for at, (call, values) in enumerate(zip(calls, written, strict=False)):
         found += [(at, _write_difference(call, *item, rule)) for item in values.items()]
+    if rule.numerics.precision != "float32":
+        found = [item for item in found if not calls[item[0]].extreme]
     # A lost write explains what goes wrong in later calls.
     found.sort(key=lambda item: item[0])
 
@@ -75,6 +86,26 @@ def compare(
     at, one = wrong
     details = "; ".join(filter(None, [calls[at].label, one.excess]))
     return Finding(comparison, f"{one.problem} ({details})", at, one.kind)
+
+
+def merged(first: Finding, second: Finding) -> Finding:
+    """As if the calls of `second` had followed those of `first` in one comparison."""
+    one, other = first.comparison, second.comparison
+    worst = max(one, other, key=lambda side: -1 if side.max_error is None else side.max_error)
+    deciding = max(first, second, key=lambda side: side.comparison.relative_l2 or -1)
+    deciding = first if first.problem else second if second.problem else deciding
+    comparison = deciding.comparison.model_copy(
+        update={
+            "calls": one.calls + other.calls,
+            "max_error": worst.max_error,
+            "where": worst.where,
+            "relative_l2": _largest([one.relative_l2, other.relative_l2]),
+            "eager_relative_l2": _largest([one.eager_relative_l2, other.eager_relative_l2]),
+            "samples": other.samples,
+        }
+    )
+    call = first.call if first.problem or second.call is None else one.calls + second.call
+    return replace(deciding, comparison=comparison, call=call)
 
 
 def limits_of_calls(calls: Sequence[Call], rule: Rule) -> list[dict[Path, Limits]]:
@@ -165,16 +196,20 @@ def _sorts_alike(actual: torch.Tensor, expected: torch.Tensor, tie: Tie) -> bool
     return same(picked[0][tie.open], picked[1][tie.open]) and not repeats.any()
 
 
-def _write_difference(call: Call, position: int, actual: torch.Tensor, rule: Rule) -> Difference:
+def _write_difference(
+    call: Call, position: int, candidates: Sequence[torch.Tensor], rule: Rule
+) -> Difference:
+    """The first candidate is the input itself, after the call."""
     name, expected = call.input_name(position), dense(call.written[position].cpu())
     limits = limits_of(expected, rule, call.precise_written.get(position))
-    one = difference(name, dense(actual.cpu()), expected, limits)
-    if one.problem is None:
-        return one
-    if same(actual.cpu(), call.inputs[position].cpu()):
+    found = [difference(name, dense(one.cpu()), expected, limits) for one in candidates]
+    if matching := [one for one in found if one.problem is None]:
+        return matching[0]
+    if same(candidates[0], call.inputs[position]):
         problem = f"the write to {name} is lost: it is neither made in place nor returned"
-        return replace(one, problem=problem, excess="", kind=Failure.INPUT_WRITE)
-    return replace(one, problem=f"{one.problem} after its write")
+        return replace(found[0], problem=problem, excess="", kind=Failure.INPUT_WRITE)
+    problem = f"{found[0].problem}, after the write to it"
+    return replace(found[0], problem=problem, kind=Failure.INPUT_WRITE)
 
 
 def _by_custom_rule(

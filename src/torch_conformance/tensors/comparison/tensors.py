@@ -1,5 +1,7 @@
 """Small facts about tensors, which every kind of comparison needs."""
 
+from collections.abc import Sequence
+
 import torch
 
 #: At a reduced precision, a backend may be off by this many times what eager loses.
@@ -27,3 +29,7 @@ def same(first: torch.Tensor, second: torch.Tensor) -> bool:
     return torch.equal(first, second) or bool(
         ((first == second) | (first.isnan() & second.isnan())).all()
     )
+
+
+def all_same(first: Sequence[torch.Tensor], second: Sequence[torch.Tensor]) -> bool:
+    return len(first) == len(second) and all(map(same, first, second))

@@ -1,0 +1,93 @@
+"""The calls of a cell with dynamic shapes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from torch_conformance.core.errors import InvalidModel
+from torch_conformance.tensors.comparison.call import Call
+from torch_conformance.tensors.reference.derivation import Rejected, accepted
+from torch_conformance.tensors.reference.dynamic import Dimensions, Sizes
+from torch_conformance.tensors.reference.eager import Eager
+
+#: The end of a range is not run where that would take more multiplications than this.
+MAX_WORK = 1e12
+MAX_INPUT_ELEMENTS = 1 << 26
+
+
+def at_other_sizes(
+    eager: Eager,
+    calls: Sequence[Call],
+    resized: Sequence[Call],
+    dimensions: Dimensions,
+    caveats: list[str],
+) -> list[Call]:
+    """`calls` and the model's own `resized` ones, with an example for the export and more sizes."""
+    own = dimensions.sizes(calls[0].inputs)
+    sets = [call.inputs for call in calls if not call.extreme]
+    # Exporters take a size of 1 for a constant.
+    example = {name: dimensions.clamped(name, max(size, 2)) for name, size in own.items()}
+    found = list(calls)
+    if example != own:
+        inputs = dimensions.resized(sets, example)
+        found = eager.replay([replace(calls[0], label=dimensions.label(inputs), inputs=inputs)])
+        found += [replace(c, label=f"{c.label}, {dimensions.label(c.inputs)}") for c in calls]
+    found += resized
+
+    def tested() -> list[Sizes]:
+        return [dimensions.sizes(call.inputs) for call in found]
+
+    def add(sizes: Sizes) -> str | None:
+        """Why there is no call of these sizes, if there is none."""
+        if sizes in tested():
+            return None
+        # Rows of several sets may not go together, where the first set's own do.
+        for pool in (sets, sets[:1]):
+            inputs = dimensions.resized(pool, sizes)
+            try:
+                found.append(accepted(eager, calls[0], inputs, dimensions.label(inputs)))
+                return None
+            except Rejected as rejection:
+                reason = str(rejection)
+        return reason
+
+    if not resized:
+        cheap = not (eager.observation and eager.observation.costly)
+        for sizes in dimensions.other_sizes(example, each_alone=cheap):
+            add(sizes)
+        if all(sizes == example for sizes in tested()):
+            add({name: dimensions.clamped(name, 2 * size) for name, size in example.items()})
+    for name, end in dimensions.ends():
+        if any(sizes[name] == end for sizes in tested()):
+            continue
+        untested = f"{name}={end}, an end of its range, was not tested"
+        if _too_large(eager, calls[0], dimensions, name, end):
+            caveats.append(f"{untested}: it is too large. Give it in Case.resized.")
+        elif reason := add(own | {name: end}):
+            # Its size may be tied to that of another dimension.
+            if not resized and len(own) == 1:
+                raise InvalidModel(f"Case.dynamic allows {name}={end}, but {reason}")
+            caveats.append(f"{untested}: {reason}.")
+    if all(sizes == example for sizes in tested()):
+        raise InvalidModel(
+            "eager PyTorch takes no input of another size: declare the dimensions that vary in "
+            "Case.dynamic, or give such inputs in Case.resized"
+        )
+    caveats += [
+        f"The dimension {name} was tested at the size {size} only."
+        for name, size in example.items()
+        if all(sizes[name] == size for sizes in tested())
+    ]
+    return found
+
+
+def _too_large(eager: Eager, call: Call, dimensions: Dimensions, name: str, size: int) -> bool:
+    growth = size / max(dimensions.sizes(call.inputs)[name], 1)
+    elements = sum(
+        tensor.numel() * growth ** list(axes.values()).count(name)
+        for tensor, axes in zip(call.inputs, dimensions.axes, strict=True)
+    )
+    seen = eager.observation
+    # Attention's scores grow with the square of a length.
+    squares = size**2 if seen and seen.attends else 0
+    too_much = max(elements, squares) > MAX_INPUT_ELEMENTS
+    return too_much or bool(seen and seen.work * growth > MAX_WORK)

@@ -1,0 +1,205 @@
+"""Other values for one input tensor."""
+
+from collections.abc import Callable, Iterator
+from typing import TypeAlias
+
+import torch
+
+from torch_conformance.tensors.comparison.tensors import is_inexact
+
+Change: TypeAlias = Callable[[torch.Tensor, torch.Generator], torch.Tensor]
+#: Each input varies in this many directions. The last goes to extremes.
+DIRECTIONS = 3
+
+
+def variations(tensor: torch.Tensor, direction: int, seed: int) -> Iterator[torch.Tensor]:
+    """Boldest first. The later ones serve a model that rejects those."""
+    if tensor.layout != torch.strided or tensor.is_quantized or not tensor.numel():
+        return
+    original = tensor.cpu()
+    if _is_mask(original):
+        changes = _MASKS
+    elif is_inexact(original):
+        changes = _FLOATS
+    else:
+        changes, original = _INTEGERS, original.long()
+    for change in changes[direction]:
+        generator = torch.Generator().manual_seed(seed * DIRECTIONS + direction)
+        changed = change(original, generator).to(tensor.device, tensor.dtype)
+        if not torch.equal(changed, tensor):
+            yield changed
+
+
+def _is_mask(tensor: torch.Tensor) -> bool:
+    """Zeros and ones. In floats, both must occur, or zeros beside minus infinity."""
+    if tensor.is_complex():
+        return False
+    if not tensor.is_floating_point():
+        return bool(((tensor == 0) | (tensor == 1)).all())
+    return bool(((tensor == 0) | (tensor == 1) | (tensor < -1e3)).all()) and (
+        len(tensor.unique()) == 2
+    )
+
+
+def _moved(tensor: torch.Tensor, values: torch.Tensor) -> torch.Tensor:
+    """Take `values`, but keep infinities, and a column of whole numbers that holds indices."""
+    keep = ~tensor.isfinite() | ~values.isfinite()
+    if tensor.ndim == 2 and not tensor.is_complex():
+        whole_columns = (tensor == tensor.round()).all(dim=0)
+        if len(tensor) > 1 or tensor.dtype not in (torch.float16, torch.bfloat16):
+            keep = keep | (whole_columns & (whole_columns.sum() == 1) & (tensor.shape[1] > 1))
+    return torch.where(keep, tensor, values)
+
+
+def _scaled(tensor: torch.Tensor, generator: torch.Generator, factor: float) -> torch.Tensor:
+    noise = torch.rand(tensor.shape, generator=generator)
+    if (tensor == tensor.flatten()[0]).all():
+        return factor * (0.2 + 0.4 * noise) * (tensor if tensor.any() else 1)
+    # The noise is slight, so that values that were in order, such as a box's corners, stay so.
+    return tensor * factor * (1 + 0.04 * noise)
+
+
+def _stretched(tensor: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
+    return _moved(tensor, _scaled(tensor, generator, 2.5))
+
+
+def _other_side(tensor: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
+    """A wider range whose mean has the other sign, to take the other arm of a branch."""
+    values = _scaled(tensor, generator, 2.5)
+    if tensor.is_complex() or ((tensor > 0).any() and (tensor < 0).any()) or not tensor.any():
+        return _moved(tensor, -values if tensor.any() else values)
+    return _moved(tensor, values - 2 * values[values.isfinite()].mean())
+
+
+def _small(tensor: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
+    """In another order, and all of one sign: positive, unless all were negative."""
+    values = _scaled(_shuffled(tensor, generator), generator, 0.3)
+    if not tensor.is_complex() and (tensor > 0).any():
+        values = values.abs()
+    return _moved(tensor, values if tensor.any() else -values)
+
+
+def _large_with_zero(tensor: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
+    values = _large(tensor, generator).flatten()
+    values[torch.randint(len(values), (), generator=generator)] = 0
+    return _moved(tensor, values.reshape(tensor.shape))
+
+
+def _large(tensor: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
+    return _moved(tensor, _scaled(_shuffled(tensor, generator), generator, 6.0))
+
+
+def _shrunk(tensor: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
+    return _moved(tensor, _scaled(tensor, generator, 0.6))
+
+
+def _shuffled(tensor: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
+    order = torch.randperm(tensor.numel(), generator=generator)
+    return tensor.flatten()[order].reshape(tensor.shape)
+
+
+def _between(tensor: torch.Tensor, generator: torch.Generator, low: int, high: int) -> torch.Tensor:
+    """The first value is `high`, where there is room for any."""
+    if low > high:
+        return tensor
+    shares = torch.rand(tensor.numel(), generator=generator, dtype=torch.float64)
+    values = (low + shares * (high - low + 1)).floor().long().clamp(low, high)
+    values[0] = high
+    return values.reshape(tensor.shape)
+
+
+def _lower(tensor: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
+    """A smaller maximum, and a zero unless there was one."""
+    low, high = int(tensor.min()), int(tensor.max()) - 1
+    values = _between(tensor, generator, min(low, 1) if low else 1, high).flatten().clone()
+    if tensor.all() and len(values) > 1:
+        values[-1] = 0
+    return values.reshape(tensor.shape)
+
+
+def _lower_without_zero(tensor: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
+    return _between(tensor, generator, 1, int(tensor.max()) - 1)
+
+
+def _higher(tensor: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
+    high = min(int(tensor.max()) + 1, torch.iinfo(torch.int64).max)
+    return _between(tensor, generator, max(int(tensor.min()), high // 2), high)
+
+
+def _upper_half(tensor: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
+    low, high = int(tensor.min()), int(tensor.max())
+    return _between(tensor, generator, (low + high + 1) // 2, high)
+
+
+def _resampled(tensor: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
+    """Only values that occur, for ids whose range has gaps."""
+    return tensor.take(torch.randint(tensor.numel(), tensor.shape, generator=generator))
+
+
+def _in_order(tensor: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
+    """Ascending between the same ends, as offsets must be."""
+    values = _between(tensor, generator, int(tensor.min()), int(tensor.max())).flatten()
+    values[-1] = tensor.min()
+    return values.sort().values.reshape(tensor.shape)
+
+
+def _shifted(tensor: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
+    """Distinct values stay distinct."""
+    return tensor - 1 if tensor.min() > 0 else tensor + 1
+
+
+def _least(tensor: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
+    return torch.full_like(tensor, min(int(tensor.min()), 0))
+
+
+def _flipped(mask: torch.Tensor, where: torch.Tensor) -> torch.Tensor:
+    """Each row's first value throughout, but the other one `where`.
+
+    A row that keeps its first value is not wholly masked, whichever value means masked.
+    """
+    rows = torch.atleast_1d(mask)
+    low, high = (rows.min(), rows.max()) if rows.is_floating_point() else (0, 1)
+    return torch.where((rows[..., :1] == high) != where, high, low).reshape(mask.shape)
+
+
+def _other_lengths(mask: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
+    rows = torch.atleast_1d(mask)
+    width = rows.shape[-1]
+    if width == 1:
+        return _flipped(mask, torch.arange(rows.numel()).reshape(rows.shape) % 2 == 0)
+    had = (rows == rows[..., :1]).sum(-1, keepdim=True)
+    lengths = 1 + (torch.rand(had.shape, generator=generator) * (had - 1)).long()
+    return _flipped(mask, torch.arange(width) >= lengths.where(had > 1, width))
+
+
+def _full_length(mask: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
+    return _flipped(mask, torch.tensor(False).expand(torch.atleast_1d(mask).shape))
+
+
+def _with_holes(mask: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
+    holes = torch.rand(torch.atleast_1d(mask).shape, generator=generator) < 0.4
+    holes[..., 0] = False
+    return _flipped(mask, holes)
+
+
+def _opposite(mask: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
+    """Throughout, the value that the first element does not have."""
+    rows = torch.atleast_1d(mask)
+    return _flipped(mask, (rows[..., :1] == rows.flatten()[0]).expand(rows.shape))
+
+
+_FLOATS: tuple[tuple[Change, ...], ...] = (
+    (_other_side, _stretched, _shrunk),
+    (_small, _shrunk, _shuffled),
+    (_large_with_zero, _large, _shuffled),
+)
+_INTEGERS: tuple[tuple[Change, ...], ...] = (
+    (_lower, _lower_without_zero, _resampled, _in_order, _shifted, _shuffled),
+    (_higher, _upper_half, _in_order, _shuffled),
+    (_least, _resampled, _shuffled),
+)
+_MASKS: tuple[tuple[Change, ...], ...] = (
+    (_other_lengths, _with_holes, _shuffled),
+    (_full_length, _with_holes),
+    (_opposite, _with_holes),
+)
