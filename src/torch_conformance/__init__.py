@@ -5,11 +5,12 @@ The names in `__all__` are the public API; docs/api.md describes them. None impo
 
 from torch_conformance import _moved  # noqa: F401
 from torch_conformance.contracts.backend import Backend, Runner
-from torch_conformance.contracts.case import Case, Inputs
+from torch_conformance.contracts.case import Case, Inputs, Previous
 from torch_conformance.contracts.component import Options
 from torch_conformance.contracts.exporter import Artifact, Exporter, Subject
 from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.recipe import Point, Recipe
+from torch_conformance.contracts.shipping import LoadedModel, Names, Saved
 from torch_conformance.contracts.tolerance import Numerics, Tolerance
 from torch_conformance.core.errors import CannotExecute, InputError, StageFailure, Unavailable
 from torch_conformance.core.host import Package
@@ -27,13 +28,17 @@ __all__ = [
     "InputError",
     "Inputs",
     "Job",
+    "LoadedModel",
+    "Names",
     "Numerics",
     "Options",
     "Package",
     "Point",
+    "Previous",
     "Recipe",
     "Result",
     "Runner",
+    "Saved",
     "Stage",
     "StageFailure",
     "Status",

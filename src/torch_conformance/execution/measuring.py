@@ -16,6 +16,7 @@ import psutil
 import torch
 
 from torch_conformance.contracts.backend import Backend, Runner
+from torch_conformance.contracts.exporter import Artifact
 from torch_conformance.contracts.flattening import input_tensors, tensors_in, with_input_tensors
 from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.shipping import Names
@@ -38,14 +39,21 @@ Tensors = Sequence[torch.Tensor]
 
 
 def measure(cell: Cell, prepared: Prepared, job: Job) -> Measurements:
-    """Route the cell again, and time its first call's inputs. Raises StageFailure if it fails."""
+    """Route the cell again, and time its first call. Raises StageFailure if the route fails."""
     assert prepared.artifact is not None and prepared.reference is not None
     torch.set_num_threads(job.threads)
-    loaded = _Recorder(Measurements(threads=job.threads))
-    outcome = route(cell, prepared.artifact, prepared.reference, job, load=loaded.load)
+    figures, reference = Measurements(threads=job.threads), prepared.reference
+    loaded = _Recorder(figures)
+    nested: list[Any] = []
+
+    def nest(outputs: Tensors) -> Any:
+        nested.append(reference.nest(outputs))
+        return nested[-1]
+
+    watched = replace(reference, nest=nest, samples=None)
+    outcome = route(cell, prepared.artifact, watched, job, load=loaded.load)
     if outcome.status not in THROUGH:
         raise StageFailure(outcome.message)
-    figures = loaded.figures
     if loaded.backend and loaded.runner and loaded.outputs and loaded.backend.has_latency():
         times = _time(loaded.runner, loaded.inputs, job.device)
         figures.latency_seconds, figures.latency_spread_seconds = _median_and_spread(times)
@@ -54,28 +62,28 @@ def measure(cell: Cell, prepared: Prepared, job: Job) -> Measurements:
         figures.note = "no latency: it is emulated, or not executed"
     if loaded.backend and loaded.backend.suffixes:
         figures.artifact_bytes = loaded.saved_bytes(loaded.backend, job)
-    # Anew, since recipes and the precision have changed the prepared one.
-    case = build(replace(cell, axes=Axes(device=cell.axes.device)), job)
+
+    eager, inputs = _in_float32(cell, reference.calls[0].inputs, job)
+    if nested:
+        figures.float32_relative_l2 = _error(nested[0], eager.once(inputs))
+
+    def call(tensors: Tensors) -> Any:
+        arguments = with_input_tensors(eager.template, tensors)
+        return eager.module(*arguments.args, **arguments.kwargs)
+
     torch.set_num_threads(job.threads)
-    first = prepared.reference.calls[0].inputs
-    inputs = [x.to(own.dtype) for x, own in zip(first, input_tensors(case.inputs[0]), strict=True)]
-    if outcome.comparison and cell.axes.precision == "float32":
-        sqnr = outcome.comparison.sqnr_db
-        figures.float32_relative_l2 = (
-            outcome.comparison.relative_l2 if sqnr is None else 10 ** (-sqnr / 20)
-        )
-    elif loaded.outputs:
-        exact = Eager(case.module, case.inputs[0]).once(inputs)
-        figures.float32_relative_l2 = _error(prepared.reference.nest(loaded.outputs), exact)
-
-    def eager(tensors: Tensors) -> Any:
-        call = with_input_tensors(case.inputs[0], tensors)
-        with torch.no_grad():
-            return case.module(*call.args, **call.kwargs)
-
-    times = _time(eager, inputs, job.device)
+    with torch.no_grad():
+        times = _time(call, inputs, job.device)
     figures.eager_latency_seconds, figures.eager_latency_spread_seconds = _median_and_spread(times)
     return figures
+
+
+def _in_float32(cell: Cell, inputs: Tensors, job: Job) -> tuple[Eager, Tensors]:
+    """The model built anew, since recipes and the axes have changed the prepared one."""
+    case = build(replace(cell, axes=Axes(device=cell.axes.device, shapes=cell.axes.shapes)), job)
+    # Any further inputs are state that a recipe has made explicit.
+    pairs = zip(inputs, input_tensors(case.inputs[0]), strict=False)
+    return Eager(case.module, case.inputs[0]), [tensor.to(own.dtype) for tensor, own in pairs]
 
 
 @dataclass
@@ -90,7 +98,7 @@ class _Recorder:
     inputs: Tensors = ()
     outputs: Tensors = ()
 
-    def load(self, backend: Backend, compiled: Any, job: Job) -> Runner:
+    def load(self, backend: Backend, compiled: Any, artifact: Artifact, job: Job) -> Runner:
         self.backend, self.compiled = backend, compiled
         before, started = _reset_peak_memory(), time.perf_counter()
         self.runner = runner = backend.load(compiled, job)
