@@ -2,20 +2,26 @@
 
     python benchmarks/scale.py
 
-No cell is run, and only the handling of the results is timed. They are made up, with the fields,
-logs and artifacts of the shipped matrix's cells at about their median sizes.
+No cell is run, and only the handling of the results is timed, in CPU seconds.
+They are made up, with the fields, logs and artifacts of the shipped matrix's cells at about their
+median sizes, and with times and errors that differ from cell to cell.
 """
 
 import os
+import random
 import subprocess
 import sys
 import tempfile
-import time
+from datetime import timedelta
 from pathlib import Path
 
-from torch_conformance import Result, Stage
+from torch_conformance import Result, Stage, Status
 from torch_conformance.core.files import LOG, cell_folder
+from torch_conformance.reporting.history.index import INDEX, RUNS, read_history
+from torch_conformance.reporting.history.nights import add_runs
 from torch_conformance.reporting.runs.environment import new_header
+from torch_conformance.reporting.runs.merge import merge
+from torch_conformance.reporting.runs.run import read_run
 from torch_conformance.reporting.runs.writer import RunWriter
 from torch_conformance.suite.manifests.judge import with_verdict
 from torch_conformance.suite.matrix.filters import Filters
@@ -31,17 +37,13 @@ EVERY_CELL = {
     "commands": [f"tool-{step} '--pass-pipeline={'x' * 80}' in.mlirbc" for step in range(4)],
     "versions": {f"package-{number}": "2.14.1" for number in range(6)},
     "os": "linux",
-    "seconds": dict.fromkeys(Stage, 0.5),
-    "peak_memory_bytes": 600_000_000,
 }
 PASSED = {
     "status": "pass",
     "stage": "compare",
     "comparison": {
         "matches": True,
-        "max_error": 2e-6,
         "where": "output[1, 3], input set 1",
-        "relative_l2": 4e-7,
         "calls": 2,
         "tolerance": {"rtol": 1e-3, "atol": 1e-4, "relative_l2": 2e-4},
     },
@@ -88,8 +90,13 @@ def judge_all(folder, run):
     writer = RunWriter(folder / run, header)
     for number, cell in enumerate(plan.cells):
         own = {"folder": cell_folder(cell.id), "rerun": f"conformance run --cell {cell.id}"}
+        own["seconds"] = {stage: round(random.random(), 3) for stage in Stage}
+        own["peak_memory_bytes"] = random.randrange(10**9)
         outcome = FAILED if number < ENTRIES else PASSED
         result = Result(**cell.key.model_dump(), **EVERY_CELL, **outcome, **own)
+        if result.comparison:
+            result.comparison.max_error = random.random() * 1e-5
+            result.comparison.relative_l2 = random.random() * 1e-6
         writer.append(with_verdict(result, plan.manifests[cell.backend]))
     writer.close()
 
@@ -100,26 +107,42 @@ def command(folder, *arguments):
 
 
 def timed(step, *arguments):
-    # Or each step would pay for writing out the files of the one before.
-    os.sync()
-    started = time.perf_counter()
+    started = sum(os.times()[:4])
     step(*arguments)
-    return time.perf_counter() - started
+    return sum(os.times()[:4]) - started
+
+
+def add_earlier_nights(folder, count):
+    """Only to the index: a report reads the runs of no night but the last."""
+    site, run = folder / "site", read_run(folder / "first")
+    history = read_history(site)
+    for number in range(count):
+        run.header.environment.started -= timedelta(days=1)
+        # Each night, another cell has a bad night.
+        run.results[-1 - number].status = Status.TIMEOUT
+        history = add_runs(history, site, merge([run]), f"earlier-{number}", None).history
+        run.results[-1 - number].status = Status.PASS
+    (site / INDEX).write_text(history.model_dump_json(by_alias=True))
 
 
 def measure(cells):
     with tempfile.TemporaryDirectory() as name:
         write_suite(folder := Path(name), cells)
-        seconds = {"listing": timed(command, folder, "list")}
-        for night in ("first", "next"):
-            seconds["judging"] = timed(judge_all, folder, night)
+        figures = {"listing, s": timed(command, folder, "list")}
+        for night in ("first", "90th"):
+            figures["judging, s"] = timed(judge_all, folder, night)
             write_cell_files(folder, night)
             report = ("report", night, "--out", "site")
-            seconds[f"reporting, {night} night"] = timed(command, folder, *report)
-        return seconds
+            figures[f"reporting the {night} night, s"] = timed(command, folder, *report)
+            if night == "first":
+                add_earlier_nights(folder, 88)
+        files = [file for file in (folder / "site" / RUNS).glob("*/*") if file.is_file()]
+        figures["a stored night, MB"] = sum(file.stat().st_size for file in files) / 2e6
+        return figures
 
 
 if __name__ == "__main__":
+    random.seed(0)
     small, large = measure(1_000), measure(10_000)
-    for step, spent in large.items():
-        print(f"{step:<23} {small[step]:5.1f} s -> {spent:5.1f} s: {spent / small[step]:.1f} times")
+    for step, figure in large.items():
+        print(f"{step:<29} {small[step]:5.1f} -> {figure:5.1f}: {figure / small[step]:.1f} times")

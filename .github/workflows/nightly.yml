@@ -80,6 +80,46 @@ jobs:
         with:
           name: run-ops-${{ strategy.job-index }}
 
+  survey:
+    name: survey ${{ matrix.shard }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 300
+    strategy:
+      fail-fast: false
+      matrix:
+        shard: [1, 2, 3, 4]
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/make-room
+      - uses: ./.github/actions/tox
+      # Many of its cells fail until they are repaired, so the next job is the one that judges.
+      - run: >-
+          tox -e cpu -- --matrix survey/matrix.yaml --tag nightly --report-only
+          --shard ${{ matrix.shard }}/${{ strategy.job-total }} --out runs/survey-${{ matrix.shard }}
+      - uses: ./.github/actions/upload-run
+        if: always()
+        with:
+          name: run-survey-${{ matrix.shard }}
+
+  repaired:
+    needs: survey
+    if: ${{ !cancelled() }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/tox
+      - uses: actions/download-artifact@v8
+        with:
+          pattern: run-survey-*
+          path: runs
+          merge-multiple: true
+      - run: tox exec -e report -- python survey/summary.py runs/survey-*
+
   macos:
     name: macos ${{ matrix.backend }}
     runs-on: macos-latest
@@ -149,7 +189,7 @@ jobs:
         shell: bash
 
   report:
-    needs: [cpu, runtimes, ops, macos, cuda]
+    needs: [cpu, runtimes, ops, survey, macos, cuda]
     # A night on which cells failed is the one that most needs its dashboard.
     if: ${{ !cancelled() }}
     runs-on: ubuntu-latest
@@ -184,7 +224,7 @@ jobs:
           mkdir -p runs
           tox -e report -- runs --out site --keep 120 --night "run-$GITHUB_RUN_ID" \
             --expect matrix.yaml --expect ops/matrix.yaml --expect ops/by_sample/matrix.yaml \
-            --expect-macos coreml --expect-macos coreml-nn \
+            --expect survey/matrix.yaml --expect-macos coreml --expect-macos coreml-nn \
             ${{ needs.cuda.result != 'skipped' && '--expect-cuda' || '' }}
           cat site/summary.md >> "$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-pages-artifact@v5

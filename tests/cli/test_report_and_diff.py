@@ -86,6 +86,8 @@ def test_diff_prints_what_tools_said_as_text(suite):
         ("report run --out run/run.json/site", "cannot publish"),
         ("report run --expect absent.yaml", "absent.yaml: cannot be read"),
         ("report run --expect-cuda", "needs a matrix"),
+        ("report run --night ../x", "use up to 80 letters"),
+        ("report --remove-night x", "is not a site"),
         ("diff run run --json --markdown", "give one"),
     ],
 )
@@ -100,3 +102,15 @@ def test_reporting_imports_no_torch(suite):
     ran = suite.python("-X", "importtime", "-m", "torch_conformance", "report", "run")
     imported = {line.rpartition("|")[2].strip() for line in ran.err.splitlines()}
     assert ran.code == 0 and "jinja2" in imported and "torch" not in imported
+
+
+def test_report_says_which_night_it_was_and_removes_one(suite):
+    suite.write("model.py", "")
+    suite.write("matrix.yaml", "models: {a: model.py:build}\nexporters: export\nbackends: tosa")
+    store(run(result(A)), suite.folder / "run")
+    (suite.folder / "empty").mkdir()
+    assert "Started the night 2026-03-01." in suite.conformance("report", "run").out
+    ran = suite.conformance("report", "empty", "--expect", "matrix.yaml", "--night", "lost")
+    assert "1 cell never reported." in ran.out
+    assert suite.conformance("diff", "reports/site", "reports/site").code == 1
+    assert "1 night in the history" in suite.conformance("report", "--remove-night", "lost").out

@@ -1,4 +1,5 @@
 import os
+import random
 import shutil
 import threading
 from datetime import timedelta
@@ -10,6 +11,7 @@ from made_up_runs import FIRST_NIGHT, publish, result, run, store
 from playwright.sync_api import expect, sync_playwright
 
 from torch_conformance.reporting.dashboard.grid import page_of
+from torch_conformance.reporting.dashboard.links import link
 
 MARKUP = """"'></title></pre><img src=x onerror=alert(1)>{{ 7 * 7 }}"""
 BROKEN, HOSTILE = "vit/export/tosa", "<img src=x>/export/linalg"
@@ -86,7 +88,8 @@ def page(browser, root):
 
 
 def matches(page):
-    return [tile.get_attribute("title").split("\n")[0] for tile in page.locator(MATCHES).all()]
+    titles = page.locator(MATCHES).evaluate_all("tiles => tiles.map(tile => tile.title)")
+    return [title.split("\n")[0] for title in titles]
 
 
 @pytest.mark.parametrize("root", ["file", "http"], indirect=True)
@@ -111,6 +114,7 @@ def test_the_address_selects_cells(page, root):
         "q=SORT+bert": ["bert/export/tosa"],
         "backend=linalg&q=vit": ["vit/export/linalg"],
         "q=nothing-like-it": [],
+        "q=aten::sort": ["bert/export/tosa"],
     }.items():
         page.goto(f"{root}index.html?{query}")
         assert matches(page) == cells, query
@@ -156,3 +160,116 @@ def test_the_table_needs_no_javascript(browser, site):
     assert len(matches(page)) == 6
     expect(page.locator("#filters")).to_be_hidden()
     page.close()
+
+
+ROUTES = [(e, b) for e in ("export", "onnx", "trace") for b in ("tosa", "linalg", "coreml", "aoti")]
+
+
+# Loading the page for each link would take minutes, so this starts its script anew instead.
+FOLLOW = """addresses => Object.fromEntries(addresses.map(address => {
+    history.replaceState(null, "", address);
+    filters.reset();
+    enableFilters(filters);
+    const tiles = [...document.querySelectorAll(".tile:not(.dimmed)")];
+    return [address, tiles.map(tile => tile.title.split("\\n")[0]).sort()];
+}))"""
+
+
+@pytest.fixture(scope="module")
+def crowded(tmp_path_factory):
+    """Ops whose names contain each other, in two suites that share their cell ids."""
+    folder, chance = tmp_path_factory.mktemp("crowded"), random.Random(0)
+    ops = ["aten.to", "aten.topk", "aten.view", "aten.view_as"]
+
+    def cells():
+        for model in ("mask_rcnn", "gpt2", "gpt2_decode"):
+            for exporter, backend in ROUTES:
+                blockers = chance.sample(ops, chance.choice([0, 1, 1, 2]))
+                status, stage = (
+                    ("fail", chance.choice(["export", "convert"]))
+                    if blockers
+                    else ("pass", "compare")
+                )
+                yield result(
+                    f"{model}/{exporter}/{backend}", status, blockers, stage=stage, ops=ops
+                )
+
+    for night in range(2):
+        view = publish(
+            [run(*cells(), night=night, matrix=m) for m in ("matrix.yaml", "b.yaml")], folder
+        )
+    return f"{folder.as_uri()}/", view
+
+
+def test_every_link_opens_exactly_its_cells(browser, crowded):
+    root, view = crowded
+    cells = view.table.cells.values()
+
+    def names(results):
+        return [cell.name for cell in cells if any(cell.result is one for one in results)]
+
+    wanted = {view.link_to_blocked(row): names(row.blocked) for row in view.ranking}
+    wanted |= {view.link_to_unblocked(row): names(row.unblocked) for row in view.ranking}
+    for group in [*view.causes, *(group for groups in view.news.values() for group in groups)]:
+        wanted[group.link] = [tile.cell.name for tile in group.tiles]
+    for op, row in view.coverage.items():
+        wanted |= {link(evidence=op, backend=name): one.cells for name, one in row.items()}
+    wanted[link(filter="changed")] = [change.cell.name for change in view.diff.changes]
+    for cell in cells:
+        place = {"suite": cell.suite, "model": cell.key.model, "backend": cell.key.backend}
+        wanted.setdefault(link(**place), []).append(cell.name)
+        wanted.setdefault(link(suite=cell.suite, backend=cell.key.backend), []).append(cell.name)
+
+    page, found = browser.new_page(), set()
+    for name in ("index.html", "ops.html", "trends.html"):
+        page.goto(root + name)
+        hrefs = "links => links.map(link => link.getAttribute('href'))"
+        found.update(page.eval_on_selector_all("[href^='index.html?']", hrefs))
+    assert len(found) > 50
+    page.goto(f"{root}index.html")
+    assert page.evaluate(FOLLOW, list(found)) == {one: sorted(wanted[one]) for one in found}
+    page.close()
+
+
+def test_search_takes_names_as_people_write_them(browser, crowded):
+    root, view = crowded
+    page = browser.new_page()
+    for query, wanted in {
+        "Mask R-CNN": lambda tile: tile.cell.key.model == "mask_rcnn",
+        "GPT-2": lambda tile: tile.cell.key.model.startswith("gpt2"),
+        "aten::view": lambda tile: "aten.view" in tile.ops,
+        "torch.ops.aten.to.dtype": lambda tile: "aten.to" in tile.ops,
+    }.items():
+        page.goto(root + link(q=query))
+        assert matches(page) == [name for name, tile in view.tiles.items() if wanted(tile)], query
+    page.close()
+
+
+def test_on_a_phone_a_link_lands_on_its_cells_and_focus_stays_in_sight(browser, crowded):
+    page = browser.new_page(viewport={"width": 390, "height": 800})
+    page.goto(f"{crowded[0]}index.html?filter=failing")
+    expect(page.locator(MATCHES).first).to_be_in_viewport()
+    page.locator(MATCHES).nth(9).focus()
+    for _ in range(9):
+        page.keyboard.press("Shift+Tab")
+        names = page.locator("tr:has(:focus) th").bounding_box()
+        assert page.locator(":focus").bounding_box()["x"] >= names["x"] + names["width"]
+    page.close()
+
+
+@pytest.mark.parametrize("query", ["filter=failng", "backend=tossa", "op=aten.gone"])
+def test_an_unknown_filter_value_is_said(page, root, query):
+    page.goto(f"{root}index.html?{query}")
+    expect(page.locator("#unknown")).to_contain_text(query.partition("=")[2])
+    assert matches(page) == []
+
+
+@pytest.mark.parametrize("root", ["http"], indirect=True)
+def test_the_keyboard_copies_a_cells_command(page, root):
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.goto(root + page_of(HOSTILE))
+    page.locator(".crumbs a").focus()
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(page.locator(":focus")).to_have_text("Copied")
+    assert page.evaluate("navigator.clipboard.readText()") == MARKUP

@@ -4,7 +4,7 @@ from made_up_runs import result, run
 from torch_conformance.reporting.analysis.diff import compare, moved_versions
 from torch_conformance.reporting.runs.merge import merge
 
-A = "a/export/tosa"
+A, B = "a/export/tosa", "b/export/tosa"
 
 
 def kinds(old, new):
@@ -73,3 +73,63 @@ def test_a_mismatch_that_can_no_longer_be_emulated_is_not_fixed():
     mismatch = run(result(A, "fail", stage="compare", emulated=True))
     assert kinds(mismatch, run(result(A, "converted", stage="load"))) == ["lost"]
     assert kinds(mismatch, run(result(A, "converted", stage="compare"))) == ["fixed"]
+
+
+@pytest.mark.parametrize("header", [{"left_out": [B]}, {"suite_digest": "same"}])
+def test_cells_that_a_filter_left_out_are_no_news(header):
+    whole = merge([run(result(A), result(B), suite_digest="same")])
+    part = merge([run(result(A), night=1, **header)])
+    for diff in (compare(whole, part), compare(part, whole)):
+        assert (diff.changes, diff.left_out) == ([], 1)
+
+
+def test_a_system_whose_job_was_lost_is_missing():
+    linux = run(result(A, "converted"))
+    (change,) = compare(merge([linux, run(result(A), host="mac")]), merge([linux])).changes
+    assert (change.kind, change.message) == ("missing", "no run on macos came back")
+
+
+def test_a_job_that_the_host_killed_broke_nothing():
+    assert kinds(run(result(A)), run(result(A, "crash", failure="killed"))) == ["lost"]
+
+
+def errs(error):
+    return result(A, "fail", stage="compare", comparison={"matches": False, "max_error": error})
+
+
+def delegates(count, total):
+    return result(A, delegation={"target": "NPU", "delegated": count, "total": total})
+
+
+def searched(recipes, **fields):
+    return result(A, "fail", repair={"recipes": recipes, **fields})
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        (errs(0.1), errs(0.15), []),
+        (errs(0.1), errs(0.3), ["worse"]),
+        (delegates(9, 10), delegates(5, 10), ["worse"]),
+        (delegates(9, 10), delegates(7, 8), []),
+        (searched(["r"]), searched(None), ["worse"]),
+        (searched(["r"]), searched(None, out_of_time=True), []),
+        (searched(None), searched(["r"]), ["repaired"]),
+    ],
+)
+def test_the_same_outcome_can_be_news(old, new, expected):
+    assert kinds(run(old), run(new)) == expected
+
+
+def test_a_repair_with_other_recipes_is_no_news():
+    old, new = (run(searched([name]), result(f"{A}+{name}", repair_of=A)) for name in "xy")
+    assert kinds(old, new) == []
+
+
+def test_a_change_names_the_bisection_of_its_own_packages():
+    old = run(result(A, versions={"torch": "2.14", "onnx": "1.0"}))
+    new = run(result(A, "fail", versions={"torch": "2.15", "onnx": "1.0"}), matrix="my suite.yaml")
+    (change,) = compare(merge([old]), merge([new])).changes
+    assert change.bisect_command == (
+        f"conformance bisect 'my suite.yaml' {A} --package torch --from 2.14 --to 2.15"
+    )

@@ -1,3 +1,4 @@
+import pytest
 from made_up_runs import result
 
 from torch_conformance.reporting.analysis.ranking import rank_blockers
@@ -41,3 +42,13 @@ def test_an_invalid_model_blames_no_backend():
 def test_an_inferred_blocker_says_so():
     guess = result("a/export/tosa", "fail", blockers=[{"op": "sort", "confirmed": False}])
     assert "(inferred)" in str(rank_blockers([guess])[0])
+
+
+@pytest.mark.parametrize(
+    "further",
+    [result("a/export/tosa+views", "fail", ["embedding"]), result("a/export/tosa+views+int32")],
+)
+def test_an_op_that_others_follow_does_not_unblock_the_model_alone(further):
+    first, other = (result(f"{model}/export/tosa", "fail", ["view"]) for model in "ab")
+    row = rank_blockers([first, further, other, result("b/export/tosa+views")])[0]
+    assert (row.alone, row.together, row.unblocked) == (("b",), ("a",), (other,))

@@ -8,7 +8,7 @@ from packaging.utils import InvalidName, canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from torch_conformance.cli.explain import cell_of
-from torch_conformance.cli.minimize import _cell_for
+from torch_conformance.cli.source_cell import cell_for_source
 from torch_conformance.core.errors import InputError, unknown_name
 from torch_conformance.core.host import installed_version
 from torch_conformance.reporting.analysis.diff import VersionMove
@@ -16,7 +16,7 @@ from torch_conformance.reporting.history.index import read_history
 from torch_conformance.reporting.runs.discovery import find_runs
 from torch_conformance.reporting.runs.merge import Report, Table, merge
 from torch_conformance.runner.bisect.environments import public
-from torch_conformance.runner.check import model_name
+from torch_conformance.runner.question import model_name
 from torch_conformance.suite.matrix.cell import Cell
 from torch_conformance.suite.matrix.loading import load_matrix
 
@@ -38,7 +38,7 @@ def target_of(
 ) -> Target:
     *places, last = what
     if not places:
-        cell = _cell_for(last, exporter, backend)
+        cell = cell_for_source(last, exporter, backend)
         words = [last, "--exporter", cell.exporter, "--backend", cell.backend]
         return Target(replace(cell, model=model_name(last)), words)
     if exporter or backend:

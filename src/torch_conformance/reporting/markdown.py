@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from torch_conformance.core.wording import outcome_of, verdict_text
-from torch_conformance.reporting.analysis.diff import Change, Diff
+from torch_conformance.reporting.analysis.diff import Change, Diff, unexpected_cells
 from torch_conformance.reporting.analysis.ranking import RankedOp
 from torch_conformance.reporting.analysis.scores import Score
 from torch_conformance.reporting.runs.merge import MergedCell, Table
@@ -38,9 +38,10 @@ def summary_markdown(
     if diff:
         parts.append(diff_markdown(diff).rstrip())
     surprises = [
-        _cell_line(cell, f"{verdict_text(result)}, {outcome_of(result)}", result.message)
-        for cell in table.cells.values()
-        if (result := cell.surprise)
+        _cell_line(
+            table.cells[name], f"{verdict_text(result)}, {outcome_of(result)}", result.message
+        )
+        for name, result in unexpected_cells(table, diff).items()
     ]
     parts += _section(f"## Not as the manifests expect ({len(surprises)})", surprises)
     parts += ["## Backends", _score_table(scores)]

@@ -1,11 +1,11 @@
 """What changed between two tables."""
 
-import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
+from torch_conformance.core.causes import same_error, stable_parts
 from torch_conformance.core.record import Delegation, Result
 from torch_conformance.core.vocabulary import ERROR_GROWTH, Status, Verdict
 from torch_conformance.core.wording import plural
@@ -13,8 +13,6 @@ from torch_conformance.reporting.runs.merge import MISSING, MergedCell, Table
 from torch_conformance.reporting.runs.suites import Address, pair_cells
 
 _NOT_TRIED = (MISSING, Status.UNAVAILABLE)
-# Paths, addresses, node numbers and measured errors differ between two runs of one failure.
-_INCIDENTAL = re.compile(r"(?<![\w.])/\S+|0x[0-9a-f]+|(?<![A-Za-z\d])-?\d+(\.\d+)?(e[+-]?\d+)?")
 
 
 class Kind(StrEnum):
@@ -145,7 +143,7 @@ def compare(old: Table, new: Table) -> Diff:
         if before and not after and before.key.cell in not_selected_now:
             left_out += 1
         elif after and after.result and not before and after.key.cell in not_selected_before:
-            if after.result.verdict is Verdict.REGRESSION:
+            if _is_regression(after.result):
                 changes.append(Change(Kind.BROKE, None, after))
             else:
                 left_out += 1
@@ -153,6 +151,16 @@ def compare(old: Table, new: Table) -> Diff:
             changes.append(change)
     changes.sort(key=lambda change: change.cell.name)
     return Diff(changes, moved_versions(old.versions, new.versions), left_out)
+
+
+def unexpected_cells(table: Table, diff: Diff | None) -> dict[str, Result]:
+    """By name, the results that contradict a manifest. Without one, only a new failure does."""
+    changed = {change.cell.name for change in diff.changes} if diff else table.cells
+    return {
+        name: cell.surprise
+        for name, cell in table.cells.items()
+        if cell.surprise and (cell.surprise.has_manifest or name in changed)
+    }
 
 
 def moved_packages(old: Mapping[str, str], new: Mapping[str, str]) -> list[VersionMove]:
@@ -175,11 +183,7 @@ def moved_versions(
 
 def cause_of(result: Result) -> str:
     """Equal for two failures that are the same but for incidentals."""
-    return ", ".join(sorted(result.confirmed_ops)) or _wording(result)
-
-
-def _wording(result: Result) -> str:
-    return _INCIDENTAL.sub("#", result.tool_message or result.message)
+    return ", ".join(sorted(result.confirmed_ops)) or "#".join(stable_parts(_raw_message(result)))
 
 
 def _compared_cells(table: Table) -> dict[Address, MergedCell]:
@@ -208,7 +212,7 @@ def _change(
 ) -> Change | None:
     kind = _classify(before, after)
     if not (before and before.result and after and after.result):
-        return kind and Change(kind, before, after)
+        return Change(kind, before, after) if kind else None
     system = before.reports[0].run.header.environment.os
     if kind is Kind.LOST and system in lost_systems:
         return Change(Kind.MISSING, before, after, f"no run on {system} came back")
@@ -233,8 +237,13 @@ def _classify(before: MergedCell | None, after: MergedCell | None) -> Kind | Non
         return None if before.status == after.status else Kind.LOST
     if before.result is None or before.status in _NOT_TRIED:
         # With nothing to compare with, the manifest says whether the failure is news.
-        return Kind.BROKE if after.result.verdict is Verdict.REGRESSION else Kind.REGAINED
+        return Kind.BROKE if _is_regression(after.result) else Kind.REGAINED
     return _compare_results(before.result, after.result)
+
+
+def _is_regression(result: Result) -> bool:
+    """A suite that searches for repairs and keeps no manifests expects its plain cells to fail."""
+    return result.verdict is Verdict.REGRESSION and (result.has_manifest or not result.repair)
 
 
 def _what_got_worse(before: Result, after: Result) -> str | None:
@@ -298,4 +307,8 @@ def same_failure(before: Result, after: Result) -> bool:
         return False
     if before.confirmed_ops and after.confirmed_ops:
         return before.confirmed_ops == after.confirmed_ops
-    return _wording(before) == _wording(after)
+    return same_error(_raw_message(before), _raw_message(after))
+
+
+def _raw_message(result: Result) -> str:
+    return result.tool_message or result.message

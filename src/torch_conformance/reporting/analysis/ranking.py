@@ -90,7 +90,7 @@ def _needs(result: Result, same_route: Iterable[Result]) -> _Needs:
     ops = blocking_ops(result).union(*map(blocking_ops, further))
     ways = [len(other.recipes) for other in further if other.status in THROUGH]
     if result.repair:
-        ops.update(getattr(result.repair, "ops", ()))
+        ops.update(result.repair.ops)
     return _Needs(result, ops, max(len(ops) + len(result.recipes), min(ways, default=0)))
 
 

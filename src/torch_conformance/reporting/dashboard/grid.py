@@ -1,7 +1,7 @@
 """Lay cells out as models by routes, and mark each for the filters."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -126,7 +126,10 @@ class Grid:
 
 
 def lay_out(
-    cells: Iterable[MergedCell], changes: Mapping[str, Change], flaky: set[str]
+    cells: Iterable[MergedCell],
+    changes: Mapping[str, Change],
+    flaky: set[str],
+    unexpected: Container[str],
 ) -> list[Grid]:
     """One grid for each suite, with the rows of the default axes first."""
     lines: defaultdict[tuple[str, tuple[str, ...], str], list[MergedCell]] = defaultdict(list)
@@ -139,7 +142,10 @@ def lay_out(
         tiles: defaultdict[Route, list[Tile]] = defaultdict(list)
         for cell in sorted(line, key=lambda cell: len(cell.key.recipes)):
             change = changes.get(cell.name)
-            flags = _flags(cell, change, passes_elsewhere=passes, flaky=cell.name in flaky)
+            surprise = cell.surprise if cell.name in unexpected else None
+            flags = _flags(
+                cell, change, surprise, passes_elsewhere=passes, flaky=cell.name in flaky
+            )
             tile = Tile(cell, page_of(cell.name), change, flags)
             tiles[cell.key.backend, cell.key.exporter].append(tile)
         rows[suite].append(Row(model, variant, dict(tiles)))
@@ -150,7 +156,7 @@ def lay_out(
 
 
 def caveats_of(result: Result) -> list[str]:
-    return list(getattr(result.comparison, "caveats", ()))
+    return result.comparison.caveats if result.comparison else []
 
 
 def page_of(name: str) -> str:
@@ -158,9 +164,14 @@ def page_of(name: str) -> str:
 
 
 def _flags(
-    cell: MergedCell, change: Change | None, *, passes_elsewhere: bool, flaky: bool
+    cell: MergedCell,
+    change: Change | None,
+    surprise: Result | None,
+    *,
+    passes_elsewhere: bool,
+    flaky: bool,
 ) -> list[str]:
-    result, surprise = cell.result, cell.surprise
+    result = cell.result
     expectation = result.expectation if result else None
     upstream = cell.failed and cell.status != Status.INVALID
     applies = {

@@ -9,7 +9,7 @@ from torch_conformance.core.record import Result
 from torch_conformance.core.vocabulary import Status, Verdict
 from torch_conformance.core.wording import plural
 from torch_conformance.reporting.analysis.coverage import OpEvidence, op_coverage
-from torch_conformance.reporting.analysis.diff import Kind, cause_of, compare
+from torch_conformance.reporting.analysis.diff import Kind, cause_of, compare, unexpected_cells
 from torch_conformance.reporting.analysis.ranking import RankedOp, blamed_tool, rank_blockers
 from torch_conformance.reporting.analysis.scores import score
 from torch_conformance.reporting.dashboard.grid import Tile, lay_out
@@ -50,7 +50,9 @@ class View:
             {one.cell.name: one for one in self.diff.changes if one.after} if self.diff else {}
         )
         flaky = {cell.name for cell in table.cells.values() if self.past.is_flaky(cell)}
-        self.grids = lay_out(table.cells.values(), changes, flaky)
+        self.grids = lay_out(
+            table.cells.values(), changes, flaky, unexpected_cells(table, self.diff)
+        )
         self.tiles = {tile.cell.name: tile for grid in self.grids for tile in grid.tiles}
         self.counts = Counter(flag for tile in self.tiles.values() for flag in tile.flags)
         self.measured = routes_by_model(self.tiles.values())

@@ -117,7 +117,7 @@ def _migrated(old: _History1) -> History:
     nights: list[Night] = []
     for night in old.nights:
         name = name_by_date(night.started, {one.name for one in nights})
-        nights.append(Night(**night.model_dump(exclude={"outcomes"}) | {"name": name}))
+        nights.append(Night.model_validate(night.model_dump(exclude={"outcomes"}) | {"name": name}))
     columns = [
         {cell: outcome for outcome, cells in night.outcomes.items() for cell in cells}
         for night in old.nights[-RECENT_NIGHTS:]
@@ -126,4 +126,6 @@ def _migrated(old: _History1) -> History:
         ("", cell): tuple(column.get(cell) for column in columns) for cell in set().union(*columns)
     }
     outcomes = Outcomes.of([night.name for night in nights[-RECENT_NIGHTS:]], rows)
-    return History(**old.model_dump() | {"schema": SCHEMA, "nights": nights, "outcomes": outcomes})
+    return History.model_validate(
+        old.model_dump() | {"schema": SCHEMA, "nights": nights, "outcomes": outcomes}
+    )

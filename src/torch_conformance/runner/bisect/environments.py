@@ -17,9 +17,9 @@ from filelock import FileLock
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
-from platformdirs import user_cache_path
 
 from torch_conformance.core.host import installed_version
+from torch_conformance.core.store import Store
 from torch_conformance.runner.bisect import uv
 
 
@@ -36,12 +36,6 @@ class Environment:
             for name, first in (("PYTHONPATH", self.folder), ("PATH", self.folder / "bin")):
                 variables[name] = os.pathsep.join(filter(None, [str(first), variables.get(name)]))
         return variables
-
-
-def environments_folder() -> Path:
-    if own := os.environ.get("CONFORMANCE_CACHE"):
-        return Path(own, "environments").absolute()
-    return user_cache_path("torch-conformance") / "environments"
 
 
 def environment_for(required: uv.Pins, preferred: uv.Pins, in_use: Iterable[str]) -> Environment:
@@ -75,7 +69,7 @@ def _installed_apart(pins: uv.Pins) -> Environment:
         return Environment({}, None)
     system = (sys.implementation.cache_tag, sysconfig.get_platform())
     digest = hashlib.sha256(repr((system, uv.pinned(pins))).encode()).hexdigest()[:12]
-    folder = environments_folder() / f"{uv.pinned(pins)[0].replace('==', '-')}-{digest}"
+    folder = Store().folder / "environments" / f"{uv.pinned(pins)[0].replace('==', '-')}-{digest}"
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{folder}.lock"):
         if not folder.is_dir():

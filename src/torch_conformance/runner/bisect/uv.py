@@ -50,7 +50,7 @@ def releases_between(package: str, low: Version, high: Version) -> list[Version]
                     f"uv cannot list the releases of {package}: {error.summary}"
                 ) from None
         if not new:
-            return sorted(found)
+            return sorted(one for one in found if early == "allow" or not one.is_prerelease)
         found |= new
 
 

@@ -158,7 +158,12 @@ function enableFilters(form) {
     }
   });
   // A browser counts a cell under the sticky model column as visible, and would leave it there.
-  const reveal = (element) => element?.scrollIntoView({ block: "nearest", inline: "nearest" });
+  function reveal(tile) {
+    if (!tile) return;
+    const names = tile.closest("tr").firstElementChild;
+    tile.closest(".grid").style.setProperty("--names", `${names.offsetWidth + 6}px`);
+    tile.scrollIntoView({ block: "nearest", inline: "nearest" });
+  }
   document.addEventListener("focusin", (event) => reveal(event.target.closest(".tile:focus-visible")));
 
   if (unknown.length || chosen.size || FIELDS.some((name) => form.elements[name].value)) {
