@@ -46,9 +46,14 @@ def test_an_inferred_blocker_says_so():
 
 @pytest.mark.parametrize(
     "further",
-    [result("a/export/tosa+views", "fail", ["embedding"]), result("a/export/tosa+views+int32")],
+    [
+        result("a/export/tosa+views", "fail", ["embedding"]),
+        result("a/export/tosa+views+int32"),
+        result("a/onnx/tosa", "fail", ["embedding"], stage="compile"),
+    ],
 )
 def test_an_op_that_others_follow_does_not_unblock_the_model_alone(further):
     first, other = (result(f"{model}/export/tosa", "fail", ["view"]) for model in "ab")
-    row = rank_blockers([first, further, other, result("b/export/tosa+views")])[0]
+    ranking = rank_blockers([first, further, other, result("b/export/tosa+views")])
+    row = next(row for row in ranking if row.op == "view")
     assert (row.alone, row.together, row.unblocked) == (("b",), ("a",), (other,))

@@ -1,13 +1,12 @@
 """What to fix next: the blocking ops, by how many models each would let through."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from torch_conformance.core.record import Result
 from torch_conformance.core.vocabulary import THROUGH, Stage, Status
 from torch_conformance.core.wording import plural
-from torch_conformance.reporting.analysis.scores import Place, place_of
 from torch_conformance.reporting.runs.merge import is_untested
 
 
@@ -66,14 +65,13 @@ class _Needs:
 def rank_blockers(results: Iterable[Result]) -> list[RankedOp]:
     """Best first. A failed export counts once, for its exporter, and not for every backend."""
     results = list(results)
-    with_recipes: defaultdict[Place, list[Result]] = defaultdict(list)
+    alike: defaultdict[tuple[str, ...], list[Result]] = defaultdict(list)
     for result in results:
-        if result.recipes:
-            with_recipes[place_of(result)].append(result)
+        alike[_model_on_backend(result)].append(result)
     blocked: defaultdict[tuple[str, str], list[_Needs]] = defaultdict(list)
     for result in results:
         if tool := blamed_tool(result):
-            needs = _needs(result, with_recipes[place_of(result)])
+            needs = _needs(result, alike[_model_on_backend(result)])
             for op in blocking_ops(result):
                 blocked[op, tool].append(needs)
     ranking = [_rank(op, tool, cells) for (op, tool), cells in blocked.items()]
@@ -84,9 +82,24 @@ def blocking_ops(result: Result) -> set[str]:
     return {blocker.op for blocker in result.blockers}
 
 
-def _needs(result: Result, same_route: Iterable[Result]) -> _Needs:
-    """A cell stops at its first stage that fails. Cells with more recipes show what follows."""
-    further = [other for other in same_route if set(other.recipes) > set(result.recipes)]
+def _model_on_backend(result: Result) -> tuple[str, ...]:
+    return result.model, result.backend, *result.axis_values()
+
+
+def _position(result: Result) -> int:
+    return result.stage.position if result.stage else -1
+
+
+def _needs(result: Result, alike: Sequence[Result]) -> _Needs:
+    """A cell stops at its first stage that fails. The cells that got further show what follows."""
+    further = [
+        other
+        for other in alike
+        if other.exporter == result.exporter and set(other.recipes) > set(result.recipes)
+    ]
+    plain = [other for other in alike if not other.recipes]
+    if not further and not any(other.status in THROUGH for other in plain):
+        further = [other for other in plain if _position(other) > _position(result)]
     ops = blocking_ops(result).union(*map(blocking_ops, further))
     ways = [len(other.recipes) for other in further if other.status in THROUGH]
     if result.repair:
