@@ -245,3 +245,18 @@ def test_no_compiler_is_said_with_the_remedy(monkeypatch):
 def test_outputs_from_the_cpu_fail_a_cuda_cell():
     with pytest.raises(StageFailure, match="fell back to the CPU"):
         require_device([X], "cuda")
+
+
+class WritesToItsInput(torch.nn.Module):
+    def forward(self, x, caches: list[torch.Tensor]):
+        caches[1].add_(x)
+        return x * 2
+
+
+@pytest.mark.parametrize("exporter", [Script, Trace])
+def test_a_write_to_an_input_comes_back_with_the_time_of_the_call(load, exporter):
+    run = load(WritesToItsInput(), Inputs(X, [X.clone(), X.clone()]), exporter)
+    tensors = [X.clone(), torch.zeros(3), torch.ones(3)]
+    run(tensors)
+    torch.testing.assert_close(tensors, [X, torch.zeros(3), X + 1])
+    assert run.last_call_seconds > 0
