@@ -82,7 +82,7 @@ class CoreMl(Backend):
 
         if compiled.path.suffix == ".mlpackage" and self.precision() == "float32":
             job.note("The program computes in float32. The Neural Engine needs float16.")
-        return Saved(save_named(compiled, folder, names))
+        return Saved(save_named(compiled, folder, names), names)
 
     def script(self) -> str:
         return script_from(Path(__file__).with_name("runtime.py"))

@@ -24,7 +24,8 @@ def save_named(converted: Converted, folder: Path, names: Names) -> Path:
     ]
     values, lists = _named_in(spec)
     used = {value.name for value in values} | {name for one in lists for name in one}
-    renamed = distinct({feature.name: identifier(name) for feature, name in pairs}, used)
+    # A value that is returned twice keeps its first name.
+    renamed = distinct({one.name: identifier(name) for one, name in reversed(pairs)}, used)
     for value in values:
         value.name = renamed.get(value.name, value.name)
     for one in lists:

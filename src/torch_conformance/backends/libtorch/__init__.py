@@ -82,10 +82,9 @@ class LibTorch(Backend):
 
         artifact, target = compiled[0], folder / "model.pt"
         if artifact.kind == "script":
-            shutil.copy(artifact.value, target)
-        else:
-            save_named(artifact.value, target, names, job.folder)
-        return Saved(target)
+            return Saved(Path(shutil.copy(artifact.value, target)))
+        save_named(artifact.value, target, names, job.folder)
+        return Saved(target, names)
 
     def script(self) -> str:
         return script_from(Path(__file__).with_name("runtime.py"))

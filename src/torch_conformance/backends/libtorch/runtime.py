@@ -55,9 +55,16 @@ def build(layout: dict[str, Any], tensor_named: Any) -> Any:
 
 def flatten(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
     if isinstance(value, list | tuple):
-        value = dict(zip(getattr(value, "_fields", range(len(value))), value, strict=True))
+        keys = getattr(value, "_fields", None)
+        # A scripted model may pad its result with what is empty in inference.
+        filled = [item for item in value if any(flatten(item))]
+        if not name and not keys and len(filled) == 1:
+            yield from flatten(filled[0])
+            return
+        keys = keys or [at if name else f"output_{at}" for at in range(len(value))]
+        value = dict(zip(keys, value, strict=True))
     if isinstance(value, dict):
         for key, item in value.items():
             yield from flatten(item, f"{name}.{key}" if name else str(key))
     elif isinstance(value, torch.Tensor | int | float):
-        yield name, value
+        yield name or "output", value
