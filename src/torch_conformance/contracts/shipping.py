@@ -70,6 +70,8 @@ class LoadedModel(Protocol):
     outputs: Sequence[str] | None
     #: numpy's name for each input's type, to which the caller casts. None for the model's own.
     input_types: Sequence[str] | None
+    #: Optional: True where the file says that no input's size may vary.
+    fixed_shapes: bool
 
     def __call__(self, arrays: Sequence[NDArray[Any]]) -> Sequence[NDArray[Any]]:
         """One call. If the runtime writes to an input, the write must reach that array."""

@@ -74,6 +74,8 @@ class Features:
         self.outputs = [feature.name for feature in description.output]
         self.input_types = list(map(type_of, description.input))
         self.output_types = list(map(type_of, description.output))
+        arrays = [feature.type.multiArrayType for feature in description.input]
+        self.fixed_shapes = not any(one.WhichOneof("ShapeFlexibility") for one in arrays)
 
     def __call__(self, arrays: Sequence[Any]) -> list[Any]:
         # Core ML has no scalars. Python's predict widens float16, which an app gets as it is.

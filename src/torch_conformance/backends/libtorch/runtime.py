@@ -11,6 +11,7 @@ from torch_conformance.contracts.arrays import to_array, to_tensor
 
 class Model:
     input_types = None
+    fixed_shapes = False
     #: Known after the first call.
     outputs: list[str] | None = None
 

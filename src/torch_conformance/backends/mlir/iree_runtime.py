@@ -34,6 +34,7 @@ class Model:
         self.outputs = [name for name, _ in results]
         types = [NUMPY_TYPES.get(element, "") for _, element in arguments]
         self.input_types = types if all(types) else None
+        self.fixed_shapes = "?" not in declaration
 
     def __call__(self, arrays: Sequence[Any]) -> list[Any]:
         results = self.function(*(runtime.asdevicearray(self.config.device, x) for x in arrays))

@@ -44,6 +44,8 @@ def main_block(content: bytes | bytearray) -> Any:
 
 
 class Model:
+    fixed_shapes = True
+
     def __init__(self, path: Path, settings: dict[str, Any]) -> None:
         self.path = path.resolve()
         level = "EIGHTK" if settings["level"] == "8k" else "NONE"

@@ -32,6 +32,8 @@ class Model:
         self.outputs = [one.name for one in self.session.get_outputs()]
         types = [one.type.removeprefix("tensor(")[:-1] for one in self.session.get_inputs()]
         self.input_types = [NUMPY_TYPES.get(name, name) for name in types]
+        sizes = [size for one in self.session.get_inputs() for size in one.shape]
+        self.fixed_shapes = bool(sizes) and all(isinstance(size, int) for size in sizes)
 
     def __call__(self, arrays: Sequence[Any]) -> list[Any]:
         feed = dict(zip(self.inputs, map(to_value, arrays), strict=True))

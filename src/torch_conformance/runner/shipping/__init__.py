@@ -1,0 +1,1 @@
+"""`ship` and `verify`: from a model to the file that is deployed, and back."""
