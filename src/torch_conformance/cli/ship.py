@@ -97,7 +97,9 @@ def _shipped(result: Result, evidence: Evidence, out: Path) -> Iterator[str]:
     yield f"  Inputs:  {_tensors(evidence.signature.inputs)}"
     yield f"  Outputs: {_tensors(evidence.signature.outputs)}"
     if ranges := evidence.signature.ranges.items():
-        ends = (f"{name} from {low}" + (f" to {high}" if high else "") for name, (low, high) in ranges)
+        ends = (
+            f"{name} from {low}" + (f" to {high}" if high else "") for name, (low, high) in ranges
+        )
         yield f"  Ranges:  {', '.join(ends)}"
     yield from _errors(result)
     yield from _section("Recipes", [recipe.explanation for recipe in evidence.recipes])

@@ -9,7 +9,8 @@ from typing import Any
 import torch
 
 from torch_conformance.contracts.case import Inputs
-from torch_conformance.contracts.flattening import Signature, leaves
+from torch_conformance.contracts.exporter import Subject
+from torch_conformance.contracts.flattening import leaves
 from torch_conformance.contracts.shipping import Names, identifier
 
 
@@ -20,11 +21,18 @@ class Interface:
     names: Names
     #: `names.inputs` in the order of forward's parameters, which keywords need not follow.
     declared: list[str]
-    #: By parameter, how its argument is made of the flat inputs. See `Backend.settings`.
+    #: By parameter, how its argument is made of the flat inputs.
     arguments: dict[str, Any]
 
+    def settings(self) -> dict[str, Any]:
+        """For a script whose file keeps the model's nested arguments."""
+        nested = {key: one for key, one in self.arguments.items() if one != {"tensor": key}}
+        return {"arguments": nested}
 
-def interface_of(module: torch.nn.Module, signature: Signature) -> Interface:
+
+def interface_of(module: torch.nn.Module, subject: Subject) -> Interface:
+    """`module` is the model before any recipe, which may have wrapped its forward."""
+    signature = subject.signature
     taken: set[str] = set()
 
     def unique(path: tuple[Any, ...]) -> str:
@@ -39,10 +47,15 @@ def interface_of(module: torch.nn.Module, signature: Signature) -> Interface:
     names = {key: list(map(unique, _paths(value, (key,)))) for key, value in arguments.items()}
     declared = [key for key in parameters if key in names]
     declared += [key for key in names if key not in parameters]
+    outputs = _output_paths(signature.outputs)
+    if hasattr(subject.module, "initial_state") and not hasattr(module, "initial_state"):
+        # A recipe has made the model's state an input, and returns it after the outputs.
+        own, state = signature.outputs
+        outputs = [*_output_paths(own), *_paths(state, ("new_state",))]
     return Interface(
         Names(
             [name for key in names for name in names[key]],
-            list(map(unique, _output_paths(signature.outputs))),
+            list(map(unique, outputs)),
         ),
         [name for key in declared for name in names[key]],
         {key: _layout(value, iter(names[key])) for key, value in arguments.items()},

@@ -52,7 +52,7 @@ class Shipment:
         assert prepared.case and prepared.subject and prepared.reference and prepared.artifact
         self._folder, self._cell, self._job = folder, cell, job
         self._subject, self._reference = prepared.subject, prepared.reference
-        self._interface = interface_of(prepared.case.module, prepared.subject.signature)
+        self._interface = interface_of(prepared.case.module, prepared.subject)
         self._names = self._interface.names
         self._artifact = replace(prepared.artifact, names=self._names)
 
@@ -79,7 +79,7 @@ class Shipment:
             return stages.outcome_of(error)
         return outcome
 
-    def _load(self, backend: Backend, compiled: Any, artifact: Artifact) -> Runner:
+    def _load(self, backend: Backend, compiled: Any, artifact: Artifact, job: Job) -> Runner:
         if self._saved is None:
             self._backend = backend
             self._saved = backend.save(compiled, self._folder, self._names, self._job)
@@ -90,7 +90,7 @@ class Shipment:
             return backend.load(compiled, self._job)
 
     def _settings(self) -> dict[str, Any]:
-        return self._backend.settings(self._job) | {"arguments": self._interface.arguments}
+        return self._backend.settings(self._job) | self._interface.settings()
 
     def _open(self, saved: Saved) -> FileRunner:
         model = open_file(self._backend, saved.file, self._settings(), self._job)
@@ -139,7 +139,9 @@ class Shipment:
             inputs_tried=[
                 InputSet(
                     label=call.label,
-                    shapes={n: list(x.shape) for n, x in zip(names.inputs, call.inputs, strict=True)},
+                    shapes={
+                        n: list(x.shape) for n, x in zip(names.inputs, call.inputs, strict=True)
+                    },
                 )
                 for call in self._reference.calls
             ],

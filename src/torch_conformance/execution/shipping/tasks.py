@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from torch_conformance.contracts.backend import Backend
 from torch_conformance.contracts.exporter import Artifact, Exporter, Subject
 from torch_conformance.contracts.job import Job
 from torch_conformance.core.files import empty_folder
@@ -48,8 +47,3 @@ class FileCell(Cell):
 
     def new_exporter(self) -> Exporter:
         return _NoExport()
-
-    def new_backend(self) -> Backend:
-        backend: Any = super().new_backend()
-        backend.convert = backend.compile = lambda value, job: value
-        return backend  # type: ignore[no-any-return]

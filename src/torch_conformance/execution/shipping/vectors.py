@@ -10,6 +10,7 @@ import torch
 
 from torch_conformance.contracts.arrays import to_array
 from torch_conformance.contracts.exporter import Subject
+from torch_conformance.contracts.flattening import tensors_in
 from torch_conformance.contracts.shipping import Names, updated
 from torch_conformance.execution.shipping.driver import difference
 from torch_conformance.tensors.comparison.call import Call
@@ -17,15 +18,21 @@ from torch_conformance.tensors.reference.eager import fresh, without_attention_f
 
 FOLDER = "vectors"
 MOST_VECTORS = 8
+#: Of any vector but the first two.
+LARGEST_BYTES = 16 << 20
 
 
 def chosen(calls: Sequence[Call]) -> list[Call]:
     """The first two, each of a new size, and the steps that are fed by the one before."""
+    calls = [call for call in calls if not call.extreme]
     shapes = [[tensor.shape for tensor in call.inputs] for call in calls]
-    wanted = [
-        call for at, call in enumerate(calls) if at < 2 or call.fed or shapes.index(shapes[at]) == at
+    further = [
+        call
+        for at, call in enumerate(calls[2:], start=2)
+        if (call.fed or shapes.index(shapes[at]) == at)
+        and sum(one.nbytes for one in tensors_in((call.inputs, call.expected))) <= LARGEST_BYTES
     ]
-    return wanted[:MOST_VECTORS]
+    return [*calls[:2], *further][:MOST_VECTORS]
 
 
 def eager_results(subject: Subject, names: Names, call: Call) -> dict[str, Any]:

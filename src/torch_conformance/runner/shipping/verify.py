@@ -117,7 +117,9 @@ def _as_shipped(cell: Cell, shipped: Result) -> Cell:
     recipes = []
     for name in shipped.recipes:
         if (recipe := registry.find_recipe(name)) is None:
-            raise InputError(f"the file was shipped with the recipe {name}, which is not installed.")
+            raise InputError(
+                f"the file was shipped with the recipe {name}, which is not installed."
+            )
         recipes += [recipe] if recipe.point is Point.MODULE else []
     options = {**shipped.options, **cell.backend_options}
     return replace(cell, recipes=tuple(recipes), backend_options=options)
