@@ -47,3 +47,7 @@ class FileCell(Cell):
 
     def new_exporter(self) -> Exporter:
         return _NoExport()
+
+    @property
+    def preparation(self) -> tuple[object, ...]:
+        return (self.source, self.exporter, self.axes, self.recipes)
