@@ -12,11 +12,19 @@ from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.recipe import Point, Recipe
 from torch_conformance.contracts.shipping import LoadedModel, Names, Saved
 from torch_conformance.contracts.tolerance import Numerics, Tolerance
-from torch_conformance.core.errors import CannotExecute, InputError, StageFailure, Unavailable
+from torch_conformance.core.errors import (
+    CannotExecute,
+    Crash,
+    InputError,
+    Mismatch,
+    StageFailure,
+    Unavailable,
+)
 from torch_conformance.core.host import Package
-from torch_conformance.core.record import Blocker, Result
-from torch_conformance.core.vocabulary import Stage, Status, Verdict
+from torch_conformance.core.record import Blocker, Delegation, Result
+from torch_conformance.core.vocabulary import Failure, Stage, Status, Verdict
 from torch_conformance.runner.api import check
+from torch_conformance.runner.shipping.api import ship, verify
 
 __all__ = [
     "Artifact",
@@ -24,11 +32,15 @@ __all__ = [
     "Blocker",
     "CannotExecute",
     "Case",
+    "Crash",
+    "Delegation",
     "Exporter",
+    "Failure",
     "InputError",
     "Inputs",
     "Job",
     "LoadedModel",
+    "Mismatch",
     "Names",
     "Numerics",
     "Options",
@@ -47,4 +59,6 @@ __all__ = [
     "Unavailable",
     "Verdict",
     "check",
+    "ship",
+    "verify",
 ]

@@ -21,13 +21,16 @@ FILTERS = "--matrix --model --exporter --backend --device --tag --cell --shard -
 OPTIONS = {
     "run": f"{FILTERS} -n --tx --no-cache --require --report-only --keep-artifacts --resume --out",
     "list": FILTERS,
-    "check": "--exporter --backend --device --no-recipes --trust-remote-code --out --json",
+    "check": "--exporter --backend --device --no-recipes --trust-remote-code --out --json "
+    "--shapes --precision --quantization -n --measure",
     "explain": "--try-recipes --matrix",
     "minimize": "--exporter --backend --out --seconds --matrix",
     "update": "--matrix",
     "report": "--out --keep --durations --expect --expect-cuda",
     "bisect": "--exporter --backend --package --from --to --matrix --json",
     "diff": "--markdown --json",
+    "ship": "--backend --exporter --out --shapes --precision --quantization",
+    "verify": "--against",
     "doctor": "--json",
     "init": "",
 }

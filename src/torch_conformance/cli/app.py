@@ -16,6 +16,7 @@ from torch_conformance.cli import (
     minimize,
     report,
     run,
+    ship,
     update,
 )
 from torch_conformance.core.errors import InputError
@@ -31,6 +32,8 @@ app = typer.Typer(
 app.command()(run.run)
 app.command("list")(listing.list_cells)
 app.command()(check.check)
+app.command()(ship.ship)
+app.command()(ship.verify)
 app.command()(explain.explain)
 app.command()(minimize.minimize)
 app.command()(update.update)

@@ -59,9 +59,12 @@ def _axis_parameter(axis: str) -> inspect.Parameter:
     return inspect.Parameter(axis, kind, default=None, annotation=annotation)
 
 
-def with_question(command: Callable[..., None]) -> Callable[..., None]:
+def with_question(command: Callable[..., None], source_option: str = "") -> Callable[..., None]:
     """Give a command these arguments and an option for each axis, as its first parameter."""
     *fixed, _ = inspect.signature(_question).parameters.values()
+    if source_option:
+        named = Option(source_option, help=_SOURCES, metavar="SOURCE")
+        fixed[0] = fixed[0].replace(annotation=Annotated[str, named])
     shared = [*fixed[:3], *map(_axis_parameter, VALUES), *fixed[3:]]
     _, *own = inspect.signature(command).parameters.values()
 

@@ -34,7 +34,7 @@ def check(
 
     values = {axis: _names(given) for axis, given in {"device": device, **(axes or {})}.items()}
     question = Question(
-        _spec(source),
+        source_name(source),
         _names(exporters),
         _names(backends),
         values,
@@ -52,7 +52,7 @@ def _names(names: str | Sequence[str]) -> Sequence[str]:
     return [names] if isinstance(names, str) else names
 
 
-def _spec(source: str | os.PathLike[str] | Callable[[], object]) -> str:
+def source_name(source: str | os.PathLike[str] | Callable[[], object]) -> str:
     if isinstance(source, str | os.PathLike):
         return os.fspath(source)
     if inspect.isfunction(source) and source.__qualname__.isidentifier():

@@ -159,7 +159,7 @@ class Check:
         for own in by_target.values():
             # Only a program takes rewrites. Then, what got furthest has least to mend.
             own.sort(key=lambda pair: -(pair[1].stage or Stage.BUILD).position)
-            own.sort(key=lambda pair: _steps_from_program(pair[0]))
+            own.sort(key=lambda pair: steps_from_program(pair[0]))
             failed = [cell for cell, result in own if can_be_repaired(result)]
             if failed and not any(result.status in THROUGH for _, result in own):
                 stuck[failed[0].id] = failed
@@ -194,7 +194,7 @@ class Check:
             self.cells.setdefault(cell.id, replace(cell, keep_files=self._settings.keep_files))
 
 
-def _steps_from_program(cell: Cell) -> int:
+def steps_from_program(cell: Cell) -> int:
     exporter = registry.exporter_class(cell.exporter)
     return 0 if exporter.makes == "export" else 1 if exporter.starts_from else 2
 
