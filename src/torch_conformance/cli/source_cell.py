@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from torch_conformance.core.errors import InputError
-from torch_conformance.reporting.runs.run import HEADER
+from torch_conformance.reporting.runs.run import is_run
 from torch_conformance.sources.source import name_source
 from torch_conformance.suite.matrix.cell import Cell, fits
 
 
 def cell_for_source(spec: str, exporter: str | None, backend: str | None) -> Cell:
-    if Path(spec, HEADER).is_file():
+    if is_run(Path(spec)):
         raise InputError("this is a run: name one of its cells after it.", Path(spec))
     if exporter is None or backend is None:
         raise InputError("name the route that fails, with --exporter and --backend.")
