@@ -40,17 +40,21 @@ class Diagnoser:
 
     def diagnose(self, cell: Cell, failure: Outcome, result: Result, folder: Path) -> None:
         """Fill in `result`'s blockers and better its message. Its status and stage stay."""
+        # A backend that has reported blockers of its own has worded the message to suit.
+        reported = result.blockers = [_shortened(blocker, cell) for blocker in result.blockers]
         if result.status is Status.INVALID or result.stage in (None, Stage.BUILD, Stage.REFERENCE):
-            result.diagnosis_note = "No backend is to blame: the model fails in eager PyTorch."
-        elif result.blockers:
-            # The backend has reported its own, and worded the message to suit.
-            result.blockers = [_shortened(blocker, cell) for blocker in result.blockers]
+            fault = "is at fault" if reported else "fails in eager PyTorch"
+            result.diagnosis_note = f"No backend is to blame: the model {fault}."
+        elif reported and not (result.stage is Stage.RUN and failure.failed_call):
+            return
         elif result.killed:
             result.diagnosis_note = "No op was looked for: time or memory ended the cell."
         else:
             started = time.monotonic()
             findings = self._findings(cell, failure, result, folder)
-            result.blockers = [_shortened(blocker, cell) for blocker in findings.blockers]
+            found = [_shortened(blocker, cell) for blocker in findings.blockers]
+            failing = {blocker.source for blocker in reported}
+            result.blockers = [one for one in found if one.source not in failing] + reported
             result.diagnosis_note = findings.note
             result.killed = result.diagnosis_interrupted = findings.interrupted
             result.diagnosis_seconds = round(time.monotonic() - started, 3)

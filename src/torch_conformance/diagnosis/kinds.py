@@ -1,15 +1,20 @@
 """The values of `Blocker.kind` that the diagnosis gives. Backends add their own."""
 
+#: What stands for the op where none is at fault.
+NO_OP = "python"
+
 # The export stops.
 BRANCH = "data-dependent branch"
 SIZE = "data-dependent size"
 PYTHON = "unsupported Python"
 RAISES = "raises while exported"
+AUTOGRAD_FUNCTION = "autograd Function"
+UNSTABLE = "differs between calls"
 
 # The outputs are wrong.
 WRONG = "wrong result"
 ROUNDING = "rounding"
-RANDOM = "random numbers"
+OVERWRITES = "overwrites its input"
 BAKED_IN = "baked in by tracing"
 LOST_STATE = "state is lost"
 LOST_WRITE = "write to an input is lost"
@@ -19,3 +24,21 @@ CHANGED_BY_RECIPE = "changes the result"
 FIXED_SIZE = "fixes a dynamic size"
 #: The backend refuses a model that writes to an input.
 REFUSED_WRITE = "write to an input is refused"
+
+_RETURN_IT = "Write to a copy of the input, and return that."
+#: What the author of the model can change, where the fault is not the backend's alone.
+ADVICE = {
+    BRANCH: "Compute both sides of a branch and choose with torch.where, or use torch.cond. "
+    "Write a mere check with torch._check.",
+    SIZE: "Keep sizes fixed: use a mask or a fixed topk in place of a selection, and a tensor op "
+    "in place of a loop over it. State what is known of a size with torch._check.",
+    PYTHON: "Write that line with torch's own ops, or move it out of the model.",
+    AUTOGRAD_FUNCTION: "For inference, call the body of the Function's forward directly.",
+    UNSTABLE: "Move what only the first call does into __init__, or call the model once first.",
+    BAKED_IN: "Keep the value a tensor (torch.where for an `if`, x.shape[0] for len(x)), "
+    "or use an exporter that builds on torch.export.",
+    LOST_STATE: "Pass the state in as an input, and return its new value.",
+    LOST_WRITE: _RETURN_IT,
+    REFUSED_WRITE: _RETURN_IT,
+    FIXED_SIZE: "Write that line so that it holds for every size, or pad the inputs to one size.",
+}

@@ -23,6 +23,8 @@ from torch_conformance.graph.flat import (
 
 @dataclass
 class Subgraph:
+    """Some ops as a model of their own, with its inputs."""
+
     #: Takes tensors, and returns a tuple.
     module: fx.GraphModule
     #: The inputs of each call.
@@ -30,6 +32,27 @@ class Subgraph:
     dynamic: list[dict[int, str]]
     #: For each output, the op of the graph that made it, and the node that has its value.
     producers: list[tuple[fx.Node, fx.Node]]
+
+    def takes(self, call: Sequence[torch.Tensor]) -> bool:
+        """Whether these inputs have the sizes of the first call's, where those are not dynamic."""
+        return all(
+            size == first.shape[axis] or axis in axes
+            for tensor, first, axes in zip(call, self.calls[0], self.dynamic, strict=True)
+            for axis, size in enumerate(tensor.shape[: first.dim()])
+        )
+
+    def read_operands_again(self) -> None:
+        """Add outputs that show what the last op's operands hold once it has run."""
+        graph = self.module.graph
+        output = graph.output_node()
+        result = output.all_input_nodes[-1]
+        last = result.all_input_nodes[0] if result.target is operator.getitem else result
+        operands = [one for one in last.all_input_nodes if one.op != "get_attr"]
+        with graph.inserting_before(output):
+            # An operand that went out as it is might be spared for that reason.
+            again = [graph.call_function(torch.ops.aten.add.Tensor, (one, one)) for one in operands]
+        output.args = ((*output.all_input_nodes, *again),)
+        self.module.recompile()
 
 
 def cut(

@@ -33,6 +33,8 @@ class Storage(Enum):
 
 @dataclass(frozen=True)
 class OpSummary:
+    """What a probe needs to know of an op."""
+
     #: The same for ops that no converter could tell apart, in any model.
     signature: str
     #: It hands an operand on unchanged, or makes no value.
@@ -85,13 +87,20 @@ class Graph:
         observe: Observer = lambda node, values: None,
         last: fx.Node | None = None,
         instead: Mapping[fx.Node, Any] | None = None,
+        *,
+        in_place: bool = False,
     ) -> Any:
-        """The outputs, unless it stops after `last`. `instead` replaces some nodes' values."""
+        """The outputs, unless it stops after `last`. `instead` replaces some nodes' values.
+
+        Only with `in_place` does a write to an input reach the caller's tensor.
+        """
         values: dict[fx.Node, Any] = {
             node: value.clone() if self.storage.get(node) in _WRITABLE else value
             for node, value in self.attributes.items()
         }
-        values |= {node: tensor.clone() for node, tensor in zip(self.inputs, inputs, strict=True)}
+        values.update(
+            zip(self.inputs, inputs if in_place else map(torch.clone, inputs), strict=True)
+        )
         last_use = {read: node for node in self.nodes.nodes for read in node.all_input_nodes}
         with torch.no_grad():
             for node in self.nodes.nodes:

@@ -4,11 +4,8 @@ Like a trace, it holds the branches that this call took and the numbers that it 
 """
 
 import contextlib
-import itertools
 import operator
-import sys
-import traceback
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -19,19 +16,15 @@ from torch.utils.weak import WeakIdKeyDictionary
 
 from torch_conformance.contracts.exporter import Subject
 from torch_conformance.graph.flat import Graph, Storage, tensors_of
+from torch_conformance.graph.sites import live_stack, module_paths
 from torch_conformance.tensors.reference.eager import fresh, without_attention_fast_path
 from torch_conformance.tensors.reference.state import Snapshot
 
 
-def record(
-    subject: Subject, inputs: Sequence[torch.Tensor], forced: Mapping[int, Any] | None = None
-) -> Graph:
-    """A node whose op returned a Python number has that number as its `val`.
-
-    `forced` has, by position in `Graph.ops`, the numbers that Python gets in place of those.
-    """
+def record(subject: Subject, inputs: Sequence[torch.Tensor]) -> Graph:
+    """A node whose op returned a Python number has that number as its `val`."""
     module, inputs = subject.flattened(), fresh(inputs)
-    recorder, snapshot = _Recorder(module, inputs, forced or {}), Snapshot(module)
+    recorder, snapshot = _Recorder(module, inputs), Snapshot(module)
     try:
         # Inference mode leaves out autograd, and with it the decomposition of composite ops.
         with (
@@ -50,7 +43,7 @@ def record(
 @contextlib.contextmanager
 def tracking_modules(root: nn.Module) -> Iterator[list[str]]:
     """A list that holds the paths of the modules that are being called, outermost first."""
-    paths = {id(module): path for path, module in root.named_modules()}
+    paths = module_paths(root)
     active: list[str] = []
 
     def enter(module: nn.Module, args: Any) -> None:
@@ -65,22 +58,16 @@ def tracking_modules(root: nn.Module) -> Iterator[list[str]]:
 
 
 def current_stack() -> str:
-    frames = [
-        (frame.f_code.co_filename, line) for frame, line in traceback.walk_stack(sys._getframe())
-    ]
-    return "".join(f'File "{file}", line {line}\n' for file, line in reversed(frames))
+    return "".join(f'File "{frame.f_code.co_filename}", line {n}\n' for frame, n in live_stack())
 
 
 class _Recorder(TorchDispatchMode):
     supports_higher_order_operators = True
 
-    def __init__(
-        self, module: nn.Module, inputs: Sequence[torch.Tensor], forced: Mapping[int, Any]
-    ) -> None:
+    def __init__(self, module: nn.Module, inputs: Sequence[torch.Tensor]) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.graph = Graph(fx.Graph(), [])
         self.modules: list[str] = []
-        self._forced, self._positions = forced, itertools.count()
         self._nodes = WeakIdKeyDictionary()
         self._storage = {id(buffer): Storage.BUFFER for buffer in module.buffers()}
         self._storage |= {id(weight): Storage.PARAMETER for weight in module.parameters()}
@@ -116,7 +103,6 @@ class _Recorder(TorchDispatchMode):
         operands = pytree.tree_map_only(fx.GraphModule, self._branch, operands)
         result = func(*args, **(kwargs or {}))
         if func.namespace != "profiler":
-            result = self._forced.get(next(self._positions), result)
             node = self.graph.nodes.call_function(func, tuple(operands[0]), operands[1])
             node.meta["stack_trace"] = current_stack()
             node.meta["nn_module_stack"] = {path: (path, "") for path in self.modules[-1:]}

@@ -5,10 +5,12 @@ import inspect
 import linecache
 import os
 import re
+import sys
 import traceback
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from types import FrameType
+from typing import Any, TypeAlias, TypeVar
 from unittest import mock
 
 import torch
@@ -21,6 +23,9 @@ from torch_conformance.graph.ops import op_name
 from torch_conformance.tensors.comparison.tensors import dtype_name
 
 Frame: TypeAlias = tuple[str, int]
+#: Python's own frames with their lines, outermost first.
+Stack: TypeAlias = Sequence[tuple[FrameType, int]]
+Value = TypeVar("Value")
 
 _TORCH = f"{Path(torch.__file__).parent}{os.sep}"
 _PACKAGE = f"{Path(__file__).parents[1]}{os.sep}"
@@ -67,6 +72,27 @@ def place(blocker: Blocker, frames: Sequence[Frame]) -> Blocker:
     return blocker
 
 
+def live_stack() -> Stack:
+    return list(traceback.walk_stack(sys._getframe()))[::-1]
+
+
+def module_paths(root: torch.nn.Module) -> dict[int, str]:
+    """By the id of each module."""
+    return {id(module): path for path, module in root.named_modules()}
+
+
+def place_on(blocker: Blocker, stack: Stack, paths: Mapping[int, str]) -> Blocker:
+    """Give it the line, and the innermost module on `stack`. `module` is None outside the model."""
+    callers = (id(frame.f_locals.get("self")) for frame, _ in reversed(stack))
+    blocker.module = next((paths[caller] for caller in callers if caller in paths), None)
+    return place(blocker, [(frame.f_code.co_filename, line) for frame, line in stack])
+
+
+def locals_on(stack: Stack, kind: type[Value]) -> list[Value]:
+    """The variables of this type that the frames hold, outermost first."""
+    return [one for frame, _ in stack for one in frame.f_locals.values() if isinstance(one, kind)]
+
+
 def module_path(path: str) -> str:
     """Without the adapter that flattens the call."""
     return re.sub(r"^model(\.|$)", "", path)
@@ -87,7 +113,9 @@ def forward_of(module: Any) -> Frame:
 
 
 def type_text(tensor: torch.Tensor) -> str:
-    return f"{dtype_name(tensor)}[{','.join(map(str, tensor.shape))}]"
+    # Under TorchScript's tracer, sizes are tensors.
+    sizes = (int(size) if torch.is_tensor(size) else size for size in tensor.shape)
+    return f"{dtype_name(tensor)}[{','.join(map(str, sizes))}]"
 
 
 def original_name(node: torch.fx.Node) -> str:

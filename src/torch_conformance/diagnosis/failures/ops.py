@@ -12,6 +12,8 @@ from torch_conformance.core.vocabulary import Failure, Stage, Status
 from torch_conformance.diagnosis.causes import same_cause
 from torch_conformance.diagnosis.failures import onnx_origins
 from torch_conformance.diagnosis.findings import Findings
+from torch_conformance.diagnosis.input_writes import refused_writes
+from torch_conformance.diagnosis.mismatches.baked_in import baked_in
 from torch_conformance.diagnosis.probes.failed_cell import OUT_OF_PROBES, FailedCell
 from torch_conformance.diagnosis.probes.prober import OutOfProbes
 from torch_conformance.diagnosis.probes.search import failing_items, shrink
@@ -23,15 +25,23 @@ NO_GRAPH_FAILS = (
     "No op is to blame: none fails that way alone, nor does the graph of all of them. "
     "The fault is in how the model is captured, called or returns its outputs."
 )
+RECIPE_RAISED = "No op is to blame: a recipe raised the error."
 _OTHER_ERRORS = "These ops fail alone, but no graph of ops gives the cell's own error."
 
 
 def explain_error(failed: FailedCell) -> Findings:
     if failed.failure.kind is Failure.RECIPE:
-        return Findings(note="No op is to blame: a recipe raised the error.")
+        return Findings(note=RECIPE_RAISED)
     told = _ask_backend(failed)
     told.blockers = onnx_origins.trace_back(told.blockers or onnx_origins.named_in(failed), failed)
-    return told if told.blockers else probe_ops(failed)
+    if failed.stage is Stage.RUN:
+        # The op that fails at another size is seldom the one that has fixed the size.
+        failing = {blocker.source for blocker in told.blockers}
+        told.blockers[:0] = [one for one in baked_in(failed) if one.source not in failing]
+    findings = told if told.blockers else probe_ops(failed)
+    with contextlib.suppress(OutOfProbes):
+        findings.blockers += refused_writes(failed)
+    return findings
 
 
 def _ask_backend(failed: FailedCell) -> Findings:

@@ -1,4 +1,4 @@
-"""Narrowing a failure down to a submodule, for a scripted model, which has no FX graph."""
+"""Narrowing a failure down to a submodule, where no graph of ops shows it."""
 
 import contextlib
 from collections.abc import Iterator
@@ -22,6 +22,8 @@ from torch_conformance.tensors.reference.eager import Eager
 
 @dataclass(frozen=True)
 class Part:
+    """A submodule with its inputs."""
+
     path: str
     module: nn.Module
     #: What the model passes it, in each call.
@@ -51,7 +53,7 @@ def _children(part: Part, failed: FailedCell) -> Iterator[Part]:
 
 def _called_with(module: nn.Module, path: str, failed: FailedCell) -> Part | None:
     eager, found = Eager(failed.subject.module, failed.subject.signature.inputs), []
-    for tensors in failed.calls:
+    for tensors in failed.calls if module is failed.subject.module else failed.calls_of_one_size:
         seen: list[Inputs] = []
 
         def note(module: nn.Module, args: Any, kwargs: Any, seen: list[Inputs] = seen) -> None:
@@ -73,7 +75,18 @@ def fails_alone(part: Part, failed: FailedCell) -> bool:
 
 
 def explain_by_submodule(failed: FailedCell) -> Findings:
+    note = "A scripted model has no FX graph, so this is the smallest module that fails alone."
+    return Findings([_blocker(smallest_failing(failed), failed)], note)
+
+
+def in_a_submodule(failed: FailedCell) -> Findings | None:
+    """For a fault that no graph of ops has, and that is thus in some module's Python."""
     part = smallest_failing(failed)
+    note = "No graph of ops fails that way, so look at this module's Python: it fails alone."
+    return Findings([_blocker(part, failed)], note) if part.path else None
+
+
+def _blocker(part: Part, failed: FailedCell) -> Blocker:
     first = part.inputs[0]
     blocker = Blocker(
         op=f"module {type(part.module).__name__}",
@@ -82,5 +95,4 @@ def explain_by_submodule(failed: FailedCell) -> Findings:
         detail=failed.failure.message,
         arguments=[sites.type_text(one) for one in tensors_in((first.args, first.kwargs))],
     )
-    note = "A scripted model has no FX graph, so this is the smallest module that fails alone."
-    return Findings([sites.place(blocker, [sites.forward_of(part.module)])], note)
+    return sites.place(blocker, [sites.forward_of(part.module)])

@@ -1,5 +1,7 @@
-"""Why the outputs are wrong: lost state, tracing, one wrong op, or rounding."""
+"""Why the outputs are wrong: lost state or writes, tracing, wrong ops, or rounding."""
 
+import contextlib
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,55 +12,56 @@ from torch_conformance.contracts.job import Job
 from torch_conformance.core.record import Blocker
 from torch_conformance.core.vocabulary import Failure
 from torch_conformance.diagnosis import kinds
+from torch_conformance.diagnosis.causes import same_cause
 from torch_conformance.diagnosis.failures.ops import NO_GRAPH_FAILS, blame_together, narrowed
 from torch_conformance.diagnosis.findings import Findings
+from torch_conformance.diagnosis.input_writes import lost_writes
 from torch_conformance.diagnosis.mismatches.baked_in import baked_in
 from torch_conformance.diagnosis.mismatches.lost_state import lost_state
 from torch_conformance.diagnosis.mismatches.rounding import Errors, errors_of, in_float64
-from torch_conformance.diagnosis.mismatches.wrong_ops import wrong_ops
+from torch_conformance.diagnosis.mismatches.wrong_ops import WrongOp, wrong_ops
 from torch_conformance.diagnosis.probes.failed_cell import OUT_OF_PROBES, FailedCell
 from torch_conformance.diagnosis.probes.prober import OutOfProbes
 from torch_conformance.diagnosis.probes.search import shortest_start, shrink
-from torch_conformance.execution.outcome import Stages
+from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.graph import sites
 from torch_conformance.graph.cutting import cut
 from torch_conformance.graph.flat import aliased, tensors_of
 from torch_conformance.tensors.comparison.outputs import Call, Rule, compare
 
+#: Once a culprit is known, the search for more may take this many probes.
+MORE_PROBES = 8
+#: Of ops that fail only together, up to this many are each tested for overwriting an input.
+MAX_TOGETHER = 8
+
 
 def explain_mismatch(failed: FailedCell) -> Findings:
-    findings = Findings()
-    if failed.failure.failed_call:
-        if lost := lost_state(failed):
-            return Findings(lost)
-        if failed.program is None and (baked := baked_in(failed)):
-            findings.blockers.append(baked)
-            if baked.confirmed:
-                return findings
+    if failed.failure.failed_call and (lost := lost_state(failed)):
+        return Findings(lost)
+    findings = Findings(lost_writes(failed) if failed.failure.kind is Failure.INPUT_WRITE else [])
+    findings.blockers += baked_in(failed)
+    explained = bool(findings.blockers)
     try:
-        if wrong := _first_wrong_op(failed, findings):
-            return Findings([wrong])
-        _as_a_whole(failed, findings)
+        for wrong in wrong_ops(failed) if failed.failure.kind is not Failure.STRUCTURE else ():
+            findings.blockers.append(_blame(wrong, failed))
+            if explained := explained or wrong.decisive:
+                failed.probes_left = min(failed.probes_left, MORE_PROBES)
+        if not explained:
+            if findings.blockers:
+                findings.note = "No op's error alone is enough to make the outputs wrong."
+            _as_a_whole(failed, findings)
     except OutOfProbes:
         findings.note = OUT_OF_PROBES
     return findings
 
 
-def _first_wrong_op(failed: FailedCell, findings: Findings) -> Blocker | None:
-    """The ops that depart to no effect are added to `findings`."""
-    if failed.failure.kind is Failure.STRUCTURE:
-        return None
-    for wrong in wrong_ops(failed):
-        op, errors = failed.graph.ops[wrong.position], wrong.errors
-        detail = f"given eager's inputs, {wrong.problem}{f'; {errors}' if errors else ''}"
-        rounds = errors is not None and errors.is_rounding
-        kind = kinds.ROUNDING if rounds else kinds.WRONG
-        blocker = sites.blame(op, kind, detail, confirmed=wrong.decisive and not rounds)
-        if wrong.decisive:
-            return blocker
-        findings.blockers.append(blocker)
-        findings.note = "No op's error alone is enough to make the outputs wrong."
-    return None
+def _blame(wrong: WrongOp, failed: FailedCell) -> Blocker:
+    errors = wrong.errors
+    detail = f"given eager's inputs, {wrong.problem}{f'; {errors}' if errors else ''}"
+    rounds = errors is not None and errors.is_rounding
+    kind = kinds.ROUNDING if rounds else kinds.WRONG
+    op = failed.graph.ops[wrong.position]
+    return sites.blame(op, kind, detail, confirmed=wrong.decisive and not rounds)
 
 
 def _as_a_whole(failed: FailedCell, findings: Findings) -> None:
@@ -81,6 +84,9 @@ def _as_a_whole(failed: FailedCell, findings: Findings) -> None:
         findings.note = NO_GRAPH_FAILS
     elif may_cut:
         ops = narrowed(failed, shrink)
+        if overwriting := _overwriting(ops, failed):
+            findings.blockers.append(overwriting)
+            return
         # A wrong number starts at the first op that computes.
         first = next((op for op in ops if len(aliased(op)) == 1), ops[-1])
         blocker = blame_together(first, ops, kinds.WRONG, failed)
@@ -92,6 +98,26 @@ def _as_a_whole(failed: FailedCell, findings: Findings) -> None:
         elif may_round and floats and len(ops) > 1:
             blocker.confirmed = False
             findings.note = "It may be rounding, as in a near tie: float64 could not tell."
+
+
+def _overwriting(ops: Sequence[fx.Node], failed: FailedCell) -> Blocker | None:
+    """The op whose own result is right, but after which a tensor that it has read is not."""
+
+    def probe(count: int, job: Job, stages: Stages) -> Outcome:
+        part = cut(failed.graph, ops[:count], failed.replayable_calls, connected=True)
+        part.read_operands_again()
+        return failed.prober.send_subgraph(part, job, stages)
+
+    with contextlib.suppress(OutOfProbes):
+        for count, op in enumerate(ops[:-1] if len(ops) <= MAX_TOGETHER else (), 1):
+            later = {aliased(read)[-1] for one in ops[count:] for read in one.all_input_nodes}
+            shared = later & {aliased(read)[-1] for read in op.all_input_nodes}
+            if shared and len(aliased(op)) == 1:
+                outcome = failed.prober.isolated(functools.partial(probe, count))
+                if same_cause(outcome, failed.failure):
+                    detail = "its own result is right, but the ops after it read a changed operand"
+                    return sites.blame(op, kinds.OVERWRITES, detail)
+    return None
 
 
 def _errors_of_model(failed: FailedCell) -> Errors | None:

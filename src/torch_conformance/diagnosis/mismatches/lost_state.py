@@ -102,7 +102,7 @@ def _writes(failed: FailedCell) -> Iterator[Update]:
 
 
 def _assignments(failed: FailedCell) -> list[Update]:
-    paths = {id(module): path for path, module in failed.subject.module.named_modules()}
+    paths = sites.module_paths(failed.subject.module)
     found: dict[tuple[Slot, str | None], Update] = {}
     assign = nn.Module.__setattr__
 

@@ -1,5 +1,6 @@
-"""The ops whose results depart from eager's when each is given the reference's own inputs."""
+"""The ops whose results differ from eager's when each is given the reference's own inputs."""
 
+import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,18 +12,23 @@ from torch_conformance.contracts.job import Job
 from torch_conformance.core.vocabulary import Failure
 from torch_conformance.diagnosis.failures.ops import BATCH_BYTES
 from torch_conformance.diagnosis.mismatches.rounding import Errors, errors_of, in_float64
-from torch_conformance.diagnosis.probes.failed_cell import FailedCell
+from torch_conformance.diagnosis.probes.failed_cell import FailedCell, Results
 from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.graph.cutting import cut
 from torch_conformance.graph.flat import tensors_of
-from torch_conformance.tensors.comparison.outputs import Call, Rule, compare
+from torch_conformance.tensors.comparison.outputs import Call, compare
+from torch_conformance.tensors.reference.eager import fresh
 
 #: Small enough that a fault in the first layers is found without compiling the rest.
 BATCH_OPS = 200
+#: Another op may be wrong only on other inputs. A small batch gets this many of the cell's calls.
+MAX_CALLS = 6
 
 
 @dataclass(frozen=True)
 class WrongOp:
+    """An op that is out of tolerance on its own."""
+
     #: The op's position in `Graph.ops`.
     position: int
     problem: str
@@ -65,32 +71,54 @@ def _of_batch(ops: Sequence[fx.Node], failed: FailedCell) -> Iterator[WrongOp]:
         yield from _of_batch(ops[len(ops) // 2 :], failed)
 
 
+def _positions(ops: Sequence[fx.Node], failed: FailedCell) -> list[int]:
+    """Of the calls to measure these ops on. They are exported with the first."""
+    calls, failing = failed.reference.calls, failed.failure.failed_call or 0
+    # Data may decide a size, and then only calls that agree with the first can be used.
+    first = [0, failing] if any(failed.subject.dynamic) else [failing, 0]
+    room = BATCH_BYTES // (1 + sum(failed.summaries[op].size for op in ops))
+    positions = list(dict.fromkeys([*first, *range(len(calls))]))[: max(2, min(room, MAX_CALLS))]
+    return [at for at in positions if at == 0 or failed.can_replay(calls[at].inputs)]
+
+
 def _measure(
     ops: Sequence[fx.Node], failed: FailedCell, job: Job, stages: Stages
 ) -> list[WrongOp] | Outcome:
-    part = cut(failed.graph, ops, failed.replayable_calls, connected=False)
+    positions = _positions(ops, failed)
+    inputs = [failed.reference.calls[at].inputs for at in positions]
+    part = cut(failed.graph, ops, inputs, connected=False)
+    fitting = [at for at, call in enumerate(part.calls) if part.takes(call)]
+    part.calls = [part.calls[at] for at in fitting]
     seen: list[tuple[Call, list[torch.Tensor]]] = []
     outcome = failed.prober.send_subgraph(part, job, stages, seen)
-    if not seen or len(seen[-1][1]) != len(seen[-1][0].expected):
+    if not seen or any(len(actuals) != len(call.expected) for call, actuals in seen):
         return outcome
-    (call, actuals), rule = seen[-1], failed.rule()
-    exact = in_float64(part.module, call.inputs)
+    rule = failed.rule()
     found: dict[fx.Node, WrongOp] = {}
-    for at, (producer, value) in enumerate(part.producers):
-        expected = call.expected[at]
-        actual = _as_inside(actuals[at], expected, failed.failure.kind)
-        one = Call("alone", (), expected, call.precise and call.precise[at])
-        problem = compare([one], [actual], rule).problem
-        if problem and producer not in found:
-            found[producer] = WrongOp(
-                failed.graph.ops.index(producer),
-                problem.rpartition(" (alone")[0],
-                exact and errors_of(actual, expected, exact[at]),
-                _reaches_the_outputs(value, actual, failed, rule),
-            )
-            if found[producer].decisive:
-                break
-    return list(found.values())
+    decisive_lines = set()
+    for index, (call, actuals) in zip(fitting, seen, strict=False):
+        exact = functools.cache(functools.partial(in_float64, part.module, call.inputs))
+        for at, (op, value) in enumerate(part.producers):
+            actual = _as_inside(actuals[at], call.expected[at], failed.failure.kind)
+            if op in found and found[op].decisive:
+                continue
+            if problem := compare([_of_output(call, at)], [actual], rule).problem:
+                # Each test is a run of the model, so one layer's answer stands for the others'.
+                line = (op.target, op.meta.get("stack_trace"))
+                if line in decisive_lines or _decides(value, actual, positions[index], failed):
+                    decisive_lines.add(line)
+                found[op] = WrongOp(
+                    failed.graph.ops.index(op),
+                    problem.rpartition(f" ({call.label}")[0],
+                    exact() and errors_of(actual, call.expected[at], exact()[at]),
+                    line in decisive_lines,
+                )
+    return sorted(found.values(), key=lambda one: one.position)
+
+
+def _of_output(call: Call, at: int) -> Call:
+    ties = {(): call.ties[at,]} if (at,) in call.ties else {}
+    return Call(call.label, (), call.expected[at], call.precise and call.precise[at], ties=ties)
 
 
 def _as_inside(actual: torch.Tensor, expected: torch.Tensor, fault: Failure | None) -> torch.Tensor:
@@ -102,14 +130,17 @@ def _as_inside(actual: torch.Tensor, expected: torch.Tensor, fault: Failure | No
     return actual.to(expected.device)
 
 
-def _reaches_the_outputs(
-    value: fx.Node, actual: torch.Tensor, failed: FailedCell, rule: Rule
-) -> bool:
-    inputs = failed.replayable_calls[-1]
-    expected = tensors_of(failed.graph.run(inputs))
+def _decides(value: fx.Node, actual: torch.Tensor, position: int, failed: FailedCell) -> bool:
+    """Whether the cell would fail if this one result were the backend's, and all else eager's."""
+
+    def results(instead: dict[fx.Node, torch.Tensor]) -> Results:
+        inputs = fresh(failed.reference.calls[position].inputs)
+        return Results(tensors_of(failed.graph.run(inputs, instead=instead, in_place=True)), inputs)
+
+    right = results({})
     try:
-        outputs = tensors_of(failed.graph.run(inputs, instead={value: actual.clone()}))
+        wrong = results({value: actual.clone()})
     except (RuntimeError, IndexError):
         # It has another shape or type, or is an index out of range.
         return True
-    return compare([Call("", (), expected)], [outputs], rule).problem is not None
+    return failed.rejects(position, wrong, right)

@@ -1,11 +1,12 @@
 """A failed cell inside its worker: its graph, its calls, and probes on its route."""
 
+import contextlib
 import functools
 import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import fx
@@ -13,6 +14,7 @@ from torch import fx
 from torch_conformance.contracts.case import Inputs
 from torch_conformance.contracts.exporter import Artifact, Subject
 from torch_conformance.contracts.job import Job
+from torch_conformance.core.errors import Mismatch
 from torch_conformance.core.vocabulary import Stage
 from torch_conformance.diagnosis.causes import same_cause
 from torch_conformance.diagnosis.findings import KnownProbes
@@ -23,17 +25,26 @@ from torch_conformance.execution.route import Reference, configured_backend, rou
 from torch_conformance.graph.flat import Graph, OpSummary, from_program
 from torch_conformance.graph.recording import record
 from torch_conformance.suite.matrix.cell import Cell
-from torch_conformance.tensors.comparison.outputs import Rule
+from torch_conformance.tensors.comparison.outputs import Call, Rule, compare
 from torch_conformance.tensors.reference.eager import Eager
 from torch_conformance.tensors.reference.state import Snapshot
 
 #: A count and not a time, so that what is confirmed does not depend on the machine's load.
 MAX_PROBES = 80
-OUT_OF_PROBES = f"There may be more: the search ended after {MAX_PROBES} probes."
+OUT_OF_PROBES = "There may be more: the search has used all its probes."
+
+
+class Results(NamedTuple):
+    """What one call leaves: its flat outputs, and its flat inputs after any writes."""
+
+    outputs: list[torch.Tensor]
+    inputs: list[torch.Tensor]
 
 
 @dataclass
 class FailedCell:
+    """What the parts of one cell's diagnosis share."""
+
     cell: Cell
     prepared: Prepared
     job: Job
@@ -80,11 +91,13 @@ class FailedCell:
             later = calls[1:][: self.failure.failed_call][-1:]
         else:
             later = calls[1:] if self.stage.position >= Stage.RUN.position else []
-        if self.program is None:
-            # A recording has its sizes built in.
-            shapes = [tensor.shape for tensor in calls[0]]
-            later = [one for one in later if [tensor.shape for tensor in one] == shapes]
         return [calls[0], *later]
+
+    @property
+    def calls_of_one_size(self) -> list[Sequence[torch.Tensor]]:
+        """For a probe that is exported with static shapes."""
+        shapes = [tensor.shape for tensor in self.calls[0]]
+        return [call for call in self.calls if [tensor.shape for tensor in call] == shapes]
 
     @functools.cached_property
     def prober(self) -> Prober:
@@ -114,6 +127,26 @@ class FailedCell:
         # A model's own rule is for its own outputs, and probes have others.
         return replace(rule, custom=None)
 
+    def rejects(self, position: int, results: Results, right: Results) -> bool:
+        """Whether the cell would fail on these results of a call, in place of the `right` ones."""
+        calls = self.reference.calls
+        rule = rule_for(self.cell, self.reference, configured_backend(self.cell))
+
+        def fails_the_cell(one: Results) -> bool:
+            outputs = [call.expected for call in calls]
+            written = [call.written for call in calls]
+            outputs[position] = self.reference.nest(one.outputs)
+            written[position] = {at: one.inputs[at] for at in written[position]}
+            return compare(calls, outputs, rule, written).problem is not None
+
+        with contextlib.suppress(Mismatch):
+            if not fails_the_cell(right):
+                return fails_the_cell(results)
+        # The cell expects something else, as it does where earlier calls have left state.
+        return (
+            compare([Call("", (), list(right))], [list(results)], self.rule()).problem is not None
+        )
+
     def export_again(self, job: Job) -> Artifact:
         before = Snapshot(self.subject.module)
         try:
@@ -135,10 +168,16 @@ class FailedCell:
 
     @functools.cached_property
     def replayable_calls(self) -> list[Sequence[torch.Tensor]]:
-        """A recording may not take the later calls, if data decides a size."""
+        return [self.calls[0], *filter(self.can_replay, self.calls[1:])]
+
+    def can_replay(self, inputs: Sequence[torch.Tensor]) -> bool:
+        """A recording has its sizes built in, those that data decides too."""
+        if self.program is None and any(
+            one.shape != first.shape for one, first in zip(inputs, self.calls[0], strict=True)
+        ):
+            return False
         try:
-            for inputs in self.calls[1:]:
-                self.graph.run(inputs)
+            self.graph.run(inputs)
         except (RuntimeError, IndexError):
-            return self.calls[:1]
-        return self.calls
+            return False
+        return True

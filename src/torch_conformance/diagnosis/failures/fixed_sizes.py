@@ -1,0 +1,113 @@
+"""Where torch.export ties a dimension that is declared dynamic to the example's size."""
+
+import contextlib
+from collections.abc import Sequence
+from typing import Any
+from unittest import mock
+
+import sympy
+import torch
+from torch import fx
+from torch.fx.experimental.symbolic_shapes import ShapeEnv
+
+from torch_conformance.contracts.job import Job
+from torch_conformance.core.record import Blocker
+from torch_conformance.diagnosis import kinds
+from torch_conformance.diagnosis.probes.failed_cell import FailedCell
+from torch_conformance.diagnosis.probes.watching import watch_export
+from torch_conformance.execution.outcome import Stages
+from torch_conformance.graph import sites
+from torch_conformance.graph.flat import Graph
+from torch_conformance.graph.ops import op_name
+from torch_conformance.tensors.comparison.outputs import Call
+
+
+def fixed_sizes(failed: FailedCell) -> list[Blocker]:
+    """For an export that failed, or one that went through and fails at another size."""
+    calls, shapes = failed.reference.calls, [one.shape for one in failed.subject.inputs]
+    if failed.prepared.artifact is not None:
+        calls = [calls[failed.failure.failed_call or 0]] if failed.program else []
+    resized = [call for call in calls if [one.shape for one in call.inputs] != shapes]
+    if not resized:
+        return []
+
+    def search(job: Job, stages: Stages) -> list[Blocker]:
+        declared = _wrongly_declared(failed.graph, resized[0]) if failed.program else []
+        return _broken_guards(failed, resized, job) or declared
+
+    return failed.prober.value_of(search) or []
+
+
+def _broken_guards(failed: FailedCell, calls: Sequence[Call], job: Job) -> list[Blocker]:
+    """The lines at which the exporter assumes of the sizes what these calls do not meet."""
+    paths, found = sites.module_paths(failed.subject.module), []
+
+    def check(shapes: ShapeEnv, prefix: str, guard: Any, *more: Any, **named: Any) -> None:
+        axes = {symbol: _axis_of(symbol, shapes) for symbol in guard.free_symbols}
+        known = {symbol: axis for symbol, axis in axes.items() if axis}
+        for call in calls if known and len(known) == len(axes) else ():
+            sizes = {symbol: call.inputs[at].shape[axis] for symbol, (at, axis) in known.items()}
+            # The exporter takes every size to be at least 2, and notes that all over the model.
+            if min(sizes.values()) > 1 and guard.subs(sizes) is sympy.false:
+                names = {
+                    symbol: sympy.Symbol(failed.subject.dynamic[at].get(axis, str(symbol)))
+                    for symbol, (at, axis) in known.items()
+                }
+                given = ", ".join(f"{names[symbol]}={size}" for symbol, size in sizes.items())
+                stack = sites.live_stack()
+                ops = sites.locals_on(stack, torch._ops.OpOverload)
+                blocker = Blocker(
+                    op=(op_name(ops[0]) if ops else None) or kinds.NO_OP,
+                    kind=kinds.FIXED_SIZE,
+                    detail=f"it assumes {_as_python(guard.subs(names))}, and a call has {given}",
+                )
+                found.append(sites.place_on(blocker, stack, paths))
+                return
+
+    watch_export(failed, job, mock.patch.object(ShapeEnv, "_log_guard", check))
+    return found
+
+
+def _axis_of(symbol: Any, shapes: ShapeEnv) -> tuple[int, int] | None:
+    """The flat input and the dimension whose size this is."""
+    source: Any = next(iter(shapes.var_to_sources.get(symbol, ())), None)
+    position = getattr(getattr(source, "base", None), "index", None)
+    return (position, source.idx) if isinstance(position, int) else None
+
+
+def _as_python(guard: Any) -> str:
+    is_relation = isinstance(guard, sympy.Rel)
+    return f"{guard.lhs} {guard.rel_op} {guard.rhs}" if is_relation else str(guard)
+
+
+def _wrongly_declared(graph: Graph, call: Call) -> list[Blocker]:
+    """The ops whose results the program declares with a fixed size, which they do not have.
+
+    That does harm once the size is used as a number. So the last before an op fails is confirmed.
+    """
+    found: dict[fx.Node, Blocker] = {}
+    derived: set[fx.Node] = set()
+
+    def observe(node: fx.Node, values: dict[fx.Node, Any]) -> None:
+        for read in node.all_input_nodes:
+            declared, real = read.meta.get("val"), values[read]
+            if not (torch.is_tensor(declared) and torch.is_tensor(real)) or read in derived:
+                continue
+            sizes = enumerate(zip(declared.shape, real.shape, strict=False))
+            wrong = [(at, old, new) for at, (old, new) in sizes if type(old) is int and old != new]
+            if wrong and read.op == "call_function":
+                op = read if read in graph.ops else read.all_input_nodes[0]
+                if derived.isdisjoint(op.all_input_nodes):
+                    detail = "the export fixes dimension {} of its result at {}, and a call has {}"
+                    detail = detail.format(*wrong[0])
+                    found[op] = sites.blame(op, kinds.FIXED_SIZE, detail, confirmed=False)
+                derived.add(read)
+
+    with contextlib.suppress(RuntimeError, IndexError):
+        graph.run(call.inputs, observe)
+        return list(found.values())
+    position = {op: at for at, op in enumerate(graph.ops)}
+    blockers = [found[op] for op in sorted(found, key=position.__getitem__, reverse=True)]
+    for blocker in blockers[:1]:
+        blocker.confirmed = True
+    return blockers
