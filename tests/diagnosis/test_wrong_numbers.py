@@ -4,6 +4,17 @@ from torch_conformance.core.vocabulary import Stage
 
 COUNTER = "self.register_buffer('total', torch.zeros(4))"
 LEAK = ("self.total.add_(x[0])", "y = self.total + x", "self.total = self.total / 2", "return y")
+SIGMOID_IN_PLACE = """
+from coremltools.converters.mil import Builder as mb
+from coremltools.converters.mil import register_torch_op
+
+def plant(options):
+    @register_torch_op(override=True)
+    def sigmoid(context, node):
+        result = mb.sigmoid(x=context[node.inputs[0]], name=node.name)
+        context.add(result)
+        context.add(result, torch_name=node.inputs[0], override=True)
+"""
 
 
 def test_the_one_wrong_op_among_twelve_layers_is_named(run_cell, transformer, blamed):
@@ -57,8 +68,7 @@ def test_rounding_in_an_output_that_matches_explains_nothing(run_cell, small):
 
     result = run_cell(small(*lines, inputs="torch.randn(16, 8)"), "onnx-legacy", "onnxruntime")
 
-    assert result.blockers == []
-    assert "how the model is captured" in result.diagnosis_note
+    assert [(one.op, one.code) for one in result.blockers] == [("python.tolist", lines[0])]
 
 
 def test_all_lost_updates_are_named(run_cell, small, blamed):
@@ -95,18 +105,60 @@ def test_a_trace_loses_only_the_assignment(run_cell, small, blamed):
     assert blamed(result) == {"python.setattr": LEAK[2]}
 
 
-def test_a_number_that_tracing_baked_in_is_named(run_cell, small, blamed):
-    lines = (
+def test_every_value_that_tracing_baked_in_is_named(run_cell, small, blamed):
+    baked = {
+        "aten.item": "scale = x.max().item()",
+        "python.numpy": "y = torch.from_numpy(x.numpy() * 2)",
+        "python.data": "y = y + x.data",
+        "python.tensor": "y = y * torch.tensor([x.min()])",
+    }
+    harmless = (
         "assert x.abs().max().item() < 1e6",
         "rows = x[: (x[:, 0] > x[0, 0]).sum() + 1].sum(0)",
-        "scale = x.max().item()",
-        "return rows.sin() * scale",
     )
+    lines = (*harmless, *baked.values(), "return rows.sin() * scale + y")
 
     result = run_cell(small(*lines, inputs="torch.randn(64, 4)"), "onnx-legacy", "onnxruntime")
 
-    assert blamed(result) == {"aten.item": lines[2]}
-    assert result.blockers[0].kind == "baked in by tracing"
+    assert blamed(result) == baked
+    assert {one.kind for one in result.blockers} == {"baked in by tracing"}
+
+
+def test_a_loop_over_chosen_layers_is_named(run_cell, small, blamed):
+    lines = (
+        "for n in x.sum(0).topk(2).indices:",
+        "    x = self.experts[n](x)",
+        "return x",
+    )
+    setup = "self.experts = nn.ModuleList(nn.Linear(8, 8) for _ in range(8))"
+
+    result = run_cell(
+        small(*lines, setup=setup, inputs="torch.randn(3, 8)"), "onnx-legacy", "onnxruntime"
+    )
+
+    assert blamed(result) == {"aten.unbind": lines[0], "aten.item": lines[1].strip()}
+    assert {one.module for one in result.blockers} == {""}
+
+
+def test_every_wrong_op_is_named(run_cell, small, blamed):
+    lines = ("y = torch.sub(x, x.cos(), alpha=2)", "return torch.add(y.tanh(), x.sin(), alpha=3)")
+
+    result = run_cell(small(*lines), "export", "coreml")
+
+    assert blamed(result) == {"aten.sub": lines[0], "aten.add": lines[1]}
+
+
+def test_an_op_that_overwrites_its_operand_is_named_and_not_its_neighbour(
+    run_cell, small, blamed, suite
+):
+    suite.write("fault.py", SIGMOID_IN_PLACE)
+    own = {"fault": {"source": "fault.py:plant", "point": "options"}}
+    lines = ("y = x.sin()", "gate = y.sigmoid()", "return gate * y")
+
+    result = run_cell(small(*lines), "export", "coreml", ["fault"], own_recipes=own)
+
+    assert blamed(result) == {"aten.sigmoid": lines[1]}
+    assert result.blockers[0].kind == "overwrites its input"
 
 
 def test_a_size_that_tracing_fixed_is_traced_back_from_the_runtime(run_cell, small, blamed):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import re
 import time
 from collections import defaultdict
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING
 from torch_conformance.contracts.job import Job
 from torch_conformance.core.causes import names_only_helper_op
 from torch_conformance.core.messages import one_line, without_colour
+from torch_conformance.core.places import with_portable_source
 from torch_conformance.core.record import Blocker, Result
 from torch_conformance.core.vocabulary import Stage, Status
 from torch_conformance.diagnosis.findings import Findings, KnownProbes
@@ -41,7 +41,7 @@ class Diagnoser:
     def diagnose(self, cell: Cell, failure: Outcome, result: Result, folder: Path) -> None:
         """Fill in `result`'s blockers and better its message. Its status and stage stay."""
         # A backend that has reported blockers of its own has worded the message to suit.
-        reported = result.blockers = [_shortened(blocker, cell) for blocker in result.blockers]
+        reported = result.blockers = _portable(result.blockers, cell)
         if result.status is Status.INVALID or result.stage in (None, Stage.BUILD, Stage.REFERENCE):
             fault = "is at fault" if reported else "fails in eager PyTorch"
             result.diagnosis_note = f"No backend is to blame: the model {fault}."
@@ -52,13 +52,13 @@ class Diagnoser:
         else:
             started = time.monotonic()
             findings = self._findings(cell, failure, result, folder)
-            found = [_shortened(blocker, cell) for blocker in findings.blockers]
+            found = _portable(findings.blockers, cell)
             failing = {blocker.source for blocker in reported}
             result.blockers = [one for one in found if one.source not in failing] + reported
             result.diagnosis_note = findings.note
             result.killed = result.diagnosis_interrupted = findings.interrupted
             result.diagnosis_seconds = round(time.monotonic() - started, 3)
-            if (message := _message(result)) != result.message:
+            if (message := _message(result, failure)) != result.message:
                 result.tool_message, result.message = result.message, message
 
     def _findings(self, cell: Cell, failure: Outcome, result: Result, folder: Path) -> Findings:
@@ -108,23 +108,11 @@ def _route_of(cell: Cell, result: Result) -> str:
     return repr((tools, cell.axes, recipes, result.versions, result.stage))
 
 
-def _shortened(blocker: Blocker, cell: Cell) -> Blocker:
-    """With a source that means the same on another machine."""
-    if blocker.source is None:
-        return blocker
-    file, _, line = blocker.source.rpartition(":")
-    path = Path(file)
-    installed = re.search(r".*(?:-packages/|/(?=torch_conformance/))(.*)", path.as_posix())
-    if path.is_relative_to(cell.source.folder) and "-packages/" not in file:
-        file = path.relative_to(cell.source.folder).as_posix()
-    elif installed:
-        file = installed[1]
-    elif path.is_absolute():
-        file = "/".join(path.parts[1:][-2:])
-    return blocker.model_copy(update={"source": f"{file}:{line}"})
+def _portable(blockers: list[Blocker], cell: Cell) -> list[Blocker]:
+    return [with_portable_source(blocker, cell.source.folder) for blocker in blockers]
 
 
-def _message(result: Result) -> str:
+def _message(result: Result, failure: Outcome) -> str:
     confirmed = [blocker for blocker in result.blockers if blocker.confirmed]
     if not confirmed:
         if names_only_helper_op(result.message):
@@ -138,6 +126,6 @@ def _message(result: Result) -> str:
     more = f" and {len(others) - NAMED} more" if len(others) > NAMED else ""
     also = f"; also {', '.join(others[:NAMED])}{more}" if others else ""
     if result.stage is Stage.COMPARE:
-        return one_line(f"{result.message}; {first.kind}: {first.op}{place}{also}")
+        return one_line(f"{failure.message}; {first.kind}: {first.op}{place}{also}")
     detail = f": {first.detail}" if first.detail and not names_only_helper_op(first.detail) else ""
     return one_line(f"{first.op}{place} ({first.kind}){also}{detail}")

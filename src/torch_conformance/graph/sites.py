@@ -83,7 +83,9 @@ def module_paths(root: torch.nn.Module) -> dict[int, str]:
 
 def place_on(blocker: Blocker, stack: Stack, paths: Mapping[int, str]) -> Blocker:
     """Give it the line, and the innermost module on `stack`. `module` is None outside the model."""
-    callers = (id(frame.f_locals.get("self")) for frame, _ in reversed(stack))
+    # A container that is only indexed or iterated over has not been called.
+    frames = (frame for frame, _ in reversed(stack) if not frame.f_code.co_name.startswith("__"))
+    callers = (id(frame.f_locals.get("self")) for frame in frames)
     blocker.module = next((paths[caller] for caller in callers if caller in paths), None)
     return place(blocker, [(frame.f_code.co_filename, line) for frame, line in stack])
 
@@ -95,7 +97,7 @@ def locals_on(stack: Stack, kind: type[Value]) -> list[Value]:
 
 def module_path(path: str) -> str:
     """Without the adapter that flattens the call."""
-    return re.sub(r"^model(\.|$)", "", path)
+    return re.sub(r"^(_export_root\.)?model(\.|$)", "", path)
 
 
 def module_of(node: torch.fx.Node) -> str:

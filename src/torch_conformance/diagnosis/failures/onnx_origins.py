@@ -16,8 +16,8 @@ from torch_conformance.contracts.job import Job
 from torch_conformance.core.record import Blocker
 from torch_conformance.diagnosis.probes.failed_cell import FailedCell
 from torch_conformance.graph import sites
+from torch_conformance.graph.onnx_nodes import exported_op, metadata, scope
 
-_FX_NODE = "pkg.torch.onnx.fx_node"
 #: The ATen ops behind the ONNX ops whose names say nothing about them.
 _MADE_FROM = {
     "Reshape": ("view", "unflatten", "flatten"),
@@ -49,18 +49,18 @@ def trace_back(blockers: Sequence[Blocker], failed: FailedCell) -> list[Blocker]
     if not any(blocker.op.startswith("onnx.") for blocker in blockers):
         return list(blockers)
     assert failed.prepared.artifact is not None
-    exported = failed.program is not None
-    nodes = _nodes(Path(failed.prepared.artifact.value)) if exported else _with_stacks(failed)
+    program = failed.program
+    nodes = _nodes(Path(failed.prepared.artifact.value)) if program else _with_stacks(failed)
     found: dict[tuple[Any, str], Blocker] = {}
     for position, blocker in enumerate(blockers):
         node = nodes.get(blocker.module or "") if blocker.op.startswith("onnx.") else None
         if node is None:
             found[position, ""] = blocker
             continue
-        op = _exported_op(node, failed) if exported else _recorded_op(node, failed)
+        op = exported_op(node, program) if program else _recorded_op(node, failed)
         if op is None:
-            blocker.module = _scope(node.name)
-            stack = node.doc_string or _metadata(node).get("pkg.torch.onnx.stack_trace", "")
+            blocker.module = scope(node.name)
+            stack = node.doc_string or metadata(node).get("pkg.torch.onnx.stack_trace", "")
             found[position, ""] = sites.place(blocker, sites.frames_in(stack))
         else:
             detail = (
@@ -87,19 +87,6 @@ def _nodes(file: Path) -> dict[str, Any]:
     return found
 
 
-def _metadata(node: Any) -> dict[str, str]:
-    return {entry.key: entry.value for entry in node.metadata_props}
-
-
-def _exported_op(node: Any, failed: FailedCell) -> fx.Node | None:
-    assert failed.program is not None
-    printed = re.match(r"%(\w+) ", _metadata(node).get(_FX_NODE, ""))
-    # The optimizer drops the metadata of some nodes, but their results keep the op's name.
-    names = [*([printed[1]] if printed else []), *node.output]
-    ops = {op.name: op for op in failed.program.graph.nodes if op.op == "call_function"}
-    return next((ops[name] for name in names if name in ops), None)
-
-
 def _with_stacks(failed: FailedCell) -> dict[str, Any]:
     """The TorchScript-based exporter writes each node's Python stack only when it is verbose."""
 
@@ -109,19 +96,8 @@ def _with_stacks(failed: FailedCell) -> dict[str, Any]:
             return failed.export_again(job).value
 
     with tempfile.TemporaryDirectory() as folder:
-        file = failed.prober.isolated(export, Path(folder))
-        return _nodes(file) if isinstance(file, Path) else {}
-
-
-def _scope(name: str) -> str:
-    """`/model/blocks.0/attention/Add` is in `blocks.0.attention`."""
-    parts: list[str] = []
-    for part in name.split("/")[1:-1]:
-        # An item of a Sequential repeats its container's name.
-        if parts and part.startswith(f"{parts[-1]}."):
-            parts.pop()
-        parts.append(part)
-    return sites.module_path(".".join(parts))
+        file = failed.prober.value_of(export, Path(folder))
+        return _nodes(file) if file else {}
 
 
 def _recorded_op(node: Any, failed: FailedCell) -> fx.Node | None:
@@ -131,7 +107,7 @@ def _recorded_op(node: Any, failed: FailedCell) -> fx.Node | None:
     def likeness(op: fx.Node) -> tuple[float, float]:
         name = sites.original_name(op).partition(".")[2]
         name = node.op_type.lower() if name in _MADE_FROM.get(node.op_type, ()) else name
-        pairs = ((sites.module_of(op), _scope(node.name)), (name, node.op_type.lower()))
+        pairs = ((sites.module_of(op), scope(node.name)), (name, node.op_type.lower()))
         by_module, by_name = (difflib.SequenceMatcher(None, *pair).ratio() for pair in pairs)
         return by_module, by_name
 

@@ -36,6 +36,7 @@ _OPS = {
     **dict.fromkeys(("numpy", "__array__"), "python.numpy"),
     "__bool__": "aten.is_nonzero",
     "__len__": "python.len",
+    "data": "python.data",
 }
 #: A line of Python, and the op by which it reads.
 Site = tuple[str | None, str]
