@@ -42,16 +42,16 @@ class Subgraph:
         )
 
     def read_operands_again(self) -> None:
-        """Add outputs that show what the last op's operands hold once it has run."""
+        """Make the outputs the last op's result, and then what its operands hold after it."""
         graph = self.module.graph
         output = graph.output_node()
         result = output.all_input_nodes[-1]
         last = result.all_input_nodes[0] if result.target is operator.getitem else result
         operands = [one for one in last.all_input_nodes if one.op != "get_attr"]
         with graph.inserting_before(output):
-            # An operand that went out as it is might be spared for that reason.
+            # A compiler might spare an operand that goes out as it is.
             again = [graph.call_function(torch.ops.aten.add.Tensor, (one, one)) for one in operands]
-        output.args = ((*output.all_input_nodes, *again),)
+        output.args = ((result, *again),)
         self.module.recompile()
 
 

@@ -5,6 +5,7 @@ Like a trace, it holds the branches that this call took and the numbers that it 
 
 import contextlib
 import operator
+import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -63,6 +64,11 @@ def current_stack() -> str:
 
 class _Recorder(TorchDispatchMode):
     supports_higher_order_operators = True
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        # Shielding a mode from dynamo imports it, which takes seconds.
+        return "torch._dynamo" in sys.modules
 
     def __init__(self, module: nn.Module, inputs: Sequence[torch.Tensor]) -> None:
         super().__init__()  # type: ignore[no-untyped-call]

@@ -83,9 +83,12 @@ def module_paths(root: torch.nn.Module) -> dict[int, str]:
 
 def place_on(blocker: Blocker, stack: Stack, paths: Mapping[int, str]) -> Blocker:
     """Give it the line, and the innermost module on `stack`. `module` is None outside the model."""
-    # A container that is only indexed or iterated over has not been called.
-    frames = (frame for frame, _ in reversed(stack) if not frame.f_code.co_name.startswith("__"))
-    callers = (id(frame.f_locals.get("self")) for frame in frames)
+    # Of torch's own methods only `forward` counts: a container that is indexed is not called.
+    callers = (
+        id(frame.f_locals.get("self"))
+        for frame, _ in reversed(stack)
+        if frame.f_code.co_name == "forward" or not frame.f_code.co_filename.startswith(_TORCH)
+    )
     blocker.module = next((paths[caller] for caller in callers if caller in paths), None)
     return place(blocker, [(frame.f_code.co_filename, line) for frame, line in stack])
 

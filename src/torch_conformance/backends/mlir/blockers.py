@@ -14,8 +14,6 @@ from torch_conformance.contracts.job import Job
 from torch_conformance.core.messages import describe
 from torch_conformance.core.record import Blocker
 from torch_conformance.graph import sites
-from torch_conformance.graph.sites import node_being_processed
-from torch_conformance.recipes.views import reshape_views
 
 #: Lets TOSA's conversion go on past an op that it cannot lower, as the other two do.
 _TO_BACKEND = lowering.TO_BACKEND | {
@@ -93,7 +91,7 @@ def _import_anyway(program: torch.export.ExportedProgram, found: list[Blocker]) 
                 decomposed.state_dict.setdefault(name, buffer)
             return importing.import_program(decomposed)
         except Exception as error:
-            node = node_being_processed(error)
+            node = sites.node_being_processed(error)
             at = origins.origin_of(node.meta.get("stack_trace")) if node else None
             if not isinstance(at, int):
                 raise
@@ -102,8 +100,13 @@ def _import_anyway(program: torch.export.ExportedProgram, found: list[Blocker]) 
             # blame every op that reads a buffer which is already found.
             if is_view or found:
                 found.append(sites.blame(ops[at], "import fails", describe(error)))
-            # Only its operand's strides are wrong, so a reshape can stand in for a view, unless
-            # the view is written to later.
-            reshape_views(program)
-            if not is_view or ops[at].target is torch.ops.aten.view.default:
+            if not is_view:
                 return None
+            # Only its operand's strides are wrong. A reshape stands in for every view, even one
+            # that is written to later, since this program is never run.
+            views = [op for op in ops if op.target is torch.ops.aten.view.default]
+            for view in views:
+                view.target = torch.ops.aten.reshape.default
+            for module in {view.graph.owning_module for view in views}:
+                assert module is not None
+                module.recompile()

@@ -10,7 +10,6 @@ from unittest import mock
 
 import torch
 from torch.jit._trace import TracingCheckError
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from torch_conformance.contracts.job import Job
 from torch_conformance.core.messages import chain_of
@@ -29,6 +28,7 @@ from torch_conformance.graph.ops import op_name
 from torch_conformance.graph.recording import record
 from torch_conformance.graph.torchscript_errors import read_error
 from torch_conformance.tensors.reference.eager import fresh
+from torch_conformance.tensors.reference.observation import intercepting
 from torch_conformance.tensors.reference.state import Snapshot
 
 _INTERPRETER = "failed in the TorchScript interpreter"
@@ -103,17 +103,12 @@ def _under_jit_trace(error: BaseException) -> bool:
     return torch.jit._trace.__file__ in files
 
 
-class _ThroughPython(TorchDispatchMode):
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        return func(*args, **(kwargs or {}))
-
-
 def _op_that_raises(found: Blocker, failed: FailedCell) -> Blocker | None:
     """TorchScript's tracer calls ops in C++, so that only an export through Python shows which."""
 
     def export(job: Job, stages: Stages) -> Blocker | None:
         try:
-            with _ThroughPython():  # type: ignore[no-untyped-call]
+            with intercepting(lambda op, args, kwargs: op(*args, **kwargs)):
                 failed.export_again(job)
         except Exception as error:
             causes = reversed([*chain_of(error)])

@@ -18,7 +18,8 @@ from torch_conformance.diagnosis.probes.failed_cell import OUT_OF_PROBES, Failed
 from torch_conformance.diagnosis.probes.prober import OutOfProbes
 from torch_conformance.diagnosis.probes.search import failing_items, shrink
 from torch_conformance.execution.outcome import Outcome, Stages
-from torch_conformance.execution.route import configured_backend, with_program_recipes
+from torch_conformance.execution.program_recipes import with_program_recipes
+from torch_conformance.execution.route import configured_backend
 from torch_conformance.graph.sites import blame, original_name
 
 NO_GRAPH_FAILS = (

@@ -36,7 +36,7 @@ _OPS = {
     **dict.fromkeys(("numpy", "__array__"), "python.numpy"),
     "__bool__": "aten.is_nonzero",
     "__len__": "python.len",
-    "data": "python.data",
+    **{name: f"python.{name}" for name in ("data", "tensor", "as_tensor")},
 }
 #: A line of Python, and the op by which it reads.
 Site = tuple[str | None, str]

@@ -23,7 +23,7 @@ from torch_conformance.diagnosis.mismatches.wrong_ops import WrongOp, wrong_ops
 from torch_conformance.diagnosis.probes.failed_cell import OUT_OF_PROBES, FailedCell
 from torch_conformance.diagnosis.probes.prober import OutOfProbes
 from torch_conformance.diagnosis.probes.search import shortest_start, shrink
-from torch_conformance.execution.outcome import Outcome, Stages
+from torch_conformance.execution.outcome import Stages
 from torch_conformance.graph import sites
 from torch_conformance.graph.cutting import cut
 from torch_conformance.graph.flat import aliased, tensors_of
@@ -103,20 +103,22 @@ def _as_a_whole(failed: FailedCell, findings: Findings) -> None:
 def _overwriting(ops: Sequence[fx.Node], failed: FailedCell) -> Blocker | None:
     """The op whose own result is right, but after which a tensor that it has read is not."""
 
-    def probe(count: int, job: Job, stages: Stages) -> Outcome:
+    def overwrites(count: int, job: Job, stages: Stages) -> bool:
         part = cut(failed.graph, ops[:count], failed.replayable_calls, connected=True)
         part.read_operands_again()
-        return failed.prober.send_subgraph(part, job, stages)
+        seen: list[Any] = []
+        outcome = failed.prober.send_subgraph(part, job, stages, seen)
+        results = [Call("", (), call.expected[0]) for call, _ in seen]
+        own = compare(results, [actuals[0] for _, actuals in seen], failed.rule())
+        return same_cause(outcome, failed.failure) and not own.problem
 
     with contextlib.suppress(OutOfProbes):
-        for count, op in enumerate(ops[:-1] if len(ops) <= MAX_TOGETHER else (), 1):
-            later = {aliased(read)[-1] for one in ops[count:] for read in one.all_input_nodes}
-            shared = later & {aliased(read)[-1] for read in op.all_input_nodes}
-            if shared and len(aliased(op)) == 1:
-                outcome = failed.prober.isolated(functools.partial(probe, count))
-                if same_cause(outcome, failed.failure):
-                    detail = "its own result is right, but the ops after it read a changed operand"
-                    return sites.blame(op, kinds.OVERWRITES, detail)
+        for count, op in enumerate(ops if len(ops) <= MAX_TOGETHER else (), 1):
+            views = (view for read in op.all_input_nodes for view in aliased(read))
+            shares_operand = len(aliased(op)) == 1 and any(len(view.users) > 1 for view in views)
+            if shares_operand and failed.prober.value_of(functools.partial(overwrites, count)):
+                detail = "its own result is right, but the ops after it read a changed operand"
+                return sites.blame(op, kinds.OVERWRITES, detail)
     return None
 
 

@@ -77,7 +77,8 @@ def _positions(ops: Sequence[fx.Node], failed: FailedCell) -> list[int]:
     # Data may decide a size, and then only calls that agree with the first can be used.
     first = [0, failing] if any(failed.subject.dynamic) else [failing, 0]
     room = BATCH_BYTES // (1 + sum(failed.summaries[op].size for op in ops))
-    positions = list(dict.fromkeys([*first, *range(len(calls))]))[: max(2, min(room, MAX_CALLS))]
+    others = [at for at, call in enumerate(calls) if not call.extreme]
+    positions = list(dict.fromkeys([*first, *others]))[: max(2, min(room, MAX_CALLS))]
     return [at for at in positions if at == 0 or failed.can_replay(calls[at].inputs)]
 
 

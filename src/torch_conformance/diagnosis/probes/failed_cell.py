@@ -55,6 +55,11 @@ class FailedCell:
     deadline: float = math.inf
     _alike: dict[tuple[fx.Node, ...], bool] = field(default_factory=dict, init=False)
 
+    def __post_init__(self) -> None:
+        if self.prepared.reference is not None:
+            reference, self.failure = self.prepared.reference.with_failed_sample(self.failure)
+            self.prepared = replace(self.prepared, reference=reference)
+
     @property
     def stage(self) -> Stage:
         assert self.failure.stage is not None
@@ -85,13 +90,9 @@ class FailedCell:
 
     @functools.cached_property
     def calls(self) -> list[Sequence[torch.Tensor]]:
-        """The inputs that probes get: those of the export, then any that the failure may need."""
+        """The inputs that probes get: those of the export, then those of the call that failed."""
         calls = [call.inputs for call in self.reference.calls]
-        if self.stage is Stage.COMPARE and self.failure.failed_call is not None:
-            later = calls[1:][: self.failure.failed_call][-1:]
-        else:
-            later = calls[1:] if self.stage.position >= Stage.RUN.position else []
-        return [calls[0], *later]
+        return [calls[at] for at in dict.fromkeys([0, self.failure.failed_call or 0])]
 
     @property
     def calls_of_one_size(self) -> list[Sequence[torch.Tensor]]:
@@ -134,9 +135,9 @@ class FailedCell:
 
         def fails_the_cell(one: Results) -> bool:
             outputs = [call.expected for call in calls]
-            written = [call.written for call in calls]
+            written = [{at: [new] for at, new in call.written.items()} for call in calls]
             outputs[position] = self.reference.nest(one.outputs)
-            written[position] = {at: one.inputs[at] for at in written[position]}
+            written[position] = {at: [one.inputs[at]] for at in written[position]}
             return compare(calls, outputs, rule, written).problem is not None
 
         with contextlib.suppress(Mismatch):

@@ -12,7 +12,7 @@ from torch import fx
 
 from torch_conformance.contracts.case import Inputs
 from torch_conformance.contracts.exporter import Artifact, Subject
-from torch_conformance.contracts.flattening import Signature, tensors_in
+from torch_conformance.contracts.flattening import Signature, leaves, tensors_in
 from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.tolerance import Tolerance
 from torch_conformance.core.vocabulary import Stage, Status
@@ -26,6 +26,7 @@ from torch_conformance.isolation.child import emit
 from torch_conformance.isolation.worker import WorkerDied, in_fork
 from torch_conformance.suite.matrix.cell import DEFAULT_TIMEOUT, Cell
 from torch_conformance.tensors.comparison.outputs import Call
+from torch_conformance.tensors.reference.calls import measured_calls
 from torch_conformance.tensors.reference.eager import Eager, fresh
 
 Value = TypeVar("Value")
@@ -111,16 +112,9 @@ class Prober:
         self, module: torch.nn.Module, inputs: Sequence[Inputs]
     ) -> tuple[list[Call], Any]:
         """What a backend has to match, with flat outputs, and the first call's own outputs."""
-        eager = Eager(module, inputs[0])
         flat = [tensors_in((one.args, one.kwargs)) for one in inputs]
-        outputs = eager.sequence(flat)
-        precision = self.cell.axes.precision
-        precise = eager.at_float32(flat, precision) if precision != "float32" else None
-        calls = [
-            Call(f"call {at + 1}", flat[at], tensors_in(one), precise and tensors_in(precise[at]))
-            for at, one in enumerate(outputs)
-        ]
-        return calls, outputs[0]
+        calls = measured_calls(Eager(module, inputs[0]), flat, self.cell.axes.precision)
+        return list(map(_flattened, calls)), calls[0].expected
 
     def send(
         self,
@@ -145,9 +139,20 @@ class Prober:
                 seen.append((calls[len(seen)], list(tensors)))
             return list(tensors)
 
-        reference = Reference(calls, nest, self.tolerance)
+        count = len(calls[0].expected) if any(call.written for call in calls) else None
+        reference = Reference(calls, nest, self.tolerance, output_count=count)
         outcome = route(self.cell, artifact, reference, job, stages, until=self.stage)
         return replace(outcome, comparison=None)
+
+
+def _flattened(call: Call) -> Call:
+    paths = [path for path, leaf in leaves(call.expected) if isinstance(leaf, torch.Tensor)]
+    return replace(
+        call,
+        expected=tensors_in(call.expected),
+        precise=None if call.precise is None else tensors_in(call.precise),
+        ties={(paths.index(path),): tie for path, tie in call.ties.items()},
+    )
 
 
 class _AsModel(torch.nn.Module):

@@ -21,6 +21,7 @@ from torch_conformance.core.messages import one_line, without_colour
 from torch_conformance.core.record import Blocker, Result
 from torch_conformance.core.vocabulary import Stage, Status
 from torch_conformance.diagnosis.reproducer.issue import issue_text
+from torch_conformance.execution.engine import Engine
 from torch_conformance.execution.outcome import Outcome
 from torch_conformance.execution.pool import WorkerPool
 from torch_conformance.execution.progress import JobProgress
@@ -84,7 +85,10 @@ def minimize(
     progress = JobProgress(cell, 1, listen)
     # The probe that is under way when the time is up, and the last one, may each take a cell's.
     progress.limits.seconds = seconds + 2 * cell.timeout
-    task = functools.partial(_reduce, _outcome_of(result), result.blockers, seconds)
+    # A result does not say which call failed, or by which signal a process died.
+    with tempfile.TemporaryDirectory() as scratch, pool.lock_device(cell.axes.device):
+        failure, _ = Engine(pool).execute(cell, Path(scratch, "cell"))
+    task = functools.partial(_reduce, failure, result.blockers, seconds)
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch, pool.lock_device(cell.axes.device):
         try:
@@ -113,11 +117,6 @@ def minimize(
         (out / name).write_text(text, encoding="utf-8")
         files.append(out / name)
     return Reproducer(reduced, files, doubt, standalone=form == SCRIPT)
-
-
-def _outcome_of(result: Result) -> Outcome:
-    message = result.tool_message or result.message
-    return Outcome(result.status, result.stage, message, kind=result.failure)
 
 
 def _reduce(

@@ -21,7 +21,8 @@ from torch_conformance.diagnosis.probes.search import shrink
 from torch_conformance.diagnosis.reproducer import script
 from torch_conformance.diagnosis.reproducer.minimize import Reduced
 from torch_conformance.execution.outcome import Outcome, Stages
-from torch_conformance.execution.route import configured_backend, with_program_recipes
+from torch_conformance.execution.program_recipes import with_program_recipes
+from torch_conformance.execution.route import configured_backend
 from torch_conformance.graph import sites
 from torch_conformance.graph.cutting import cut
 
