@@ -68,9 +68,9 @@ def test_what_only_the_first_call_does_is_named(run_cell, small, blamed):
 
 
 def test_the_line_that_fixes_a_dynamic_size_is_named(run_cell, small, blamed):
-    lines = ("y = x.relu()", "return y + torch.ones(3, 4)")
+    lines = ("y = x.relu()", "return y + torch.ones(len(x), 4)")
 
     result = run_cell(small(*lines), "export", "coreml", shapes="dynamic")
 
-    assert blamed(result) == {"aten.add": lines[1]}
+    assert blamed(result) == {"python": lines[1]}
     assert "== 3" in result.blockers[0].detail

@@ -9,12 +9,12 @@ from typing import Annotated
 import typer
 
 from torch_conformance.cli.explain import RunMatrix, cell_of, result_in
+from torch_conformance.cli.source_cell import cell_for_source
 from torch_conformance.core.errors import InputError, StageFailure
 from torch_conformance.core.vocabulary import Status
 from torch_conformance.core.wording import outcome_text
-from torch_conformance.reporting.runs.run import HEADER, read_run
-from torch_conformance.sources.source import name_source
-from torch_conformance.suite.matrix.cell import Cell, fits
+from torch_conformance.reporting.runs.run import read_run
+from torch_conformance.suite.matrix.cell import Cell
 
 
 def minimize(
@@ -43,7 +43,7 @@ def minimize(
         raise InputError("is a file. Give --out a folder.", out)
     if cell is None:
         raise typer.Exit(
-            _minimize(_cell_for(source, exporter, backend), [out or Path("repro")], seconds)
+            _minimize(cell_for_source(source, exporter, backend), [out or Path("repro")], seconds)
         )
     if exporter or backend:
         raise InputError("a cell's id names its exporter and backend: leave out those options.")
@@ -52,19 +52,6 @@ def minimize(
     folders = [out] if out else []
     folders += [run.folder / own_folder] if own_folder else []
     raise typer.Exit(_minimize(cell_of(run, cell, matrix)[0], folders or [Path("repro")], seconds))
-
-
-def _cell_for(spec: str, exporter: str | None, backend: str | None) -> Cell:
-    if Path(spec, HEADER).is_file():
-        raise InputError("this is a run: name one of its cells after it.", Path(spec))
-    if exporter is None or backend is None:
-        raise InputError("name the route that fails, with --exporter and --backend.")
-    if not fits(exporter, backend):
-        raise InputError(f"the backend {backend} does not take what the exporter {exporter} makes.")
-    try:
-        return Cell("model", name_source(spec, Path.cwd()), exporter, backend)
-    except ValueError as error:
-        raise InputError(str(error)) from None
 
 
 def _minimize(cell: Cell, folders: list[Path], seconds: float) -> int:

@@ -13,7 +13,7 @@ from torch_conformance.core.causes import names_only_helper_op
 from torch_conformance.core.messages import one_line, without_colour
 from torch_conformance.core.places import with_portable_source
 from torch_conformance.core.record import Blocker, Result
-from torch_conformance.core.vocabulary import Stage, Status
+from torch_conformance.core.vocabulary import Failure, Stage, Status
 from torch_conformance.diagnosis.findings import Findings, KnownProbes
 from torch_conformance.execution.outcome import Outcome
 from torch_conformance.execution.pool import WorkerPool
@@ -47,6 +47,8 @@ class Diagnoser:
             result.diagnosis_note = f"No backend is to blame: the model {fault}."
         elif reported and not (result.stage is Stage.RUN and failure.failed_call):
             return
+        elif failure.kind is Failure.RECIPE:
+            result.diagnosis_note = "No op is to blame: a recipe raised the error."
         elif result.killed:
             result.diagnosis_note = "No op was looked for: time or memory ended the cell."
         else:

@@ -10,6 +10,7 @@ from torch_conformance.diagnosis.probes.failed_cell import FailedCell
 from torch_conformance.execution.outcome import Outcome
 from torch_conformance.graph import sites
 from torch_conformance.graph.flat import aliased, written_by
+from torch_conformance.graph.recording import record
 
 
 def lost_writes(failed: FailedCell) -> list[Blocker]:
@@ -19,7 +20,7 @@ def lost_writes(failed: FailedCell) -> list[Blocker]:
 
 def refused_writes(failed: FailedCell) -> list[Blocker]:
     """For a cell that fails with an error: would the simplest write to an input fail too?"""
-    if not failed.reference.calls[0].written:
+    if not any(call.written for call in failed.reference.calls):
         return []
     outcome = _probe(failed, writes=True)
     if outcome.killed or not outcome.status.is_failure or outcome.stage is Stage.REFERENCE:
@@ -33,7 +34,8 @@ def refused_writes(failed: FailedCell) -> list[Blocker]:
 
 
 def _writers(failed: FailedCell, kind: str, detail: str) -> list[Blocker]:
-    graph, call = failed.graph, failed.reference.calls[0]
+    # An exporter may have rewritten the program so that it writes nothing.
+    graph, call = record(failed.subject, failed.calls[0]), failed.reference.calls[0]
     names = {node: call.input_name(position) for position, node in enumerate(graph.inputs)}
     return [
         sites.blame(op, kind, detail.format(names[aliased(written)[-1]]))

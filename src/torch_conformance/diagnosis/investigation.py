@@ -14,6 +14,8 @@ from torch_conformance.graph.sites import merged
 
 
 def investigate(failed: FailedCell) -> Findings:
+    if failed.prepared.subject is None:
+        return Findings(note="No op is to blame: a recipe failed before the export began.")
     before = set(failed.known_probes)
     findings = _explain(failed)
     if findings.note == NO_GRAPH_FAILS and not findings.blockers:

@@ -152,7 +152,7 @@ class _Builder:
     outputs: dict[fx.Node, tuple[fx.Node, fx.Node]] = field(default_factory=dict)
     #: The names of the nodes that share a line of code with the next.
     joined: list[str] = field(default_factory=list)
-    held: int = 0
+    attributes: int = 0
     last_input: fx.Node | None = None
 
     def add(self, number: int, group: Sequence[fx.Node], asked: set[fx.Node]) -> None:
@@ -218,7 +218,7 @@ class _Builder:
         if not isinstance(first, torch.Tensor | nn.Module):
             return first
         storage = self.source.storage.get(read, Storage.BUFFER)
-        self.held += 1
+        self.attributes += 1
         name = f"{'branch' if isinstance(first, nn.Module) else 'weight'}_{self.attributes}"
         if isinstance(first, nn.Module) or storage is Storage.ATTRIBUTE:
             setattr(self.root, name, first)

@@ -30,6 +30,7 @@ Value = TypeVar("Value")
 _TORCH = f"{Path(torch.__file__).parent}{os.sep}"
 _PACKAGE = f"{Path(__file__).parents[1]}{os.sep}"
 _RECIPES = f"{os.sep}recipes{os.sep}"
+_INTERCEPTORS = f"{_RECIPES}python_code{os.sep}"
 _STANDARD_LIBRARY = f"{Path(contextlib.__file__).parent}{os.sep}"
 _PYTHON_FRAME = re.compile(r'File "([^"\n]+)", line (\d+)')
 _TRACED_FRAME = re.compile(r"^(\S.*\.py)\((\d+)\): \S+$", re.MULTILINE)
@@ -51,8 +52,9 @@ def below_adapter(frames: Sequence[Frame]) -> list[Frame]:
 
 def _is_plumbing(file: str) -> bool:
     standard = file.startswith(_STANDARD_LIBRARY) and "-packages" not in file
-    # A recipe's code stands in for the model's.
-    ours = file.startswith(_PACKAGE) and _RECIPES not in file[len(_PACKAGE) - 1 :]
+    # A recipe's code stands in for the model's, unless it only intercepts the model's own calls.
+    inner = file[len(_PACKAGE) - 1 :]
+    ours = file.startswith(_PACKAGE) and (_RECIPES not in inner or _INTERCEPTORS in inner)
     return standard or ours or file.startswith("<")
 
 
@@ -83,11 +85,11 @@ def module_paths(root: torch.nn.Module) -> dict[int, str]:
 
 def place_on(blocker: Blocker, stack: Stack, paths: Mapping[int, str]) -> Blocker:
     """Give it the line, and the innermost module on `stack`. `module` is None outside the model."""
-    # Of torch's own methods only `forward` counts: a container that is indexed is not called.
+    # Of torch's own methods only calls count: a container that is indexed is not called.
     callers = (
         id(frame.f_locals.get("self"))
         for frame, _ in reversed(stack)
-        if frame.f_code.co_name == "forward" or not frame.f_code.co_filename.startswith(_TORCH)
+        if frame.f_code.co_name == "_call_impl" or not frame.f_code.co_filename.startswith(_TORCH)
     )
     blocker.module = next((paths[caller] for caller in callers if caller in paths), None)
     return place(blocker, [(frame.f_code.co_filename, line) for frame, line in stack])

@@ -14,11 +14,10 @@ from torch.jit._trace import TracingCheckError
 from torch_conformance.contracts.job import Job
 from torch_conformance.core.messages import chain_of
 from torch_conformance.core.record import Blocker
-from torch_conformance.core.vocabulary import Failure
 from torch_conformance.diagnosis import kinds
 from torch_conformance.diagnosis.failures.data_dependent import behind_error, later_places
 from torch_conformance.diagnosis.failures.fixed_sizes import fixed_sizes
-from torch_conformance.diagnosis.failures.ops import RECIPE_RAISED, probe_ops
+from torch_conformance.diagnosis.failures.ops import probe_ops
 from torch_conformance.diagnosis.findings import Findings
 from torch_conformance.diagnosis.probes.failed_cell import FailedCell
 from torch_conformance.execution.outcome import Stages
@@ -35,10 +34,6 @@ _INTERPRETER = "failed in the TorchScript interpreter"
 
 
 def explain_export(failed: FailedCell) -> Findings:
-    if failed.prepared.subject is None:
-        return Findings(note="No op is to blame: a recipe failed before the export began.")
-    if failed.failure.kind is Failure.RECIPE:
-        return Findings(note=RECIPE_RAISED)
     causes = list(chain_of(failed.prepared.error))
     if failed.cell.new_exporter().makes == "script":
         return _unscriptable(causes, failed)

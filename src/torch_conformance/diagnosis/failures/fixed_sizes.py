@@ -33,7 +33,9 @@ def fixed_sizes(failed: FailedCell) -> list[Blocker]:
 
     def search(job: Job, stages: Stages) -> list[Blocker]:
         declared = _wrongly_declared(failed.graph, resized[0]) if failed.program else []
-        return _broken_guards(failed, resized, job) or declared
+        if any(blocker.confirmed for blocker in declared):
+            return declared
+        return _broken_guards(failed, resized, job) + declared
 
     return failed.prober.value_of(search) or []
 

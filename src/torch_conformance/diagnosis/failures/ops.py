@@ -8,7 +8,7 @@ from torch import fx
 
 from torch_conformance.contracts.job import Job
 from torch_conformance.core.record import Blocker
-from torch_conformance.core.vocabulary import Failure, Stage, Status
+from torch_conformance.core.vocabulary import Stage, Status
 from torch_conformance.diagnosis.causes import same_cause
 from torch_conformance.diagnosis.failures import onnx_origins
 from torch_conformance.diagnosis.findings import Findings
@@ -26,13 +26,10 @@ NO_GRAPH_FAILS = (
     "No op is to blame: none fails that way alone, nor does the graph of all of them. "
     "The fault is in how the model is captured, called or returns its outputs."
 )
-RECIPE_RAISED = "No op is to blame: a recipe raised the error."
 _OTHER_ERRORS = "These ops fail alone, but no graph of ops gives the cell's own error."
 
 
 def explain_error(failed: FailedCell) -> Findings:
-    if failed.failure.kind is Failure.RECIPE:
-        return Findings(note=RECIPE_RAISED)
     told = _ask_backend(failed)
     told.blockers = onnx_origins.trace_back(told.blockers or onnx_origins.named_in(failed), failed)
     if failed.stage is Stage.RUN:

@@ -88,6 +88,8 @@ def minimize(
     # A result does not say which call failed, or by which signal a process died.
     with tempfile.TemporaryDirectory() as scratch, pool.lock_device(cell.axes.device):
         failure, _ = Engine(pool).execute(cell, Path(scratch, "cell"))
+    if not failure.status.is_failure:
+        raise StageFailure("the cell did not fail a second time")
     task = functools.partial(_reduce, failure, result.blockers, seconds)
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch, pool.lock_device(cell.axes.device):
