@@ -68,6 +68,17 @@ def test_blockers_behind_one_that_stops_the_importer_are_probed_for(run_cell, sm
     assert blamed(result) == {"aten.lgamma": lines[0], "higher_order.cond": lines[1]}
 
 
+def test_a_view_that_stops_the_importer_and_is_written_later_ends_the_search(run_cell, small):
+    source = small(
+        "q = x.view(2, 3, 2, 4).transpose(1, 2)",
+        "y = nn.functional.scaled_dot_product_attention(q, q, q)",
+        "return y.transpose(1, 2).contiguous().view(6, 8).relu_().lgamma()",
+        inputs="torch.randn(2, 3, 8)",
+    )
+
+    assert run_cell(source, "export", "linalg").confirmed_ops == {"aten.view", "aten.lgamma"}
+
+
 def test_an_op_in_every_layer_is_listed_once_with_its_count(run_cell, transformer):
     result = run_cell(transformer({1: "cummax", 2: "cummax", 9: "cummax"}), "export", "linalg")
 

@@ -74,3 +74,12 @@ def test_the_line_that_fixes_a_dynamic_size_is_named(run_cell, small, blamed):
 
     assert blamed(result) == {"python": lines[1]}
     assert "== 3" in result.blockers[0].detail
+
+
+def test_the_layer_whose_fixed_length_is_used_is_named(run_cell, small):
+    lines = ("a = self.a(x)[0]", "b = self.b(x)[0]", "return a + x[:, :1].expand_as(b) * b")
+    source = small(*lines, setup="self.a, self.b = nn.GRU(4, 4), nn.GRU(4, 4)")
+
+    result = run_cell(source, "onnx", "onnxruntime", shapes="dynamic")
+
+    assert [(one.op, one.module) for one in result.blockers if one.confirmed] == [("aten.gru", "b")]

@@ -140,6 +140,28 @@ def test_a_loop_over_chosen_layers_is_named(run_cell, small, blamed):
     assert {one.module for one in result.blockers} == {""}
 
 
+def test_the_line_that_reads_a_size_is_named_before_the_op_that_fails(run_cell, small):
+    lines = ("n = len(x)", "assert n == x.shape[0]", "return x.relu().reshape(n, 2, 2)")
+
+    result = run_cell(small(*lines), "onnx-legacy", "onnxruntime", shapes="dynamic")
+
+    assert [one.code for one in result.blockers] == [lines[0], lines[2]]
+
+
+@pytest.mark.parametrize(
+    ("exporter", "backend", "fate"),
+    [("onnx-legacy", "onnxruntime", "lost"), ("export", "coreml", "refused")],
+)
+def test_a_write_to_an_input_is_named(run_cell, small, exporter, backend, fate):
+    lines = ("y = x.sin()", "x.mul_(2)", "return y")
+
+    result = run_cell(small(*lines), exporter, backend)
+
+    assert [(one.code, one.kind) for one in result.blockers] == [
+        (lines[1], f"write to an input is {fate}")
+    ]
+
+
 def test_every_wrong_op_is_named(run_cell, small, blamed):
     lines = ("y = torch.sub(x, x.cos(), alpha=2)", "return torch.add(y.tanh(), x.sin(), alpha=3)")
 

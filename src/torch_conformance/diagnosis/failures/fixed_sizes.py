@@ -1,11 +1,11 @@
 """Where torch.export ties a dimension that is declared dynamic to the example's size."""
 
-import contextlib
+import operator
 from collections.abc import Sequence
 from typing import Any
 from unittest import mock
 
-import sympy
+import sympy  # type: ignore[import-untyped]
 import torch
 from torch import fx
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
@@ -87,29 +87,27 @@ def _wrongly_declared(graph: Graph, call: Call) -> list[Blocker]:
 
     That does harm once the size is used as a number. So the last before an op fails is confirmed.
     """
-    found: dict[fx.Node, Blocker] = {}
-    derived: set[fx.Node] = set()
+    found: list[Blocker] = []
+    misdeclared: set[fx.Node] = set()
 
-    def observe(node: fx.Node, values: dict[fx.Node, Any]) -> None:
-        for read in node.all_input_nodes:
-            declared, real = read.meta.get("val"), values[read]
-            if not (torch.is_tensor(declared) and torch.is_tensor(real)) or read in derived:
-                continue
-            sizes = enumerate(zip(declared.shape, real.shape, strict=False))
-            wrong = [(at, old, new) for at, (old, new) in sizes if type(old) is int and old != new]
-            if wrong and read.op == "call_function":
-                op = read if read in graph.ops else read.all_input_nodes[0]
-                if derived.isdisjoint(op.all_input_nodes):
-                    detail = "the export fixes dimension {} of its result at {}, and a call has {}"
-                    detail = detail.format(*wrong[0])
-                    found[op] = sites.blame(op, kinds.FIXED_SIZE, detail, confirmed=False)
-                derived.add(read)
+    def check_the_last(node: fx.Node, values: dict[fx.Node, Any]) -> None:
+        last = node.prev
+        declared, real = last.meta.get("val"), values.get(last)
+        if last.op != "call_function" or not (torch.is_tensor(declared) and torch.is_tensor(real)):
+            return
+        op = last.all_input_nodes[0] if last.target is operator.getitem else last
+        for axis, (fixed, size) in enumerate(zip(declared.shape, real.shape, strict=False)):
+            if isinstance(fixed, int) and fixed != size:
+                if misdeclared.isdisjoint(op.all_input_nodes):
+                    detail = f"the export fixes dimension {axis} of its result at {fixed}"
+                    detail += f", and with {call.label} it is {size}"
+                    found.insert(0, sites.blame(op, kinds.FIXED_SIZE, detail, confirmed=False))
+                misdeclared.add(last)
+                return
 
-    with contextlib.suppress(RuntimeError, IndexError):
-        graph.run(call.inputs, observe)
-        return list(found.values())
-    position = {op: at for at, op in enumerate(graph.ops)}
-    blockers = [found[op] for op in sorted(found, key=position.__getitem__, reverse=True)]
-    for blocker in blockers[:1]:
-        blocker.confirmed = True
-    return blockers
+    try:
+        graph.run(call.inputs, check_the_last)
+    except (RuntimeError, IndexError):
+        for blocker in found[:1]:
+            blocker.confirmed = True
+    return found

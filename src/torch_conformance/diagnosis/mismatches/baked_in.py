@@ -153,7 +153,7 @@ class _Reader(TorchFunctionMode):
         self._warned.clear()
         result = func(*args, **kwargs)
         operands = tensors_of((args, kwargs))
-        if not operands or not torch.jit.is_tracing():
+        if not operands or not torch._C._is_tracing():
             return result
         name = func.__self__.__name__ if func.__name__ == "__get__" else func.__name__
         if _leaves_the_trace(name, args, result):

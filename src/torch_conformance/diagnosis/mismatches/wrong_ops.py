@@ -16,6 +16,7 @@ from torch_conformance.diagnosis.probes.failed_cell import FailedCell, Results
 from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.graph.cutting import cut
 from torch_conformance.graph.flat import tensors_of
+from torch_conformance.tensors.comparison.call import Tie
 from torch_conformance.tensors.comparison.outputs import Call, compare
 from torch_conformance.tensors.reference.eager import fresh
 
@@ -118,7 +119,7 @@ def _measure(
 
 
 def _of_output(call: Call, at: int) -> Call:
-    ties = {(): call.ties[at,]} if (at,) in call.ties else {}
+    ties: dict[Any, Tie] = {(): call.ties[at,]} if (at,) in call.ties else {}
     return Call(call.label, (), call.expected[at], call.precise and call.precise[at], ties=ties)
 
 
