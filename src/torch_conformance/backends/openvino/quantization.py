@@ -1,6 +1,7 @@
 """Static int8 with NNCF, OpenVINO's quantizer."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +15,7 @@ from torch_conformance.core.host import Package, missing_packages
 from torch_conformance.graph.quantized.program import through_quantizer
 
 NNCF = Package("nncf", "openvino")
+_TRANSFORMER_OP = re.compile("attention|layer_?norm|rms_?norm", re.IGNORECASE)
 
 
 def quantize(artifact: Artifact, samples: Sequence[Sequence[torch.Tensor]], job: Job) -> Artifact:
@@ -21,11 +23,14 @@ def quantize(artifact: Artifact, samples: Sequence[Sequence[torch.Tensor]], job:
         raise Unavailable(absent)
     import nncf
 
-    def calibrated(model: Any, data: list[Any]) -> Any:
-        return nncf.quantize(model, nncf.Dataset(data), subset_size=len(data))
+    def calibrated(model: Any, data: list[Any], ops: Iterable[str]) -> Any:
+        # NNCF wants to be told of a transformer, and otherwise leaves little of one.
+        kind = nncf.ModelType.TRANSFORMER if any(map(_TRANSFORMER_OP.search, ops)) else None
+        return nncf.quantize(model, nncf.Dataset(data), subset_size=len(data), model_type=kind)
 
     if artifact.kind == "export":
-        return through_quantizer(artifact, lambda one: calibrated(one, list(map(tuple, samples))))
+        data: list[Any] = [tuple(sample) for sample in samples]
+        return through_quantizer(artifact, lambda module: calibrated(module, data, artifact.ops))
 
     import onnx
 
@@ -33,5 +38,6 @@ def quantize(artifact: Artifact, samples: Sequence[Sequence[torch.Tensor]], job:
 
     model, file = onnx.load(artifact.value), job.folder / "model.int8.onnx"
     names = [port.name for port in model.graph.input]
-    onnx.save(calibrated(model, [feed(names, sample) for sample in samples]), file)
+    data = [feed(names, sample) for sample in samples]
+    onnx.save(calibrated(model, data, [node.op_type for node in model.graph.node]), file)
     return replace(artifact, value=file)

@@ -16,7 +16,7 @@ from torch_conformance.contracts.backend import Runner
 from torch_conformance.contracts.exporter import Artifact
 from torch_conformance.core.record import Blocker
 from torch_conformance.graph.onnx_nodes import site_of
-from torch_conformance.graph.quantized.simulation import INPUT, round_weight
+from torch_conformance.graph.quantized.simulation import INPUT, leeway_of, round_weight
 
 QUANTIZE, DEQUANTIZE = "QuantizeLinear", "DequantizeLinear"
 _OFFSETS, _ON = "simulation_offsets", "simulation_on"
@@ -71,6 +71,10 @@ class OnnxSimulation:
             )
         }
         self.activations = [self._site(node.input[0]) for node in self._quantizers]
+        self.leeway = [
+            leeway_of(self._scale(node), self._averaged_scale(node.input[0]))
+            for node in self._quantizers
+        ]
         self.float_weights = [self._site(node.output[0]) for node, _ in self._weights.values()]
         self.quantized_tensors = len({n.input[0] for n in graph.node if n.op_type == DEQUANTIZE})
         last = [self._producers.get(port.name) for port in graph.output]
@@ -87,6 +91,13 @@ class OnnxSimulation:
         scale = self._constant(node.input[1])
         single = scale is not None and scale.size == 1 and scale.dtype == np.float32
         return float(scale.item()) if single else None
+
+    def _averaged_scale(self, tensor: str) -> float | None:
+        node = self._producers.get(tensor)
+        if node is None or node.op_type not in ("AveragePool", "GlobalAveragePool", "ReduceMean"):
+            return None
+        before = self._producers.get(node.input[0])
+        return self._scale(before) if before and before.op_type == DEQUANTIZE else None
 
     def _site(self, tensor: str) -> Blocker:
         node = self._producers.get(tensor)

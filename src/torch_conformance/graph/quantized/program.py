@@ -14,7 +14,12 @@ from torch_conformance.contracts.backend import Runner
 from torch_conformance.contracts.exporter import Artifact
 from torch_conformance.core.record import Blocker
 from torch_conformance.graph.ops import op_name
-from torch_conformance.graph.quantized.simulation import INPUT, round_weight, weight_scales
+from torch_conformance.graph.quantized.simulation import (
+    INPUT,
+    leeway_of,
+    round_weight,
+    weight_scales,
+)
 from torch_conformance.graph.sites import blame
 
 _QUANTIZE = "quantized_decomposed.quantize_per_"
@@ -70,10 +75,11 @@ def _exported(module: fx.GraphModule, like: Artifact) -> Artifact:
         shapes[tensor] = {axis: Dim.DYNAMIC(*bound) for axis, bound in bounds.items()}
     dynamic = shapes if any(like.dynamic) else None
     program = torch.export.export(module, tuple(like.inputs), dynamic_shapes=dynamic)
-    # Quantizers decompose some ops, and leave their own line of Python on the parts.
-    sites = {_first_name(node): node.meta for node in like.value.graph.nodes}
+    # Quantizers add and decompose ops, and leave their own line of Python on those.
+    originals = {_first_name(node): node for node in like.value.graph.nodes}
     for node in program.graph.nodes:
-        site = sites.get(_first_name(node), {})
+        placed = [originals.get(_first_name(node)), *node.all_input_nodes]
+        site = next((one.meta for one in placed if one and "nn_module_stack" in one.meta), {})
         node.meta |= {key: site[key] for key in ("stack_trace", "nn_module_stack") if key in site}
     return replace(like, value=program, program=program)
 
@@ -107,7 +113,7 @@ def quantize_weights(artifact: Artifact) -> Artifact:
             parts = {
                 "values": (values / scales).round().to(torch.int8),
                 "scales": scales.flatten(),
-                "zeros": torch.zeros(scales.numel(), dtype=torch.int64),
+                "zeros": torch.zeros(scales.numel(), dtype=torch.int8),
             }
             with module.graph.inserting_before(weight):
                 for name, tensor in parts.items():
@@ -148,13 +154,11 @@ class ProgramSimulation:
         ]
         self._weights = _float_weights(self._module)
         self.activations = [_site(node.args[0]) for node in self._quantizers]
+        self.leeway = [leeway_of(_scale(q), _averaged_scale(q.args[0])) for q in self._quantizers]
         self.float_weights = [blame(layer, "") for layer, _ in self._weights.values()]
         self.quantized_tensors = len({node.args[0] for node in nodes if _is(node, _DEQUANTIZE)})
-        self.output_scales = [
-            node.args[1] if _is(node, _DEQUANTIZE) and isinstance(node.args[1], float) else None
-            for node in nodes[-1].args[0]
-            if node is not None
-        ]
+        outputs = [node for node in nodes[-1].args[0] if node is not None]
+        self.output_scales = [_scale(node) if _is(node, _DEQUANTIZE) else None for node in outputs]
 
     def runner(
         self,
@@ -185,6 +189,16 @@ class ProgramSimulation:
         graph.graph_copy(self._module.graph, copies)
         graph.output(tuple(copies[next(iter(node.users))] for node in self._quantizers))
         return _exported(fx.GraphModule(self._module, graph), self._artifact)
+
+
+def _scale(conversion: fx.Node) -> float | None:
+    return scale if isinstance(scale := conversion.args[1], float) else None
+
+
+def _averaged_scale(node: Any) -> float | None:
+    name = op_name(node.target) or ""
+    averages = "avg_pool" in name or name == "aten.mean"
+    return _scale(node.args[0]) if averages and _is(node.args[0], _DEQUANTIZE) else None
 
 
 def _site(node: Any) -> Blocker:

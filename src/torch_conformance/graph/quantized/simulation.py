@@ -12,6 +12,8 @@ from torch_conformance.core.record import Blocker
 
 #: The module path that stands for the model's inputs.
 INPUT = "(input)"
+#: How near to a tie a value must be, in steps, for a right kernel to round it either way.
+NEAR_TIE = 0.02
 
 
 class Simulation(Protocol):
@@ -21,6 +23,8 @@ class Simulation(Protocol):
     description: str
     #: Where each quantized activation is computed, in the graph's order.
     activations: Sequence[Blocker]
+    #: For each, how many of its steps a right kernel may be from the value that it rounds.
+    leeway: Sequence[float]
     #: The layer of each weight that is still a float.
     float_weights: Sequence[Blocker]
     #: How many tensors, weights included, are integers.
@@ -43,6 +47,13 @@ class Simulation(Protocol):
 
     def with_activations_as_outputs(self, folder: Path) -> Artifact:
         """The same graph, which returns its `activations` and nothing else."""
+
+
+def leeway_of(scale: float | None, averaged_scale: float | None) -> float:
+    """A kernel may round an average at the scale of its input first, where that is coarser."""
+    if scale and averaged_scale and averaged_scale > scale:
+        return averaged_scale / scale / 4
+    return NEAR_TIE
 
 
 def weight_scales(weight: torch.Tensor, axis: int) -> torch.Tensor:

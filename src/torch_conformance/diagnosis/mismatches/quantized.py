@@ -1,0 +1,55 @@
+"""The first layer at which a backend leaves the quantized reference."""
+
+from dataclasses import replace
+
+import torch
+
+from torch_conformance.contracts.job import Job
+from torch_conformance.core.record import Blocker
+from torch_conformance.diagnosis.findings import Findings
+from torch_conformance.diagnosis.kinds import WRONG
+from torch_conformance.diagnosis.probes.failed_cell import FailedCell
+from torch_conformance.execution.outcome import Stages
+from torch_conformance.execution.program_recipes import with_program_recipes
+from torch_conformance.execution.quantization.model import BEFORE_QUANTIZING, QuantizedModel
+from torch_conformance.execution.route import Reference, configured_backend
+from torch_conformance.graph.quantized import is_quantized
+from torch_conformance.tensors.quantization.steps import Steps, excess
+
+
+def departs_from_quantized_reference(failed: FailedCell) -> bool:
+    artifact = failed.prepared.artifact
+    quantized = failed.cell.axes.quantization != "none" or (artifact and is_quantized(artifact))
+    return bool(quantized) and not failed.failure.message.endswith(BEFORE_QUANTIZING)
+
+
+def explain_quantized(failed: FailedCell) -> Findings:
+    if found := failed.prober.value_of(lambda job, stages: _first_departure(failed, job, stages)):
+        return Findings([found])
+    return Findings(
+        note="No layer was found: each quantized activation is within its limits when the "
+        "graph returns them all. The fault is after the last, or in layers that were fused."
+    )
+
+
+def _first_departure(failed: FailedCell, job: Job, stages: Stages) -> Blocker | None:
+    """Sends the graph to the backend once more, with every quantized activation as an output."""
+    cell, backend = failed.cell, configured_backend(failed.cell)
+    assert failed.prepared.artifact is not None and failed.prepared.reference is not None
+    artifact = with_program_recipes(cell, failed.prepared.artifact)
+    reference = failed.prepared.reference
+    model = QuantizedModel.of(cell.axes.quantization, backend, artifact, reference, job)
+    if model is None or not model.simulation.activations:
+        return None
+    calls = [replace(call, expected=(), written={}, fed={}) for call in model.reference.calls]
+    exposed = model.simulation.with_activations_as_outputs(job.folder)
+    layers = QuantizedModel(exposed, Reference(calls), model.unquantized or model.simulation)
+    runner = backend.load(backend.compile(backend.convert(exposed, job), job), job)
+    actuals, expected = layers.judged_outputs(layers.run(runner)), layers.expected()
+    for site, path in zip(model.simulation.activations, expected.outputs[0], strict=True):
+        if beyond := excess(
+            Steps.of(torch.cat(expected.errors(actuals, path))), expected.limits(path)
+        ):
+            detail = f"the first quantized activation that leaves the reference: {beyond}"
+            return site.model_copy(update={"kind": WRONG, "detail": detail})
+    return None

@@ -1,0 +1,1 @@
+"""Quantizing a cell's artifact, and judging what the backend makes of it."""

@@ -1,0 +1,39 @@
+"""The layers whose quantization costs most."""
+
+import itertools
+from collections import Counter
+from collections.abc import Callable
+
+from torch_conformance.contracts.backend import Runner
+from torch_conformance.core.record import LayerLoss
+from torch_conformance.graph.quantized.simulation import Simulation
+from torch_conformance.tensors.comparison.outputs import Outputs
+from torch_conformance.tensors.quantization.noise import decibels, noise_ratio, noisiest
+
+#: How many layers are named, and how many runs the search for them may take.
+NAMED = 5
+RUNS = 40
+
+
+def lossiest(
+    quantized: Simulation, unquantized: Simulation, outputs_of: Callable[[Runner], list[Outputs]]
+) -> list[LayerLoss]:
+    """By the noise at the model's outputs, with one tensor quantized at a time."""
+    noise = Counter[tuple[str, str | None]]()
+    searches = (
+        (quantized.activations, lambda chosen: quantized.runner(only=chosen)),
+        (unquantized.float_weights, lambda chosen: unquantized.runner(rounded=chosen)),
+    )
+    for sites, runner in searches:
+        exact = outputs_of(runner(())) if sites else []
+
+        def noise_of(chosen: range, runner=runner, exact=exact) -> float:
+            return noise_ratio(outputs_of(runner(chosen)), exact) or 0.0
+
+        for at, ratio in itertools.islice(noisiest(len(sites), noise_of, RUNS), NAMED):
+            noise[sites[at].module or "", sites[at].source] += ratio
+    return [
+        LayerLoss(module=module, source=source, sqnr_db=decibels(ratio))
+        for (module, source), ratio in noise.most_common(NAMED)
+        if ratio
+    ]
