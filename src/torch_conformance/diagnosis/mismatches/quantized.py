@@ -17,13 +17,15 @@ from torch_conformance.graph.quantized import is_quantized
 from torch_conformance.tensors.quantization.steps import Steps, excess
 
 
-def departs_from_quantized_reference(failed: FailedCell) -> bool:
-    artifact = failed.prepared.artifact
-    quantized = failed.cell.axes.quantization != "none" or (artifact and is_quantized(artifact))
-    return bool(quantized) and not failed.failure.message.endswith(BEFORE_QUANTIZING)
-
-
-def explain_quantized(failed: FailedCell) -> Findings:
+def explain_quantized(failed: FailedCell) -> Findings | None:
+    """None for a float model in a float cell."""
+    assert failed.prepared.artifact is not None
+    if failed.cell.axes.quantization == "none" and not is_quantized(failed.prepared.artifact):
+        return None
+    if failed.failure.message.endswith(BEFORE_QUANTIZING):
+        return Findings(
+            note="The export is wrong in floats: the float cell's diagnosis says where."
+        )
     if found := failed.prober.value_of(lambda job, stages: _first_departure(failed, job, stages)):
         return Findings([found])
     return Findings(
