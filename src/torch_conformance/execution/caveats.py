@@ -13,6 +13,7 @@ from torch_conformance.tensors.comparison.outputs import (
     compare,
     tensors_by_path,
 )
+from torch_conformance.tensors.comparison.tensors import peak
 
 _RESTS_ON = re.compile(r"^TracerWarning|mutation|as a constant|assigned during export")
 #: How many warnings are quoted.
@@ -36,7 +37,7 @@ def of_offsets(calls: Sequence[Call], rule: Rule) -> list[str]:
     alike = [call for call in calls if [one.shape for one in call.inputs] == shapes]
     hidden = []
     for path, change in changes(alike).items():
-        if 0 < change < 0.3 * float(first[path].abs().nan_to_num(0, 0, 0).max()):
+        if 0 < change < 0.3 * peak(first[path]):
             parts = [
                 Call(
                     "",

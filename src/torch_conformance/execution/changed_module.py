@@ -82,4 +82,4 @@ def _with_state(module: Any, template: Inputs, reference: Reference) -> tuple[Ea
     calls = [replace(call, inputs=one.inputs) for call, one in zip(calls, made, strict=True)]
     if reference.samples is not None:
         reference.samples.adapt = carrying
-    return eager, replace(reference, calls=calls)
+    return eager, replace(reference, calls=calls, optional=())

@@ -162,6 +162,7 @@ def _reference(cell: Cell, case: Case, eager: Eager, dimensions: Dimensions, job
         custom=case.compare,
         metric=case.metric,
         caveats=chosen.caveats,
+        optional=chosen.optional,
         random=random_ops,
         repeats=chosen.repeats,
     )

@@ -3,6 +3,7 @@
 It needs only an artifact and the calls to match, so it serves a subgraph as it does a model.
 """
 
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +16,7 @@ from torch_conformance.contracts.exporter import Artifact
 from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.recipe import Point
 from torch_conformance.contracts.tolerance import Numerics, Tolerance
+from torch_conformance.core.messages import describe
 from torch_conformance.core.record import Blocker
 from torch_conformance.core.vocabulary import Stage, Status
 from torch_conformance.execution import caveats
@@ -47,17 +49,20 @@ class Reference:
     samples: SampleFile | None = None
     metric: Callable[[Any, Any], float] | None = None
     caveats: Sequence[str] = ()
+    #: Calls whose failure is only a caveat.
+    optional: Sequence[Call] = ()
     weak_layers: Sequence[Trial] = ()
     #: The ops that make the result random, and whether a seed makes it repeat all the same.
     random: Sequence[Blocker] = ()
     repeats: bool = True
 
     def with_failed_sample(self, failure: Outcome) -> tuple["Reference", Outcome]:
-        """Without samples, but for one that failed: `failed_call` is then among the `calls`."""
+        """With `calls` alone, among which is the sample that failed, if one did."""
+        alone = replace(self, samples=None, optional=(), weak_layers=())
         at = (failure.failed_call or 0) - len(self.calls)
         if self.samples is None or at < 0:
-            return replace(self, samples=None), failure
-        focused = replace(self, calls=[*self.calls, self.samples[at]], samples=None)
+            return alone, failure
+        focused = replace(alone, calls=[*self.calls, self.samples[at]])
         return focused, replace(failure, failed_call=len(self.calls))
 
 
@@ -133,7 +138,7 @@ def run_and_compare(
         finding = _compare_calls(answered, reference, rule)
         finding = merged(finding, of_samples) if of_samples else finding
         if not finding.problem:
-            finding.comparison.caveats = _caveats(reference, rule)
+            finding.comparison.caveats = [*run.optional_caveats(rule), *_caveats(reference, rule)]
     except Exception as error:
         return run.placed(stages.outcome_of(error))
     return _outcome(finding, reference, backend, job)
@@ -144,13 +149,11 @@ class _Run:
 
     def __init__(self, runner: Runner, reference: Reference, complex_as_real: bool) -> None:
         self._reference = reference
-        self._current: tuple[int, Call] | None = None
-        self.answers = answers(
-            runner,
-            self._calls(),
-            output_count=reference.output_count,
-            complex_as_real=complex_as_real,
+        self._answer = functools.partial(
+            answers, runner, output_count=reference.output_count, complex_as_real=complex_as_real
         )
+        self._current: tuple[int, Call] | None = None
+        self.answers = self._answer(self._calls())
 
     def _calls(self) -> Iterator[Call]:
         for item in enumerate(
@@ -158,6 +161,18 @@ class _Run:
         ):
             self._current = item
             yield item[1]
+
+    def optional_caveats(self, rule: Rule) -> Iterator[str]:
+        for call in self._reference.optional:
+            try:
+                problem = _compare_calls(list(self._answer([call])), self._reference, rule).problem
+            except Exception as error:
+                problem = describe(error)
+            if problem:
+                yield (
+                    f"It fails at {call.label}, which the model does not ask for. To require "
+                    f"it, give the dimension a range from 1 in Case.dynamic. The fault: {problem}"
+                )
 
     def placed(self, outcome: Outcome) -> Outcome:
         """With the call in which the runtime failed, where earlier ones went through."""

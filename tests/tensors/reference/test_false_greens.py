@@ -140,3 +140,9 @@ def test_an_input_that_no_set_varies_is_named(check):
     sets = "Inputs(torch.randn(3), torch.ones(3)), Inputs(torch.randn(3), torch.ones(3))"
     result = check("return x * gain", parameters="x, gain", sets=sets)
     assert result.comparison.caveats == ["Every call has the same value for input gain."]
+
+
+def test_a_fault_at_a_size_of_one_is_named_where_no_range_asks_for_that_size(check):
+    result = check("return x * (2 if x.shape[0] > 1 else 3)", shapes="dynamic")
+    assert result.status == "pass"
+    assert result.comparison.caveats[0].startswith("It fails at batch=1")

@@ -14,7 +14,7 @@ from torch_conformance.tensors.comparison.values import relative_l2, widened
 
 #: Behind an offset, an error may be this share of what the inputs change, and this many float32
 #: rounding steps. A change of less than four times those steps cannot be told from rounding.
-SHARE_OF_CHANGE = 0.05
+SHARE_OF_CHANGE = 0.02
 OFFSET_ROUNDING = 16 * torch.finfo(torch.float32).eps
 
 

@@ -17,7 +17,7 @@ from torch_conformance.tensors.comparison.call import Call, Tie
 from torch_conformance.tensors.comparison.detections import in_order_of
 from torch_conformance.tensors.comparison.difference import Difference, difference
 from torch_conformance.tensors.comparison.limits import Limits, Rule, limits_of
-from torch_conformance.tensors.comparison.tensors import dense, is_inexact, same
+from torch_conformance.tensors.comparison.tensors import dense, is_inexact, peak, same
 from torch_conformance.tensors.comparison.values import widened
 
 __all__ = [
@@ -111,15 +111,18 @@ def merged(first: Finding, second: Finding) -> Finding:
 def limits_of_calls(calls: Sequence[Call], rule: Rule) -> list[dict[Path, Limits]]:
     """For each call, the limits of each of its output tensors, in their flat order."""
     change = changes(calls)
-    found = []
+    first = tensors_by_path(calls[0].expected) if calls else {}
+    found: list[dict[Path, Limits]] = []
     for call in calls:
         expected, precise = _expected_and_precise(call)
-        found.append(
-            {
-                path: limits_of(tensor, rule, precise.get(path), change.get(path, 0.0))
-                for path, tensor in expected.items()
-            }
-        )
+        found.append({})
+        for path, tensor in expected.items():
+            # A call of other sizes, or an extreme one, may have changed the output by far more.
+            grown = (
+                abs(peak(tensor) - peak(first[path])) if change.get(path) and path in first else 0
+            )
+            moved = max(change.get(path, 0.0), grown)
+            found[-1][path] = limits_of(tensor, rule, precise.get(path), moved)
     return found
 
 
@@ -127,12 +130,11 @@ def changes(calls: Sequence[Call]) -> dict[Path, float]:
     """For each float output, the most that one of its elements changes between calls."""
     first: dict[tuple[Path, torch.Size], torch.Tensor] = {}
     found: dict[Path, float] = {}
-    for call in calls:
+    for call in (call for call in calls if not call.extreme):
         for path, tensor in tensors_by_path(call.expected).items():
             base = first.setdefault((path, tensor.shape), tensor)
             if base is not tensor and is_inexact(tensor) and tensor.numel():
-                change = (widened(tensor) - widened(base)).abs().nan_to_num(0, 0, 0).max()
-                found[path] = max(found.get(path, 0.0), float(change))
+                found[path] = max(found.get(path, 0.0), peak(widened(tensor) - widened(base)))
     return found
 
 

@@ -21,6 +21,11 @@ def dense(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.dequantize() if tensor.is_quantized else tensor.to_dense()
 
 
+def peak(tensor: torch.Tensor) -> float:
+    """The largest finite magnitude."""
+    return float(tensor.abs().nan_to_num(0, 0, 0).max()) if tensor.numel() else 0.0
+
+
 def same(first: torch.Tensor, second: torch.Tensor) -> bool:
     """Exactly equal, with NaN equal to NaN."""
     if first.shape != second.shape or first.dtype != second.dtype:

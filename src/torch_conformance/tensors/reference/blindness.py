@@ -41,7 +41,7 @@ def weak_layers(eager: Eager, calls: Sequence[Call]) -> list[Trial]:
     if seen is None:
         return []
     allowed = int(max(min(MAX_OPS // max(seen.ops, 1), MAX_WORK // max(seen.work, 1)), MIN_TRIALS))
-    layers = _computing_layers(eager, calls[0])
+    layers = computing_layers(eager, calls[0])
     groups = collections.defaultdict(list)
     for path, layer in layers.items():
         place = path if len(layers) <= allowed else re.sub(r"\d+", "*", path)
@@ -74,7 +74,7 @@ def describe_blindness(blind: Sequence[Trial]) -> str:
     )
     return (
         f"The outputs are blind to these layers, and match even if they return zeros: {listed}. "
-        "If the weights are untrained, load trained ones or reseed them."
+        "If the weights are untrained, load trained ones, or reseed them (--reseed)."
     )
 
 
@@ -90,7 +90,7 @@ def _zeros(layer: nn.Module, args: Any, outputs: Any) -> Any:
     return map_tensors(lambda one: torch.zeros_like(one) if is_inexact(one) else one, outputs)
 
 
-def _computing_layers(eager: Eager, call: Call) -> dict[str, nn.Module]:
+def computing_layers(eager: Eager, call: Call) -> dict[str, nn.Module]:
     """The innermost modules that are called, without those that only pass their input on."""
     paths = {
         layer: path

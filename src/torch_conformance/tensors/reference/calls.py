@@ -1,5 +1,6 @@
 """Choosing the calls that a backend is judged on, and making sure that they prove something."""
 
+import contextlib
 import traceback
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -16,7 +17,7 @@ from torch_conformance.tensors.reference.eager import Eager, Tensors
 from torch_conformance.tensors.reference.given import check_reachable, given_calls
 from torch_conformance.tensors.reference.randomness import Draw, random_draws
 from torch_conformance.tensors.reference.sequence import in_sequence
-from torch_conformance.tensors.reference.sizes import at_other_sizes
+from torch_conformance.tensors.reference.sizes import at_other_sizes, at_size_one
 from torch_conformance.tensors.reference.ties import with_ties
 
 NO_REPEAT = "eager PyTorch does not repeat its own result"
@@ -34,6 +35,8 @@ class ChosenCalls:
     repeats: bool = True
     #: Whether a call's result may depend on the calls before it.
     stateful: bool = False
+    #: Calls that the model takes, but that it has not asked a backend to take.
+    optional: list[Call] = field(default_factory=list)
 
 
 def choose_calls(
@@ -75,6 +78,12 @@ def choose_calls(
         if problem := compare([call], [repeated.expected], rule).problem:
             raise InvalidModel(f"{NO_REPEAT}: {problem}. Pass what is random in as an input")
     calls = completed(eager, again, precision)
+    # They are made last, so a model's state must be known by then.
+    if dimensions.axes and not (chosen.stateful and case.samples):
+        before = calls if chosen.stateful else []
+        with contextlib.suppress(Exception):
+            made = eager.replay([*before, *at_size_one(eager, calls, dimensions)])
+            chosen.optional = completed(eager, made, precision)[len(before) :]
     return replace(chosen, calls=calls, caveats=chosen.caveats + _open_ties(calls))
 
 

@@ -1,5 +1,6 @@
 """The calls of a cell with dynamic shapes."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -77,6 +78,18 @@ def at_other_sizes(
         for name, size in example.items()
         if all(sizes[name] == size for sizes in tested())
     ]
+    return found
+
+
+def at_size_one(eager: Eager, calls: Sequence[Call], dimensions: Dimensions) -> list[Call]:
+    """For the dimensions whose size is never 1 in `calls`, and that have no range."""
+    tested = [dimensions.sizes(call.inputs) for call in calls]
+    found = []
+    for name in [name for name in tested[0] if name not in dimensions.ranges][:3]:
+        if all(sizes[name] != 1 for sizes in tested):
+            inputs = dimensions.resized([calls[0].inputs], tested[0] | {name: 1})
+            with contextlib.suppress(Rejected):
+                found.append(accepted(eager, calls[0], inputs, f"{name}=1"))
     return found
 
 
