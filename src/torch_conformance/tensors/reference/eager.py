@@ -133,9 +133,6 @@ class Eager:
             for tensor, data in reduced:
                 tensor.data = data
 
-    def at_float32(self, calls: Sequence[Tensors], precision: str) -> list[Any]:
-        return [call.expected for call in self.in_float32([Call("", one, None) for one in calls])]
-
 
 def _widened(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.float() if tensor.dtype in REDUCED else tensor
