@@ -165,6 +165,7 @@ def _reference(cell: Cell, case: Case, eager: Eager, dimensions: Dimensions, job
         optional=chosen.optional,
         random=random_ops,
         repeats=chosen.repeats,
+        whole=True,
     )
     if not chosen.repeats:
         job.note(f"The outputs cannot be compared, as {caveats.of_randomness(random_ops[0])}.")

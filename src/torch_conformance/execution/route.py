@@ -23,6 +23,8 @@ from torch_conformance.execution import caveats
 from torch_conformance.execution.calling import Answer, answers
 from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.execution.program_recipes import with_program_recipes
+from torch_conformance.execution.quantization.cost import judged
+from torch_conformance.execution.quantization.model import QuantizedModel
 from torch_conformance.suite.matrix.cell import Cell
 from torch_conformance.tensors.comparison.outputs import Call, Finding, Rule, compare, merged
 from torch_conformance.tensors.comparison.summary import SampleSummary
@@ -55,6 +57,8 @@ class Reference:
     #: The ops that make the result random, and whether a seed makes it repeat all the same.
     random: Sequence[Blocker] = ()
     repeats: bool = True
+    #: False for a probe, which is of a part of the model.
+    whole: bool = False
 
     def with_failed_sample(self, failure: Outcome) -> tuple["Reference", Outcome]:
         """With `calls` alone, among which is the sample that failed, if one did."""
@@ -97,6 +101,9 @@ def route(
         backend = configured_backend(cell)
         job.report("options", backend.options.model_dump(mode="json"))
         artifact = with_program_recipes(cell, artifact)
+        scheme = cell.axes.quantization
+        if quantized := QuantizedModel.of(scheme, backend, artifact, reference, job):
+            artifact, reference = quantized.artifact, replace(quantized.reference, optional=())
         converted = backend.convert(artifact, job)
         for recipe in cell.recipes_at(Point.IR):
             converted = recipe.apply(converted)
@@ -111,9 +118,11 @@ def route(
 
         stages.enter(Stage.LOAD)
         runner = load(backend, compiled, artifact, job) if load else backend.load(compiled, job)
+        if quantized:
+            quantized.require_integers(scheme, lambda: backend.integer_kernels(compiled, job))
     except Exception as error:
         return stages.outcome_of(error)
-    return run_and_compare(cell, backend, runner, artifact, reference, job, stages)
+    return run_and_compare(cell, backend, runner, artifact, reference, job, stages, quantized)
 
 
 def run_and_compare(
@@ -124,6 +133,7 @@ def run_and_compare(
     reference: Reference,
     job: Job,
     stages: Stages | None = None,
+    quantized: QuantizedModel | None = None,
 ) -> Outcome:
     stages, run = stages or Stages(), _Run(runner, reference, artifact.complex_as_real)
     try:
@@ -135,7 +145,10 @@ def run_and_compare(
         of_samples = _compare_samples(run.answers, reference, rule)
 
         stages.enter(Stage.COMPARE)
-        finding = _compare_calls(answered, reference, rule)
+        if quantized:
+            finding = judged(quantized, answered, rule, job)
+        else:
+            finding = _compare_calls(answered, reference, rule)
         finding = merged(finding, of_samples) if of_samples else finding
         if not finding.problem:
             finding.comparison.caveats = [*run.optional_caveats(rule), *_caveats(reference, rule)]
@@ -222,7 +235,8 @@ def _outcome(finding: Finding, reference: Reference, backend: Backend, job: Job)
     for caveat in comparison.caveats:
         job.note(caveat)
     if backend.out_of_reach():
-        message = "not executed on this host; its emulation matches eager"
+        matched = "eager" if comparison.sqnr_db is None else "the quantized reference"
+        message = f"not executed on this host; its emulation matches {matched}"
         return Outcome(Status.CONVERTED, Stage.COMPARE, message, comparison)
     return Outcome(Status.PASS, Stage.COMPARE, comparison=comparison)
 

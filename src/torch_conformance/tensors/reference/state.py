@@ -1,5 +1,6 @@
 """Putting a module back as it was: a call may update buffers, attributes, lists or hooks."""
 
+import contextlib
 import functools
 import sys
 from collections import deque
@@ -7,6 +8,7 @@ from collections.abc import Callable, Iterator
 from types import SimpleNamespace
 from typing import Any
 
+import numpy
 import torch
 
 from torch_conformance.tensors.comparison.tensors import same
@@ -46,6 +48,11 @@ class Snapshot:
         if isinstance(value, torch.Tensor):
             if not isinstance(value, torch.nn.Parameter) or value.numel() <= MAX_COPIED_PARAMETER:
                 self._tensors.append((name, value, value.detach().clone()))
+        elif isinstance(value, numpy.ndarray):
+            with contextlib.suppress(TypeError, ValueError):
+                if value.flags.writeable and value.size <= MAX_COPIED_PARAMETER:
+                    shared = torch.from_numpy(value)
+                    self._tensors.append((name, shared, shared.clone()))
         elif isinstance(value, dict):
             self._save_table(name, value, depth)
         elif isinstance(value, list | deque | set | tuple):

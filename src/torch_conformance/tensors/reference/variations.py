@@ -16,7 +16,8 @@ def variations(tensor: torch.Tensor, direction: int, seed: int) -> Iterator[torc
     """Boldest first. The later ones serve a model that rejects those."""
     if tensor.layout != torch.strided or tensor.is_quantized or not tensor.numel():
         return
-    original = tensor.cpu()
+    # Few ops take an 8-bit float.
+    original = tensor.cpu().float() if is_inexact(tensor) and tensor.itemsize == 1 else tensor.cpu()
     if _is_mask(original):
         changes = _MASKS
     elif is_inexact(original):
@@ -46,8 +47,7 @@ def _moved(tensor: torch.Tensor, values: torch.Tensor) -> torch.Tensor:
     keep = ~tensor.isfinite() | ~values.isfinite()
     if tensor.ndim == 2 and not tensor.is_complex():
         whole_columns = (tensor == tensor.round()).all(dim=0)
-        if len(tensor) > 1 or tensor.dtype not in (torch.float16, torch.bfloat16):
-            keep = keep | (whole_columns & (whole_columns.sum() == 1) & (tensor.shape[1] > 1))
+        keep = keep | (whole_columns & (whole_columns.sum() == 1) & (tensor.shape[1] > 1))
     return torch.where(keep, tensor, values)
 
 
