@@ -55,6 +55,10 @@ class Backend(Component, ABC):
         """
         raise NotImplementedError
 
+    def integer_kernels(self, compiled: Any, job: Job) -> int | None:
+        """How many kernels of an `int8` cell compute in integers. With 0 it does not pass."""
+        return None
+
     def convert(self, artifact: Artifact, job: Job) -> Any:
         """Translate to the backend's own IR. Recipes at the `ir` point get what this returns."""
         return artifact

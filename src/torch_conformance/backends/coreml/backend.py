@@ -121,6 +121,15 @@ class MlProgram(CoreMl):
     options: MlProgramOptions
     suffixes = (".mlpackage",)
 
+    @classmethod
+    def quantizations(cls, kind: str) -> tuple[str, ...]:
+        return ("none", "int8-weights") if kind == "export" else ("none",)
+
+    def quantize(self, artifact: Artifact, scheme: str, samples: Any, job: Job) -> Artifact:
+        from torch_conformance.graph.quantized.program import quantize_weights
+
+        return quantize_weights(artifact)
+
     def precision(self) -> str:
         return self.options.compute_precision or ("float16" if _has_framework() else "float32")
 

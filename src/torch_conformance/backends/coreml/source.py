@@ -11,6 +11,7 @@ from coremltools.converters.mil.frontend.torch.utils import TORCH_DTYPE_TO_MIL_D
 
 from torch_conformance.contracts.exporter import Artifact
 from torch_conformance.core.errors import StageFailure
+from torch_conformance.graph.quantized.program import has_conversions
 
 #: An ML Program needs an upper bound for a dynamic dimension. A trace without a range gets this.
 LARGEST_DIMENSION = 4096
@@ -32,7 +33,11 @@ class Source:
         if self.state:
             return "iOS18"
         interface = (*self.inputs, *self.outputs)
-        return "iOS16" if any(tensor.dtype == torch.float16 for tensor in interface) else "iOS15"
+        halves = any(tensor.dtype == torch.float16 for tensor in interface)
+        compressed = isinstance(self.model, torch.export.ExportedProgram) and has_conversions(
+            self.model
+        )
+        return "iOS16" if halves or compressed else "iOS15"
 
 
 def read_source(artifact: Artifact) -> Source:

@@ -68,6 +68,22 @@ class OnnxRuntime(Backend):
             return 'onnxruntime on cuda needs onnxruntime-gpu: pip install ".[cuda]"'
         return None
 
+    @classmethod
+    def quantizations(cls, kind: str) -> tuple[str, ...]:
+        return ("none", "int8")
+
+    def quantize(
+        self, artifact: Artifact, scheme: str, samples: Sequence[Sequence[torch.Tensor]], job: Job
+    ) -> Artifact:
+        from torch_conformance.backends.onnxruntime.quantization import quantize
+
+        return quantize(artifact, samples, job)
+
+    def integer_kernels(self, compiled: Path, job: Job) -> int:
+        from torch_conformance.backends.onnxruntime.quantization import integer_kernels
+
+        return integer_kernels(compiled, self.settings(job))
+
     def convert(self, artifact: Artifact, job: Job) -> Path:
         self._artifact = artifact
         return Path(artifact.value)
