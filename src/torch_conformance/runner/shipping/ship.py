@@ -3,6 +3,7 @@
 import functools
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from torch_conformance.contracts import registry
@@ -55,6 +56,8 @@ class Ship:
         with tempfile.TemporaryDirectory(prefix="conformance-") as scratch:
             self._scratch = Path(scratch)
             cells = sorted(cells_for(self._question, self._scratch), key=steps_from_program)
+            # A search diagnoses the other exporters' failures if it gets to them.
+            cells[1:] = [replace(cell, diagnose=False) for cell in cells[1:]]
             with CellRunner(WorkerPool(1, cells)) as self._runner:
                 passed = self._find(cells)
             if passed is None:
