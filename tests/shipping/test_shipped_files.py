@@ -1,0 +1,140 @@
+"""Each backend's file, saved and judged by the job that `ship` runs."""
+
+import functools
+import json
+import runpy
+
+import numpy as np
+import pytest
+
+from torch_conformance.backends.onnxruntime import OnnxRuntime
+from torch_conformance.execution.shipping.tasks import ship_task
+
+NAMED = """
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.linear = nn.Linear(4, 4)
+
+    def forward(self, pixels, *, extra):
+        y = self.linear(pixels) + extra["bias"]
+        return {"logits": y, "total": y.sum(), "again": y}
+
+def build():
+    return Net(), (torch.randn(3, 4),), {"extra": {"bias": torch.randn(4)}}
+"""
+RANGED = """
+from torch_conformance import Case, Inputs
+
+def build():
+    rows = torch.export.Dim("rows", min=1, max=12)
+    return Case(nn.Linear(4, 2), [Inputs(torch.randn(3, 4))], dynamic={"input": {0: rows}})
+"""
+WRITES = """
+class Net(nn.Module):
+    def forward(self, x, cache):
+        y = x * cache
+        cache.add_(x)
+        return y
+
+def build():
+    return Net(), (torch.randn(3, 4), torch.randn(3, 4))
+"""
+
+
+@pytest.fixture
+def shipped(suite):
+    return suite.folder / "shipped"
+
+
+@pytest.fixture
+def ship(engine, make_cell, suite, shipped):
+    def run(*arguments, **settings):
+        engine.pool.discard_preparation()
+        cell = make_cell(*arguments, diagnose=False, **settings)
+        return engine.run(cell, suite.folder / "cell", functools.partial(ship_task, shipped))
+
+    return run
+
+
+def evidence_in(folder):
+    return json.loads((folder / "evidence.json").read_text())
+
+
+def load(folder):
+    evidence = evidence_in(folder)
+    model = runpy.run_path(folder / "run.py")["Model"]
+    return model(folder / evidence["artifact"], evidence["settings"])
+
+
+@pytest.mark.parametrize(
+    ("exporter", "backend", "bias"),
+    [
+        ("onnx-legacy", "onnxruntime", "extra.bias"),
+        ("export", "tosa", "extra.bias"),
+        ("export", "linalg", "extra.bias"),
+        ("trace", "libtorch", "extra_bias"),
+    ],
+)
+def test_a_file_has_the_models_names_and_runs_alone(ship, shipped, exporter, backend, bias):
+    result = ship(NAMED, exporter, backend)
+    assert result.status == "pass", result.message
+    assert "torch_conformance" not in (shipped / "run.py").read_text()
+    model, vector = load(shipped), np.load(shipped / "vectors/2.npz")
+    logits, *_ = model([vector["pixels"], vector["extra.bias"]])
+    np.testing.assert_allclose(logits, vector["logits"], atol=1e-5)
+    assert (model.inputs, model.outputs[:2]) == (["pixels", bias], ["logits", "total"])
+    assert set(evidence_in(shipped)["test_vectors"][1]["expected_from"].values()) == {"eager"}
+
+
+@pytest.mark.parametrize("exporter", ["export", "trace"])
+def test_a_range_reaches_a_core_ml_package(ship, shipped, exporter):
+    import coremltools as ct
+
+    result = ship(RANGED, exporter, "coreml", shapes="dynamic")
+    assert result.status == "converted", result.message
+    description = ct.utils.load_spec(str(shipped / "model.mlpackage")).description
+    rows = description.input[0].type.multiArrayType.shapeRange.sizeRanges[0]
+    assert (description.input[0].name, rows.lowerBound, rows.upperBound) == ("input", 1, 12)
+    tried = {one["shapes"]["input"][0] for one in evidence_in(shipped)["inputs_tried"]}
+    assert {1, 12} <= tried
+    script = runpy.run_path(shipped / "run.py")
+    assert script["run_test_vectors"](script["Model"]) == 3
+
+
+def test_a_file_that_cannot_be_opened_here_must_still_match_in_emulation(ship):
+    wrong = "def build():\n    return Net(), (torch.rand(3) / 100,)\n"
+    source = f"class Net(nn.Module):\n    def forward(self, x):\n        return 1 / x\n{wrong}"
+    result = ship(source, "export", "coreml-nn")
+    assert (result.status, result.stage) == ("fail", "compare")
+
+
+def test_a_written_input_is_handed_back_by_name(ship, shipped):
+    assert ship(WRITES, "export", "tosa").status == "pass"
+    assert load(shipped).outputs == ["cache_updated", "output"]
+    vector = np.load(shipped / "vectors/1.npz")
+    np.testing.assert_array_equal(vector["cache_updated"], vector["cache"] + vector["x"])
+
+
+def test_the_verdict_is_about_the_saved_file(make_cell, tmp_path, monkeypatch):
+    import onnx
+
+    from torch_conformance import Job
+    from torch_conformance.execution.outcome import Stages
+    from torch_conformance.execution.prepare import prepare
+    from torch_conformance.execution.shipping.ship import Shipment
+
+    def lose_weights(*arguments, save=OnnxRuntime.save):
+        model = onnx.load((saved := save(*arguments)).file)
+        for tensor in model.graph.initializer:
+            tensor.raw_data = bytes(len(tensor.raw_data))
+        onnx.save(model, saved.file)
+        return saved
+
+    monkeypatch.setattr(OnnxRuntime, "save", lose_weights)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    cell, job = make_cell(NAMED, "onnx-legacy", "onnxruntime"), Job(tmp_path)
+    (tmp_path / "out").mkdir()
+    outcome = Shipment(tmp_path / "out", cell, prepare(cell, job, Stages()), job).run(Stages())
+    assert (outcome.status, outcome.kind) == ("fail", "values")
