@@ -21,6 +21,10 @@ def _discard(field_name: str, value: Any) -> None:
     """Stand in for the engine when a job runs outside a cell."""
 
 
+def _call_here(function: Callable[[], Any], seconds: float, memory: int) -> Any:
+    return function()
+
+
 @dataclass
 class Job:
     #: Where artifacts go. It is kept with the run, so put there what helps to repeat a failure.
@@ -30,6 +34,9 @@ class Job:
     threads: int = 1
     #: Adds a value to a list field of the result, at once, so that it survives a crash.
     report: Callable[[str, Any], None] = field(default=_discard, repr=False)
+    #: For `Backend.blockers`: calls a function in a fork, with limits in seconds and bytes, and
+    #: raises `Crash` if that dies.
+    in_fork: Callable[[Callable[[], Any], float, int], Any] = field(default=_call_here, repr=False)
 
     def note(self, text: str) -> None:
         """Tell the reader of the result something."""
