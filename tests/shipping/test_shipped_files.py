@@ -109,6 +109,21 @@ def test_a_file_that_cannot_be_opened_here_must_still_match_in_emulation(ship):
     assert (result.status, result.stage) == ("fail", "compare")
 
 
+def test_an_op_library_that_the_file_needs_is_named_for_the_search(ship):
+    source = """
+        import torchvision
+
+        class Net(nn.Module):
+            def forward(self, x):
+                return torchvision.ops.roi_align(x, torch.tensor([[0.0, 0, 0, 3, 3]]), 2)
+
+        def build():
+            return Net(), (torch.randn(1, 2, 5, 5),)
+    """
+    result = ship(source, "trace", "libtorch")
+    assert [blocker.op for blocker in result.blockers] == ["torchvision.roi_align"]
+
+
 def test_a_written_input_is_handed_back_by_name(ship, shipped):
     assert ship(WRITES, "export", "tosa").status == "pass"
     assert load(shipped).outputs == ["cache_updated", "output"]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import shutil
 import sys
+import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -92,7 +93,7 @@ class LibTorch(Backend):
     def open(self, file: Path, settings: dict[str, Any], job: Job) -> LoadedModel:
         from torch_conformance.backends.libtorch.runtime import Model
 
-        process = RunnerProcess(built_runner(), file, self._arguments((), job), job)
+        process = RunnerProcess(built_runner(), file, self._arguments(_foreign_ops(file), job), job)
         _await_load(process, job)
 
         def forward(*arguments: Any) -> Any:
@@ -120,6 +121,18 @@ class LibTorch(Backend):
             if not op.startswith("aten."):
                 words += ["--op", op.replace(".", "::", 1)]
         return words
+
+
+def _foreign_ops(file: Path) -> list[str]:
+    """Those outside core PyTorch, read from the source in a file that may not load."""
+    if not zipfile.is_zipfile(file):
+        raise StageFailure(f"{file.name} is not a TorchScript file")
+    with zipfile.ZipFile(file) as archive:
+        sources = [
+            archive.read(name).decode() for name in archive.namelist() if name.endswith(".py")
+        ]
+    ops = {op for source in sources for op in re.findall(r"\bops\.(\w+\.\w+)\(", source)}
+    return sorted(op for op in ops if not op.startswith("prim."))
 
 
 def _await_load(process: RunnerProcess, job: Job) -> None:
