@@ -8,11 +8,12 @@ from typing import Any
 
 import torch
 from torch import fx
-from torch.export import Dim, ExportedProgram
+from torch.export import ExportedProgram
 
 from torch_conformance.contracts.backend import Runner
 from torch_conformance.contracts.exporter import Artifact
 from torch_conformance.core.record import Blocker
+from torch_conformance.graph.exporting import dynamic_shapes_of
 from torch_conformance.graph.ops import op_name
 from torch_conformance.graph.quantized.simulation import (
     INPUT,
@@ -52,13 +53,17 @@ def through_quantizer(
     artifact: Artifact, quantize: Callable[[fx.GraphModule], fx.GraphModule]
 ) -> Artifact:
     """`quantize` may run and change the module that it is given."""
-    module = copy.deepcopy(artifact.value.module(check_guards=False))
-    first_state = {name: buffer.clone() for name, buffer in module.named_buffers()}
+    module = artifact.value.module(check_guards=False)
     written = {node.args[0].target for node in module.graph.nodes if _writes_attribute(node)}
+    if written:
+        # PT2E freezes a buffer as a constant unless its update is the `copy_` that this leaves.
+        module = artifact.value.run_decompositions({}).module(check_guards=False)
+    module = copy.deepcopy(module)
+    first_state = {name: one.clone() for name, one in module.named_buffers() if name in written}
     with torch.no_grad():
         module = quantize(module)
         for name, buffer in module.named_buffers():
-            if name in written and name in first_state:
+            if name in first_state:
                 buffer.copy_(first_state[name])
     return _exported(module, artifact)
 
@@ -69,12 +74,8 @@ def _writes_attribute(node: fx.Node) -> bool:
 
 
 def _exported(module: fx.GraphModule, like: Artifact) -> Artifact:
-    shapes = torch.export.ShapesCollection()
-    for tensor, axes in zip(like.inputs, like.dynamic, strict=False):
-        bounds = {axis: like.ranges.get(name, (None, None)) for axis, name in axes.items()}
-        shapes[tensor] = {axis: Dim.DYNAMIC(*bound) for axis, bound in bounds.items()}
-    dynamic = shapes if any(like.dynamic) else None
-    program = torch.export.export(module, tuple(like.inputs), dynamic_shapes=dynamic)
+    shapes = dynamic_shapes_of(like)
+    program = torch.export.export(module, tuple(like.inputs), dynamic_shapes=shapes)
     # Quantizers add and decompose ops, and leave their own line of Python on those.
     originals = {_first_name(node): node for node in like.value.graph.nodes}
     for node in program.graph.nodes:
