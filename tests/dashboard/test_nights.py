@@ -220,3 +220,18 @@ def test_without_a_manifest_a_failure_is_news_only_once(site):
     failure = result(A, "fail", verdict="regression", has_manifest=False)
     headlines = [publish([run(failure, night=night)], site).headline[0] for night in range(2)]
     assert headlines == ["1 cell failed", "Nothing broke"]
+
+
+def test_a_repaired_cell_stands_beside_the_broken_one(site):
+    repair = {"recipes": ["r"], "explanation": ["r: sorts by rank"], "script": "import torch"}
+    repaired = result(
+        f"{A}+r",
+        repair_of=A,
+        quantized={"reference": "the PT2E module", "lossiest": [{"module": "head", "sqnr_db": 21}]},
+        resources={"sram_bytes": 2048},
+    )
+    publish([run(result(A, "fail", repair=repair), repaired)], site)
+    assert "✓ repaired" in (site / "index.html").read_text()
+    broken, passing = ((site / page_of(cell)).read_text() for cell in (A, repaired.cell))
+    assert "r: sorts by rank" in broken and page_of(repaired.cell) in broken
+    assert all(text in passing for text in ("matches the PT2E module", "21 dB", "2.0 KiB"))
