@@ -170,7 +170,8 @@ def _with_dashes(layout: Layout) -> Layout:
     indent = layout.indent_to(root.children[0].start) if root.is_block else ""
     if not root.is_block:
         start, end = root.start, root.end
-        new = "\n" * bool(layout.indent_to(start)) + "version: 1\n" * ("version" in root.pairs)
+        new = "\n" if layout.indent_to(start) else ""
+        new += "version: 1\n" if "version" in root.pairs else ""
     elif key:
         start, end, new = key.start, value.end, ""
     else:
@@ -186,7 +187,7 @@ def _with_dashes(layout: Layout) -> Layout:
             dash = f"\n{layout.indent_to(entry.start) if entry.is_block else indent}- "
             new += dash + re.sub(r"\n(?!\n)", "\n  ", text[entry.start : entry.end])
         done = entry.end
-    return Layout(text[:start] + new + "\n" * (start == end) + text[end:])
+    return Layout(text[:start] + new + ("\n" if start == end else "") + text[end:])
 
 
 def _item(fields: Fields, indent: str) -> str:
