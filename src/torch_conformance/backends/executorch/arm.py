@@ -97,8 +97,8 @@ class ExecuTorchTosa(_Arm):
 
         return Model(compiled.file, {})
 
-    def partitioners_source(self) -> str:
-        return (
+    def reproducer(self, kind: str) -> str:
+        return self.reproducer_with(
             "from executorch.backends.arm.tosa.compile_spec import TosaCompileSpec\n"
             "from executorch.backends.arm.tosa.partitioner import TOSAPartitioner\n"
             'profile = "INT" if "quantized_decomposed" in exported.graph_module.code else "FP"\n'
@@ -196,18 +196,6 @@ class EthosU(_Arm):
                 raise CannotExecute(f"{lacking}, and nothing here runs Vela's code") from None
 
         return Model(file, {}, tosa_of)
-
-    def partitioners_source(self) -> str:
-        options = self.options
-        spec = (options.target, options.system_config, options.memory_mode)
-        return (
-            "from executorch.backends.arm.ethosu import EthosUCompileSpec, EthosUPartitioner\n"
-            f"partitioners = [EthosUPartitioner(EthosUCompileSpec{spec})]"
-        )
-
-    def reproducer(self, kind: str) -> str | None:
-        """The script ends with Vela, since nothing here runs its output."""
-        return f"{self.lowering_source()}    raise SystemExit\n"
 
 
 def _digest(data: bytes) -> str:

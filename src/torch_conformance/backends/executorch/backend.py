@@ -26,9 +26,9 @@ if TYPE_CHECKING:
 FILE_NAME = "model.pte"
 #: A line of the runtime's log, after the place in its source. Those about the processor are noise.
 _LOGGED = re.compile(r"^\[(?!cpuinfo|threadpool)\S+:\d+\] (.+)", re.MULTILINE)
-_LOWERING = """\
+_REPRODUCER = """
+
 def load(exported, inputs):
-    from pathlib import Path
     from executorch.exir import ExecutorchBackendConfig, to_edge_transform_and_lower
     from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
     import executorch.extension.pybindings.portable_lib
@@ -39,10 +39,8 @@ def load(exported, inputs):
     config = ExecutorchBackendConfig(passes=[{passes}], remove_view_copy={views})
     manager = edge.to_executorch(config)
     Path("model.pte").write_bytes(manager.buffer)
-"""
-_RUNNING = """\
     written = len(manager.exported_program().graph_signature.user_inputs_to_mutate)
-    model = Pte(Path("model.pte"), {"threads": 1})
+    model = Pte(Path("model.pte"), {{"threads": 1}})
     return lambda tensors: model.run(tensors)[written:]
 """
 
@@ -65,10 +63,6 @@ class ExecuTorch(Backend):
     @abstractmethod
     def quantizer(self) -> Any:
         """The PT2E quantizer that suits the delegate."""
-
-    @abstractmethod
-    def partitioners_source(self) -> str:
-        """For a reproducer: statements that set `partitioners`."""
 
     @abstractmethod
     def open_compiled(self, compiled: Compiled, job: Job) -> Any:
@@ -128,14 +122,11 @@ class ExecuTorch(Backend):
     def script(self) -> str:
         return script_from(Path(__file__).with_name(f"{self.runtime}.py"))
 
-    def reproducer(self, kind: str) -> str | None:
+    def reproducer_with(self, partitioners: str) -> str:
+        """`partitioners` are the statements that set the variable of that name."""
         # The reproducer has a class `Model` of its own.
-        runtime = self.script().replace("class Model:", "class Pte:")
-        return f"{runtime}\n\n{self.lowering_source()}{_RUNNING}"
-
-    def lowering_source(self) -> str:
-        return _LOWERING.format(
-            partitioners=textwrap.indent(self.partitioners_source(), "    "),
+        return self.script().replace("class Model:", "class Pte:") + _REPRODUCER.format(
+            partitioners=textwrap.indent(partitioners, "    "),
             passes='InitializedMutableBufferPass([""])' if self.options.initialize_buffers else "",
             views=self.alias_views,
         )
@@ -185,10 +176,10 @@ class Xnnpack(ExecuTorch):
         partitioner = XnnpackPartitioner() if self.options.kernels == "xnnpack" else None
         return lower(artifact.value, partitioner, "XNNPACK", job)
 
-    def partitioners_source(self) -> str:
+    def reproducer(self, kind: str) -> str:
         if self.options.kernels == "portable":
-            return "partitioners = None"
-        return (
+            return self.reproducer_with("partitioners = None")
+        return self.reproducer_with(
             "from executorch.backends.xnnpack.partition import xnnpack_partitioner\n"
             "partitioners = [xnnpack_partitioner.XnnpackPartitioner()]"
         )

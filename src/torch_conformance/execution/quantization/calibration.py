@@ -26,16 +26,22 @@ class Split:
     description: str | None
 
 
-def split(
-    calls: Sequence[Call], samples: Iterable[Call], new_runner: Callable[[], Runner]
-) -> Split:
-    """`new_runner` evaluates the float model."""
+def divide(samples: Iterable[Call]) -> tuple[list[Sequence[torch.Tensor]], list[Call]]:
+    """The inputs that calibrate, and the samples that are held out."""
     calibration, held_out = [], []
     for number, sample in enumerate(itertools.islice(samples, MAX_SAMPLES), start=1):
         if number % HELD_OUT:
             calibration.append(sample.inputs)
         else:
             held_out.append(sample)
+    return calibration, held_out
+
+
+def split(
+    calls: Sequence[Call], samples: Iterable[Call], new_runner: Callable[[], Runner]
+) -> Split:
+    """`new_runner` evaluates the float model."""
+    calibration, held_out = divide(samples)
     if calibration:
         return Split(calibration, held_out, f"{len(calibration)} of the Case's samples")
     given = [call.inputs for call in calls if call.given]

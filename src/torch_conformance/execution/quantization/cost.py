@@ -1,7 +1,10 @@
 """What quantization cost a cell against the float model, and the floors that a user has set."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 from torch_conformance.contracts.backend import Runner
 from torch_conformance.contracts.job import Job
@@ -16,6 +19,7 @@ from torch_conformance.execution.quantization.model import (
     setting_of,
 )
 from torch_conformance.tensors.comparison.outputs import (
+    Call,
     Finding,
     Outputs,
     Rule,
@@ -24,6 +28,9 @@ from torch_conformance.tensors.comparison.outputs import (
 )
 from torch_conformance.tensors.comparison.summary import SampleSummary
 from torch_conformance.tensors.quantization.noise import decibels, noise_ratio
+
+if TYPE_CHECKING:
+    from torch_conformance.execution.route import Reference
 
 #: Below this, a result carries a warning even where the user has set no floor.
 POOR_SQNR_DB = 15.0
@@ -40,7 +47,8 @@ def judged(model: QuantizedModel, answered: Sequence[Answer], rule: Rule, job: J
     if measurable and not (finding.problem or "").endswith(BEFORE_QUANTIZING):
         report = _measure(model, answered, finding.comparison, rule, job)
         job.report("quantized", report)
-        if not finding.problem and (below := _below_floor(finding.comparison, report, rule)):
+        floors = (setting_of(rule, name) for name in ("min_sqnr_db", "min_agreement"))
+        if not finding.problem and (below := below_floor(finding.comparison, report, *floors)):
             return replace(finding, problem=below, kind=Failure.BELOW_FLOOR)
     if undecided:
         sqnr = finding.comparison.sqnr_db
@@ -66,9 +74,30 @@ def _measure(
         (replace(answer.call, expected=exact, precise=None), outputs)
         for answer, exact, outputs in zip(answered, floats, model.nested(answered), strict=True)
     ]
+    calls = measure_against_floats(pairs, model.reference, rule, comparison, report)
+
+    def outputs_of(runner: Runner) -> list[Outputs]:
+        alone = model.run(runner, [replace(calls[0], fed={})])
+        return list(map(tensors_by_path, model.nested(alone)))
+
+    report.lossiest = lossiest(model.simulation, model.unquantized, outputs_of)
+    if comparison.sqnr_db is not None and comparison.sqnr_db < POOR_SQNR_DB:
+        left = f"Quantization leaves an SQNR of only {comparison.sqnr_db} dB{_worst(report)}"
+        job.note(f"{left}. A floor, `min_sqnr_db`, makes that a failure.")
+    return report
+
+
+def measure_against_floats(
+    pairs: Sequence[tuple[Call, Any]],
+    reference: Reference,
+    rule: Rule,
+    comparison: Comparison,
+    report: QuantizationReport,
+) -> list[Call]:
+    """Fills in the last two from the calls and outputs of real data, and returns those calls."""
     samples = [pair for pair in pairs if pair[0].sample is not None]
     pairs = samples or [pair for pair in pairs if pair[0].given]
-    summary = SampleSummary(model.reference.metric if samples else None)
+    summary = SampleSummary(reference.metric if samples else None)
     for call, outputs in pairs:
         measured = compare([call], [outputs], replace(rule, custom=None))
         summary.add(call, outputs, replace(measured, problem=None))
@@ -79,28 +108,21 @@ def _measure(
         [tensors_by_path(call.expected) for call, _ in pairs],
     )
     comparison.sqnr_db = None if ratio is None else decibels(ratio)
-
-    def outputs_of(runner: Runner) -> list[Outputs]:
-        alone = model.run(runner, [replace(pairs[0][0], fed={})])
-        return list(map(tensors_by_path, model.nested(alone)))
-
-    report.lossiest = lossiest(model.simulation, model.unquantized, outputs_of)
-    if comparison.sqnr_db is not None and comparison.sqnr_db < POOR_SQNR_DB:
-        left = f"Quantization leaves an SQNR of only {comparison.sqnr_db} dB{_worst(report)}"
-        job.note(f"{left}. A floor, `min_sqnr_db`, makes that a failure.")
-    return report
+    return [call for call, _ in pairs]
 
 
 def _worst(report: QuantizationReport) -> str:
     return "".join(f"; most is lost in {one.module or 'forward'}" for one in report.lossiest[:1])
 
 
-def _below_floor(comparison: Comparison, report: QuantizationReport, rule: Rule) -> str | None:
-    for name, value, setting in (
-        ("SQNR in dB", comparison.sqnr_db, "min_sqnr_db"),
-        ("top-1 agreement", report.top1_agreement, "min_agreement"),
+def below_floor(
+    comparison: Comparison, report: QuantizationReport, sqnr: float | None, agreement: float | None
+) -> str | None:
+    for name, value, setting, floor in (
+        ("SQNR in dB", comparison.sqnr_db, "min_sqnr_db", sqnr),
+        ("top-1 agreement", report.top1_agreement, "min_agreement", agreement),
     ):
-        if (floor := setting_of(rule, setting)) is None:
+        if floor is None:
             continue
         comparison.tolerance[setting] = floor
         if value is None:

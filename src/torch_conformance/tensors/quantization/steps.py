@@ -2,7 +2,7 @@
 
 Two right implementations round a value near a tie differently, and later layers spread that
 difference. So the limits follow from how far the reference itself moves when its ties fall the
-other way. This module imports only torch, so that a reproducer can hold a copy of it.
+other way.
 """
 
 import math
