@@ -30,14 +30,14 @@ def test_a_wrong_source_says_what_to_write(tmp_path, spec, words):
 
 
 @pytest.mark.parametrize(("spec", "file"), [("m.pt2", "m.pt2"), ("hf:m", "m/model.safetensors")])
-def test_the_revision_follows_files_that_native_code_reads(suite, spec, file):
+def test_the_stamp_follows_files_that_native_code_reads(suite, spec, file):
     suite.write("m/config.json", "{}")
     suite.write(file, "old")
     source = name_source(spec, suite.folder)
-    before = source.revision()
-    assert before == source.revision()
+    before = source.stamp()
+    assert before == source.stamp()
     suite.write(file, "newer")
-    assert before != source.revision()
+    assert before != source.stamp()
 
 
 class Hub(BaseHTTPRequestHandler):
@@ -70,8 +70,8 @@ from pathlib import Path
 from torch_conformance.sources import hub
 from torch_conformance.sources.source import name_source
 
-print(name_source("hf:acme/tiny", Path()).revision())
-print(name_source("hf:acme/blocked", Path()).revision())
+print(hub.commit_of(name_source("hf:acme/tiny", Path()).repository()))
+print(hub.commit_of(name_source("hf:acme/blocked", Path()).repository()))
 for name in ("acme/tinny", "acme/gated", "acme/blocked", "acme/tiny"):
     try:
         hub.download_weights(name)

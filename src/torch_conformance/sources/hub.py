@@ -17,6 +17,11 @@ WEIGHTS = (
     "pytorch_model.bin",
     "pytorch_model.bin.index.json",
 )
+#: The files of a tokenizer or processor, and of the layers that sentence-transformers adds.
+COMPANIONS = (
+    *("*_config.json", "tokenizer.json", "*tokens*.json", "normalizer.json", "vocab.*"),
+    *("merges.txt", "*.model", "*.spm", "modules.json", "[0-9]_*/*"),
+)
 
 
 class NoSuchFile(InvalidModel):
@@ -71,6 +76,17 @@ def download_weights(name: str, commit: str | None = None) -> Path:
     raise unreachable or InvalidModel(
         f"'{name}' has no PyTorch weights: none of {', '.join(WEIGHTS)}"
     )
+
+
+def download_companions(name: str, commit: str) -> str | None:
+    """Returns why they could not be had. The model loads without them."""
+    from huggingface_hub import snapshot_download
+
+    try:
+        snapshot_download(name, revision=commit, allow_patterns=list(COMPANIONS))
+    except Exception as error:
+        return describe(error)
+    return None
 
 
 def commit_of(name: str) -> str | None:

@@ -1,7 +1,8 @@
-"""`hf:NAME`: a transformers model for text or images, with inputs made from its config."""
+"""`hf:NAME`: a transformers model for text, images or speech."""
 
 import inspect
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +10,40 @@ import torch
 
 from torch_conformance.contracts.case import Case, Inputs
 from torch_conformance.core.errors import InvalidModel
-from torch_conformance.sources import hub
-from torch_conformance.sources.synthetic import pictures, uniform
+from torch_conformance.sources import hub, ranges
+from torch_conformance.sources.preprocessing import Preprocessor
+from torch_conformance.sources.sentence_embedding import with_pooling
 
 SEEDS = (1, 2)
-BATCH, SEQUENCE, IMAGE_SIZE = 2, 16, 224
+LONGER_PROMPT = 27
 
 
-def load_transformer(name: str, *, trust_remote_code: bool) -> Case:
+def load_transformer(name: str, part: str, *, trust_remote_code: bool, dynamic: bool) -> Case:
+    """A model that generates is given its cache only with `dynamic` shapes, since that grows."""
+    model, folder, notes = _pretrained(name, trust_remote_code)
+    preprocessor = Preprocessor(model, folder, trust_remote_code)
+    embedder = None if part else with_pooling(model, folder)
+    generates = dynamic and model.can_generate() and part != "encoder" and embedder is None
+    sets = [preprocessor.inputs(seed) for seed in SEEDS]
+    notes += preprocessor.notes
+    if embedder:
+        notes.append(f"Followed, as its repository says, by {embedder.describe()}.")
+    options = {"use_cache": generates} if _takes_use_cache(model) else {}
+    if model.can_generate() and not dynamic:
+        notes.append("Whole sequences, with no cache. Dynamic shapes check its decoding steps.")
+    inputs = [Inputs(**one, **options) for one in sets]
+    case = Case((embedder or model).eval(), inputs, preprocessor.dimensions(sets[0]), notes=notes)
+    if generates and "input_ids" in sets[0]:
+        longer = preprocessor.inputs(SEEDS[0], tokens=LONGER_PROMPT)
+        case = replace(case, resized=[Inputs(**longer, **options)])
+    if model.config.is_encoder_decoder and part:
+        return _encoder_of(case) if part == "encoder" else _decoder_of(case)
+    if part == "decoder":
+        raise InvalidModel(f"{type(model).__name__} is no encoder-decoder: leave out #decoder")
+    return case
+
+
+def _pretrained(name: str, trust_remote_code: bool) -> tuple[Any, Path, list[str]]:
     local = Path(name).is_absolute()
     folder = Path(name) if local else hub.download(name, hub.CONFIG).parent
     settings = json.loads((folder / hub.CONFIG).read_bytes())
@@ -25,9 +52,12 @@ def load_transformer(name: str, *, trust_remote_code: bool) -> Case:
             f"{name} needs code from its repository, which was not run. Read it, then give "
             "--trust-remote-code, or `trust_remote_code: true` in matrix.yaml"
         )
+    notes = []
     if not local:
         hub.download_weights(name, commit=folder.name)
-    module, loading = _model_class(settings, trust_remote_code).from_pretrained(
+        if problem := hub.download_companions(name, commit=folder.name):
+            notes.append(f"Its tokenizer, processor or pooling may be missing: {problem}")
+    model, loading = _model_class(settings, trust_remote_code).from_pretrained(
         # A repository's own code is fetched by its name.
         name if trust_remote_code else folder,
         dtype=torch.float32,
@@ -35,18 +65,10 @@ def load_transformer(name: str, *, trust_remote_code: bool) -> Case:
         output_loading_info=True,
     )
     origin = name if local else f"{name} at commit {folder.name[:12]}"
-    notes = [f"{type(module).__name__} with the weights of {origin}."]
+    notes.insert(0, f"{type(model).__name__} with the weights of {origin}.")
     if missing := sorted(loading["missing_keys"]):
         notes.append(f"{len(missing)} weights are not in it and are seeded, such as {missing[0]}.")
-    sets = [_inputs(module, seed) for seed in SEEDS]
-    if "use_cache" in sets[0]:
-        notes.append("Called with use_cache=False: a Cache object is no tensor to compare.")
-    dynamic = {
-        key: {0: "batch", 1: "sequence"} if value.ndim == 2 else {0: "batch"}
-        for key, value in sets[0].items()
-        if isinstance(value, torch.Tensor)
-    }
-    return Case(module.eval(), [Inputs(**one) for one in sets], dynamic, notes=notes)
+    return model, folder, notes
 
 
 def _needs_remote_code(settings: dict[str, Any]) -> bool:
@@ -77,55 +99,42 @@ def _model_class(settings: dict[str, Any], trust_remote_code: bool) -> Any:
     return getattr(transformers, saved_from, transformers.AutoModel)
 
 
-def _inputs(module: Any, seed: int) -> dict[str, Any]:
-    config, main = module.config, module.main_input_name
-    parameters = inspect.signature(module.forward).parameters
-    if main not in ("input_ids", "pixel_values"):
-        raise InvalidModel(
-            f"{type(module).__name__} takes {main}, and hf: makes inputs only for text and images. "
-            "Write a function that returns the model and its inputs"
-        )
-    # Such as CLIP, which needs both.
-    two_towers = hasattr(module, "get_text_features") and hasattr(module, "get_image_features")
-    inputs: dict[str, Any] = {}
-    if main == "input_ids" or two_towers:
-        inputs["input_ids"], inputs["attention_mask"] = _tokens(_text_config(config), seed)
-    if main == "pixel_values" or two_towers:
-        inputs["pixel_values"] = _pixels(config, seed)
-    if config.is_encoder_decoder and "decoder_input_ids" in parameters:
-        inputs["decoder_input_ids"] = _tokens(_text_config(config), seed + 100)[0]
+def _takes_use_cache(model: Any) -> bool:
+    parameters = inspect.signature(model.forward).parameters
     takes_any = any(one.kind is one.VAR_KEYWORD for one in parameters.values())
-    if hasattr(_text_config(config), "use_cache") and ("use_cache" in parameters or takes_any):
-        inputs["use_cache"] = False
-    return {key: value for key, value in inputs.items() if key in parameters or key == "use_cache"}
+    has_cache = hasattr(ranges.text_config(model.config), "use_cache")
+    return has_cache and ("use_cache" in parameters or takes_any)
 
 
-def _text_config(config: Any) -> Any:
-    return getattr(config, "text_config", None) or getattr(config, "decoder", None) or config
+def _is_encoders(name: str) -> bool:
+    return name not in ("decoder_input_ids", "use_cache")
 
 
-def _tokens(config: Any, seed: int) -> tuple[torch.Tensor, torch.Tensor]:
-    """A full row and a padded one, and their attention mask."""
-    positions = getattr(config, "max_position_embeddings", None) or -1
-    # RoBERTa's positions start at 2.
-    width = min(SEQUENCE, positions - 2) if positions > 4 else SEQUENCE
-    lengths = torch.tensor([width, max(width // 2 + seed % 2, 1)])
-    mask = (torch.arange(width) < lengths[:, None]).long()
-    # The lowest ids are special tokens in most vocabularies.
-    ids = uniform(mask.shape, config.vocab_size // 10, config.vocab_size - 1, seed).long()
+def _encoder_of(case: Case) -> Case:
+    def only_encoders(named: Any) -> dict[str, Any]:
+        return {name: value for name, value in named.items() if _is_encoders(name)}
 
-    def special(name: str) -> int | None:
-        token = getattr(config, name, None)
-        return token if isinstance(token, int) and 0 <= token < config.vocab_size else None
-
-    # BART and CLIP read their result at this token.
-    if (end := special("eos_token_id")) is not None:
-        ids[torch.arange(BATCH), lengths - 1] = end
-    return ids.where(mask == 1, special("pad_token_id") or 0), mask
+    model: Any = case.module
+    inputs = [Inputs(**only_encoders(one.kwargs)) for one in case.inputs]
+    return Case(model.get_encoder(), inputs, only_encoders(case.dynamic), notes=case.notes)
 
 
-def _pixels(config: Any, seed: int) -> torch.Tensor:
-    config = getattr(config, "vision_config", None) or getattr(config, "encoder", None) or config
-    size = getattr(config, "image_size", None) or IMAGE_SIZE
-    height, width = (size, size) if isinstance(size, int) else size
-    return pictures((BATCH, getattr(config, "num_channels", 3), height, width), seed)
+@torch.no_grad()
+def _decoder_of(case: Case) -> Case:
+    """Its input is the encoder's output, so that a generation runs the encoder only once."""
+    model: Any = case.module
+    main = model.main_input_name
+
+    def encoded(inputs: Inputs) -> Inputs:
+        arguments = dict(inputs.kwargs)
+        states = model.get_encoder()(**{n: v for n, v in arguments.items() if _is_encoders(n)})[0]
+        del arguments[main]
+        return Inputs(encoder_outputs=(states,), **arguments)
+
+    dynamic = {name: axes for name, axes in case.dynamic.items() if name != main}
+    source = case.dynamic[main]
+    # Tokens keep their number. Frames of sound or patches of an image do not.
+    length = source[1] if main == "input_ids" else "encoded"
+    dynamic["encoder_outputs"] = {0: ranges.BATCH, **({1: length} if len(source) > 1 else {})}
+    inputs, resized = ([*map(encoded, sets)] for sets in (case.inputs, case.resized))
+    return replace(case, inputs=inputs, resized=resized, dynamic=dynamic)

@@ -1,6 +1,8 @@
 """The ways to name a model."""
 
 import importlib
+import re
+import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -39,6 +41,10 @@ class Source:
             seed_weights(case.module, case.inputs[0])
             note = "Checked with seeded weights in place of the model's own."
             case = replace(case, notes=[*case.notes, note])
+        if "transformers.cache_utils" in sys.modules:
+            from torch_conformance.sources.decoders import with_decoding_steps
+
+            case = with_decoding_steps(case, dynamic)
         return case
 
     def _build(self, dynamic: bool) -> Case:
@@ -48,7 +54,8 @@ class Source:
         if prefix == "hf":
             from torch_conformance.sources.huggingface import load_transformer
 
-            return load_transformer(name, trust_remote_code=self.trust_remote_code)
+            trusted = self.trust_remote_code
+            return load_transformer(*_split_part(name), trust_remote_code=trusted, dynamic=dynamic)
         if prefix in LIBRARIES:
             from torch_conformance.sources.vision import load_timm, load_torchvision
 
@@ -68,7 +75,7 @@ class Source:
         """The Hugging Face repository that it is loaded from."""
         prefix, _, name = self.spec.partition(":")
         if prefix == "hf" and not Path(name).is_absolute():
-            return name
+            return _split_part(name)[0]
         # Without a tag, the installed timm decides which weights are meant.
         return f"timm/{name}" if prefix == "timm" and "." in name else None
 
@@ -76,7 +83,7 @@ class Source:
         """The sizes and times of the saved files that it is loaded from, partly by native code."""
         if not self.spec.startswith("hf:") and not self.spec.endswith(SAVED_SUFFIX):
             return []
-        path = Path(self.spec.removeprefix("hf:"))
+        path = Path(_split_part(self.spec.removeprefix("hf:"))[0])
         files = sorted(file for file in (path, *path.glob("*")) if file.is_file())
         return [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
 
@@ -102,6 +109,12 @@ def name_source(
     return Source(anchored, folder.resolve(), trust_remote_code, reseed)
 
 
+def _split_part(name: str) -> tuple[str, str]:
+    """`NAME#encoder` and `NAME#decoder` each name a part of a model."""
+    found = re.fullmatch(r"(.*)#(encoder|decoder)", name)
+    return (found[1], found[2]) if found else (name, "")
+
+
 def _anchored(path: str, folder: Path) -> Path:
     return (folder / Path(path.replace("\\", "/")).expanduser()).resolve()
 
@@ -111,13 +124,14 @@ def _library_name(prefix: str, name: str, folder: Path) -> str:
         raise ValueError(f"'{prefix}:' names no model. Write {prefix}:NAME.")
     if prefix != "hf":
         return name
-    local = _anchored(name, folder)
+    whole = _split_part(name)[0]
+    local = _anchored(whole, folder)
     if (local / hub.CONFIG).is_file():
-        return str(local)
-    if not hub.is_repository_name(name):
+        return f"{local}{name.removeprefix(whole)}"
+    if not hub.is_repository_name(whole):
         raise ValueError(
             f"'{name}' is neither a folder with a {hub.CONFIG} in it nor a name on Hugging Face, "
-            "such as openai-community/gpt2."
+            "such as openai-community/gpt2. Only #encoder or #decoder may follow it."
         )
     return name
 

@@ -17,3 +17,15 @@ def pictures(shape: Sequence[int], seed: int, *, normalised: bool = True) -> tor
     rows, columns = (torch.arange(size) * 6 // size for size in (height, width))
     values = blocks[..., rows[:, None], columns] + uniform(shape, 0, 0.2, seed + 1000)
     return 4 * values - 2 if normalised else values
+
+
+def sounds(count: int, samples: int, rate: int, seed: int) -> torch.Tensor:
+    """Roughly a voice: a wavering pitch with overtones, in syllables, over a little noise."""
+    time = torch.arange(samples) / rate
+    pitch = uniform((count, 1, 1), 100, 240, seed)
+    phase = 2 * torch.pi * pitch * (time + 0.01 * (7 * time).sin())
+    overtones = torch.arange(1, 13)[:, None]
+    voice = (
+        uniform((count, 12, 1), 0, 0.3, seed + 1000) * (overtones * phase).sin() / overtones
+    ).sum(1)
+    return voice * (10 * time).sin().abs() + uniform((count, samples), -0.01, 0.01, seed + 2000)

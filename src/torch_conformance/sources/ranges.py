@@ -1,0 +1,46 @@
+"""The sizes that a transformers model takes."""
+
+from typing import Any
+
+import torch
+from torch.export import Dim
+
+BATCH = Dim("batch", min=1)
+#: Both ends of a range are run, so a longer limit is left open instead of being declared untried.
+LONGEST_TRIED = 4096
+
+
+def token_dimension(name: str, limit: int | None) -> Any:
+    return Dim(name, min=1, max=limit)
+
+
+def longest_sequence(module: torch.nn.Module, *, decoder: bool = False) -> int | None:
+    """How many tokens have a position. None where the model has no limit, or a very high one."""
+    model: Any = next((part for part in module.modules() if hasattr(part, "config")), None)
+    if model is None:
+        return None
+    config = model.config.get_text_config(decoder=True) if decoder else text_config(model.config)
+    limit = getattr(config, "max_target_positions", None) if decoder else None
+    limit = limit or getattr(config, "max_position_embeddings", None)
+    if not limit or not 0 < limit <= LONGEST_TRIED:
+        return None
+    for name, table in model.named_modules():
+        # RoBERTa and its like count positions from after the padding's.
+        if name.endswith("position_embeddings") and getattr(table, "padding_idx", None) is not None:
+            return int(limit - table.padding_idx - 1)
+    return int(limit)
+
+
+def text_config(config: Any) -> Any:
+    return getattr(config, "text_config", None) or getattr(config, "decoder", None) or config
+
+
+def shortest_waveform(config: Any) -> int:
+    """The samples that give one frame, in a model that starts with convolutions on the waveform."""
+    samples = 1
+    layers = zip(
+        getattr(config, "conv_kernel", ()), getattr(config, "conv_stride", ()), strict=True
+    )
+    for kernel, stride in reversed(list(layers)):
+        samples = (samples - 1) * stride + kernel
+    return samples

@@ -1,0 +1,130 @@
+"""transformers decoders, with their cache, on tiny configs."""
+
+from dataclasses import replace
+
+import pytest
+
+from torch_conformance.contracts.case import Previous
+from torch_conformance.sources.source import name_source
+
+MODELS = """
+import transformers as T
+from transformers.integrations.executorch import TorchExportableModuleWithStaticCache
+
+IDS = torch.tensor([[5, 9, 33, 2, 7]])
+SIZES = dict(vocab_size=64, hidden_size=16, intermediate_size=24, num_hidden_layers=1,
+             num_attention_heads=4, num_key_value_heads=2, max_position_embeddings=32,
+             initializer_range=0.5, eos_token_id=None)
+
+def llama():
+    torch.manual_seed(0)
+    return T.LlamaForCausalLM(T.LlamaConfig(**SIZES)).eval()
+
+def plain():
+    return llama(), (IDS,)
+
+def sliding_window():
+    return T.MistralForCausalLM(T.MistralConfig(**SIZES, sliding_window=3)).eval(), (IDS,)
+
+def encoder_decoder():
+    config = T.T5Config(vocab_size=64, d_model=16, d_kv=4, d_ff=16, num_layers=1, num_heads=2)
+    return T.T5ForConditionalGeneration(config), (IDS,), {"decoder_input_ids": IDS[:, :3]}
+
+class Own(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.inner = llama()
+    def forward(self, ids, kv):
+        return self.inner(ids, None, None, kv, use_cache=True).logits
+
+def own_cache():
+    return Own(), (IDS, T.DynamicCache())
+
+def static_cache():
+    return Own(), (IDS[:, :2], T.StaticCache(T.LlamaConfig(**SIZES), max_cache_len=12))
+
+def wrapper():
+    model = llama()
+    model.generation_config.cache_implementation = "static"
+    inputs = {"input_ids": IDS[:, :1], "cache_position": torch.tensor([0])}
+    return TorchExportableModuleWithStaticCache(model, 1, 12), inputs
+
+def recurrent():
+    config = T.MambaConfig(vocab_size=64, hidden_size=16, num_hidden_layers=1, state_size=4)
+    return T.MambaForCausalLM(config), (IDS,)
+"""
+
+
+@pytest.fixture
+def source(suite):
+    pytest.importorskip("transformers")
+    suite.model(MODELS, "decoders.py")
+    return lambda name: name_source(f"decoders.py:{name}", suite.folder)
+
+
+def first_generation(case, sets):
+    """The tokens and logits of the prefill and the steps that follow it, side by side."""
+    import torch
+
+    from torch_conformance.contracts.flattening import tensors_in
+    from torch_conformance.sources.generation import call
+
+    tokens, logits, outputs = [], [], None
+    for inputs in sets[:5]:
+        fed = {k: outputs[v.path[0]] for k, v in inputs.kwargs.items() if isinstance(v, Previous)}
+        assert bool(fed) == bool(tokens)
+        outputs = call(case.module.eval(), inputs.kwargs | fed)
+        name = next(n for n in ("decoder_input_ids", "input_ids", "ids") if n in inputs.kwargs)
+        tokens.append(inputs.kwargs[name])
+        logits.append(tensors_in(outputs)[0])
+    return torch.cat(tokens, 1), torch.cat(logits, 1)
+
+
+@pytest.mark.parametrize(
+    "name", ["plain", "sliding_window", "encoder_decoder", "own_cache", "static_cache", "wrapper"]
+)
+def test_the_steps_compute_what_the_whole_sequence_does(source, name):
+    import torch
+
+    case = source(name).load(dynamic=True)
+    tokens, logits = first_generation(case, case.resized or case.inputs)
+    model = next(part for part in case.module.modules() if hasattr(part, "generate"))
+    if name == "encoder_decoder":
+        whole = model(case.resized[0].kwargs["input_ids"], decoder_input_ids=tokens)
+    else:
+        whole = model(tokens)
+    torch.testing.assert_close(logits, whole.logits, rtol=1e-4, atol=1e-4)
+
+
+def test_a_cache_that_cannot_be_stepped_is_said_to_be(source):
+    assert "Decoding steps were not checked" in source("recurrent").load(dynamic=True).notes[-1]
+
+
+def test_the_shipped_file_generates_eagers_tokens(source, engine, make_cell, suite):
+    import numpy
+    import onnxruntime
+
+    cell = make_cell("decoders.py:plain", "onnx", "onnxruntime", shapes="dynamic")
+    result = engine.run(replace(cell, keep_files=True), suite.folder / "cell")
+    assert result.status == "pass", result.message
+    session = onnxruntime.InferenceSession(suite.folder / "cell/model.onnx")
+    tokens = new = numpy.array([[11, 3, 60]])
+    past = {f"0.{half}": numpy.zeros((1, 2, 0, 4), "float32") for half in ("key", "value")}
+    for _ in range(12):
+        feed = {f"past_key_values.{name}": value for name, value in past.items()}
+        positions = numpy.arange(tokens.shape[1])[None, -new.shape[1] :]
+        feed |= {"attention_mask": numpy.ones_like(tokens), "position_ids": positions}
+        names = ["logits", *(f"present.{name}" for name in past)]
+        logits, *present = session.run(names, {"input_ids": new, **feed})
+        past, new = dict(zip(past, present, strict=True)), logits[:, -1:].argmax(-1)
+        tokens = numpy.concatenate([tokens, new], 1)
+
+    import torch
+
+    eager = source("plain").load().module.generate(torch.tensor([[11, 3, 60]]), max_new_tokens=12)
+    assert tokens.tolist() == eager.tolist()
+
+
+def test_the_static_cache_wrapper_decodes_on_linalg(source, run_cell):
+    result = run_cell("decoders.py:wrapper", "export", "linalg", ["persistent-buffers"])
+    assert (result.status, result.comparison.calls) == ("pass", 5), result.message

@@ -1,0 +1,123 @@
+"""What `hf:` takes from a repository beside its weights."""
+
+import json
+
+import pytest
+
+from torch_conformance.core.errors import InvalidModel, Unavailable
+from torch_conformance.sources import hub
+from torch_conformance.sources.source import name_source
+
+transformers = pytest.importorskip("transformers")
+SMALL = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+TEXT = {**SMALL, "vocab_size": 50, "intermediate_size": 16, "max_position_embeddings": 40}
+HALF = {"layers": 1, "attention_heads": 2, "ffn_dim": 8}
+WHISPER = {f"{side}_{key}": n for side in ("encoder", "decoder") for key, n in HALF.items()}
+WHISPER |= {"d_model": 8, "num_mel_bins": 4, "max_source_positions": 50, "vocab_size": 50}
+WHISPER |= {f"{name}_token_id": 1 for name in ("pad", "bos", "eos", "decoder_start")}
+
+
+def saved(suite, name, settings):
+    kind = getattr(transformers, name)
+    kind(kind.config_class(**settings)).save_pretrained(suite.folder / "saved")
+    return lambda part="", **how: name_source(f"hf:saved{part}", suite.folder).load(**how)
+
+
+def outputs_of(case):
+    return case.module(**case.inputs[0].kwargs)
+
+
+def test_text_comes_from_the_tokenizer(suite):
+    load = saved(suite, "BertModel", TEXT)
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "paris", "is", "in", "france", "."]
+    suite.write("saved/vocab.txt", "\n".join(words))
+    first, second = (one.kwargs for one in load().inputs)
+    assert first["input_ids"][1, :8].tolist() == [2, 5, 6, 7, 8, 9, 3, 0]
+    assert second["token_type_ids"].any()
+
+
+@pytest.mark.parametrize(("name", "longest"), [("BertModel", 40), ("RobertaModel", 38)])
+def test_the_declared_range_is_the_true_one(suite, name, longest):
+    import torch
+
+    case = saved(suite, name, TEXT)()
+    assert case.dynamic["input_ids"][1].max == longest
+    case.module(torch.full((1, longest), 7))
+    with pytest.raises((IndexError, RuntimeError)):
+        case.module(torch.full((1, longest + 1), 7))
+
+
+def test_a_waveforms_range_starts_at_one_frame(suite):
+    import torch
+
+    front = {"conv_dim": (4, 4), "conv_kernel": (10, 3), "conv_stride": (5, 2)}
+    rest = {"num_conv_pos_embeddings": 4, "num_conv_pos_embedding_groups": 2}
+    load = saved(suite, "Wav2Vec2ForCTC", {**TEXT, **front, **rest, "feat_extract_norm": "layer"})
+    transformers.Wav2Vec2FeatureExtractor(sampling_rate=800).save_pretrained(suite.folder / "saved")
+    case = load()
+    assert case.inputs[0].kwargs["input_values"].shape == (2, 800)
+    shortest = case.dynamic["input_values"][1].min
+    assert case.module(torch.rand(1, shortest)).logits.shape[1] == 1
+    with pytest.raises(RuntimeError):
+        case.module(torch.rand(1, shortest - 1))
+
+
+def test_the_parts_of_an_encoder_decoder_add_up_to_it(suite):
+    import torch
+
+    load = saved(suite, "WhisperForConditionalGeneration", WHISPER)
+    whole, encoder, decoder = load(), load("#encoder"), load("#decoder")
+    (states,) = decoder.inputs[0].kwargs["encoder_outputs"]
+    torch.testing.assert_close(outputs_of(encoder)[0], states)
+    torch.testing.assert_close(outputs_of(decoder).logits, outputs_of(whole).logits)
+    assert "4 decoding steps" in load("#decoder", dynamic=True).notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("config", "pool"),
+    [
+        ({"pooling_mode_mean_tokens": True}, lambda tokens: tokens.mean(0)),
+        ({"pooling_mode_cls_token": True, "pooling_mode_mean_tokens": False}, lambda x: x[0]),
+        ({"pooling_mode_max_tokens": True}, lambda tokens: tokens.amax(0)),
+        ({"pooling_mode": "lasttoken"}, lambda tokens: tokens[-1]),
+    ],
+)
+def test_a_sentence_embedder_pools_its_tokens_but_not_its_padding(suite, config, pool):
+    import torch
+    from safetensors.torch import save_file
+
+    load = saved(suite, "BertModel", TEXT)
+    kinds = ["Transformer", "Pooling", "Dense", "Normalize"]
+    modules = [{"type": f"sentence_transformers.models.{kind}", "path": kind} for kind in kinds]
+    suite.write("saved/modules.json", json.dumps(modules))
+    suite.write("saved/Pooling/config.json", json.dumps(config))
+    dense = {"in_features": 16, "out_features": 3, "activation_function": "torch.nn.Tanh"}
+    file = suite.write("saved/Dense/config.json", json.dumps({**dense, "bias": False}))
+    weight = torch.linspace(-1, 1, 48).sin().reshape(3, 16)
+    save_file({"linear.weight": weight}, file.with_name("model.safetensors"))
+
+    bare = load("#encoder")
+    ids, mask = (bare.inputs[0].kwargs[name][1] for name in ("input_ids", "attention_mask"))
+    expected = (weight @ pool(bare.module(ids[mask == 1][None])[0][0])).tanh()
+    embedding = outputs_of(load())["sentence_embedding"][1]
+    torch.testing.assert_close(embedding, expected / expected.norm())
+
+    suite.write("saved/modules.json", json.dumps([*modules, {"type": "mine.Odd", "path": ""}]))
+    with pytest.raises(InvalidModel, match=r"mine\.Odd.*#encoder"):
+        load()
+
+
+@pytest.mark.parametrize("file", ["pytorch_model.bin", "model.safetensors.index.json", None])
+def test_offline_the_weights_that_were_downloaded_are_found(suite, monkeypatch, file):
+    commit = "a" * 40
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(suite.folder))
+    for name in filter(None, (file, "shard")):
+        suite.write(
+            f"models--maker--net/snapshots/{commit}/{name}", '{"weight_map": {"w": "shard"}}'
+        )
+    if file:
+        assert hub.download_weights("maker/net", commit).name == file
+    else:
+        with pytest.raises(Unavailable, match="could not be downloaded"):
+            hub.download_weights("maker/net", commit)
