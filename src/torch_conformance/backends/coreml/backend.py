@@ -162,6 +162,10 @@ class NeuralNetwork(CoreMl):
         accelerated = _has_framework() and self.options.compute_units != "cpu_only"
         return "float16" if accelerated else "float32"
 
+    def settings(self, job: Job) -> dict[str, Any]:
+        # What was emulated in float32 is checked in float32 by the shipped script too.
+        return super().settings(job) | ({} if _has_framework() else {"compute_units": "cpu_only"})
+
     def format_arguments(self, source: Source) -> dict[str, Any]:
         return {"convert_to": "neuralnetwork"}
 

@@ -21,13 +21,8 @@ class Interface:
     names: Names
     #: `names.inputs` in the order of forward's parameters, which keywords need not follow.
     declared: list[str]
-    #: By parameter, how its argument is made of the flat inputs.
+    #: By parameter, how its argument is made of the flat inputs. Scripts get it in `settings`.
     arguments: dict[str, Any]
-
-    def settings(self) -> dict[str, Any]:
-        """For a script whose file keeps the model's nested arguments."""
-        nested = {key: one for key, one in self.arguments.items() if one != {"tensor": key}}
-        return {"arguments": nested}
 
 
 def interface_of(module: torch.nn.Module, subject: Subject) -> Interface:

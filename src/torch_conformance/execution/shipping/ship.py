@@ -90,7 +90,7 @@ class Shipment:
             return backend.load(compiled, self._job)
 
     def _settings(self) -> dict[str, Any]:
-        return self._backend.settings(self._job) | self._interface.settings()
+        return self._backend.settings(self._job) | {"arguments": self._interface.arguments}
 
     def _open(self, saved: Saved) -> FileRunner:
         model = open_file(self._backend, saved.file, self._settings(), self._job)

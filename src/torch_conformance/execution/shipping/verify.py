@@ -28,7 +28,8 @@ def compare_file(
     try:
         stages.enter(Stage.LOAD)
         backend = configured_backend(cell)
-        model = open_file(backend, file, backend.settings(job) | interface.settings(), job)
+        settings = backend.settings(job) | {"arguments": interface.arguments}
+        model = open_file(backend, file, settings, job)
         if any(subject.dynamic) and getattr(model, "fixed_shapes", False):
             message = "the file has fixed shapes, so it was not run with dynamic ones"
             return Outcome(Status.FAIL, Stage.LOAD, message, kind=Failure.SHAPE)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from torch_conformance.contracts import registry
 from torch_conformance.core.errors import InputError
-from torch_conformance.core.evidence import EVIDENCE, AppliedRecipe, Evidence, sha256_of
+from torch_conformance.core.evidence import EVIDENCE, AppliedRecipe, Evidence, Signature, sha256_of
 from torch_conformance.core.host import installed_version
 from torch_conformance.core.record import Result
 from torch_conformance.core.vocabulary import THROUGH, Stage, Status
@@ -116,11 +116,7 @@ class Ship:
             AppliedRecipe(name=recipe.name, explanation=recipe.explanation())
             for recipe in cell.recipes
         ]
-        evidence.not_verified = list(not_verified(result)) + [
-            f"The recipe {recipe.name} assumes: {recipe.assumption}."
-            for recipe in cell.recipes
-            if recipe.assumption
-        ]
+        evidence.not_verified = [*not_verified(result), *_left_open(cell, evidence.signature)]
         own = installed_version("torch-conformance") or ""
         evidence.versions = {"torch-conformance": own, **result.versions}
         # The commands name files that were not kept.
@@ -143,3 +139,13 @@ def not_verified(result: Result) -> Iterator[str]:
         yield FIXED_SHAPES if result.declares_dynamic else "Inputs of other sizes."
     if result.comparison:
         yield from result.comparison.caveats
+
+
+def _left_open(cell: Cell, signature: Signature) -> Iterator[str]:
+    sizes = (size for one in signature.inputs for size in one.shape or ())
+    dynamic = dict.fromkeys(size for size in sizes if isinstance(size, str))
+    if unbounded := [name for name in dynamic if signature.ranges.get(name, (0, None))[1] is None]:
+        yield f"Sizes of {', '.join(unbounded)} above those tried: no upper limit is declared."
+    for recipe in cell.recipes:
+        if recipe.assumption:
+            yield f"What the recipe {recipe.name} assumes: {recipe.assumption}."
