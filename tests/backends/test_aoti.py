@@ -4,7 +4,7 @@ from torch_conformance import Artifact, Job, StageFailure
 from torch_conformance.backends.aoti import AotInductor
 
 
-def test_a_model_with_state_and_nested_outputs_is_compiled_and_run(run_cell):
+def test_state_a_write_to_an_input_and_nested_outputs_survive(run_cell):
     source = """
         class Model(nn.Module):
             def __init__(self):
@@ -14,6 +14,7 @@ def test_a_model_with_state_and_nested_outputs_is_compiled_and_run(run_cell):
 
             def forward(self, x, *, mask):
                 self.total.add_(x.sum(0))
+                x.mul_(2)
                 return {"y": self.linear(x).relu() * mask + self.total, "best": x.argmax(1)}, None
 
         def build():

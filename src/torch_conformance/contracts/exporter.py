@@ -73,6 +73,11 @@ class Artifact:
     names: Names | None = None
 
 
+def input_name(position: int) -> str:
+    """In an `onnx` artifact. By position, because an exporter drops inputs that nothing reads."""
+    return f"input_{position}"
+
+
 class Exporter(Component, ABC):
     #: The kind of artifact it makes.
     makes: ClassVar[str]

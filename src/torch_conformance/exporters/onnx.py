@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from torch_conformance.contracts.component import Options
-from torch_conformance.contracts.exporter import Artifact, Exporter, Subject
+from torch_conformance.contracts.exporter import Artifact, Exporter, Subject, input_name
 from torch_conformance.contracts.job import Job
 from torch_conformance.core.errors import StageFailure
 from torch_conformance.core.host import TORCH, Package
@@ -27,11 +27,6 @@ def export(model, inputs):
 class OnnxOptions(Options):
     #: None leaves the choice to torch.
     opset: int | None = None
-
-
-def input_name(position: int) -> str:
-    """Inputs are named by position, because an exporter drops those that the model ignores."""
-    return f"input_{position}"
 
 
 def _export(subject: Subject, file: Path, opset: int | None, **how: Any) -> Any:

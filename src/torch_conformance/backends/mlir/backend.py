@@ -15,10 +15,10 @@ from torch_conformance.backends.mlir import iree_execution, lowering, reproducer
 from torch_conformance.backends.mlir.own_build import OwnBuild
 from torch_conformance.contracts.backend import Backend
 from torch_conformance.contracts.component import Options
+from torch_conformance.contracts.exporter import input_name
 from torch_conformance.contracts.shipping import Names, Saved, script_from
 from torch_conformance.core.host import Package
 from torch_conformance.core.vocabulary import Stage
-from torch_conformance.exporters.onnx import input_name
 
 if TYPE_CHECKING:
     import torch

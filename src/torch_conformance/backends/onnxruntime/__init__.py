@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from torch_conformance.contracts.backend import Backend, Runner
 from torch_conformance.contracts.component import Options
-from torch_conformance.contracts.exporter import Artifact
+from torch_conformance.contracts.exporter import Artifact, input_name
 from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.shipping import Names, Saved, script_from
 from torch_conformance.core.errors import StageFailure
 from torch_conformance.core.host import Package, installed_version
-from torch_conformance.exporters.onnx import input_name
 
 if TYPE_CHECKING:
     import torch

@@ -7,9 +7,8 @@ from typing import Any
 
 import onnx
 
-from torch_conformance.contracts.exporter import Artifact
+from torch_conformance.contracts.exporter import Artifact, input_name
 from torch_conformance.contracts.shipping import Names, distinct
-from torch_conformance.exporters.onnx import input_name
 
 #: Larger weights go in a second file, since a protobuf holds at most 2 GiB.
 EMBEDDED_BYTES = 3 << 29

@@ -134,7 +134,7 @@ class Ship:
 def not_verified(result: Result) -> Iterator[str]:
     """What a result that got through does not show."""
     if result.status is Status.CONVERTED:
-        yield f"The file was not executed ({result.message})."
+        yield f"That the runtime loads and runs the file: {result.message}."
     if result.shapes == "static":
         yield FIXED_SHAPES if result.declares_dynamic else "Inputs of other sizes."
     if result.comparison:
