@@ -1,78 +1,124 @@
+from pathlib import Path
+
 import pytest
 
 from torch_conformance.contracts.recipe import Point, Recipe
 from torch_conformance.contracts.registry import recipes
 from torch_conformance.repair.search import search_recipes
 
+STOPPERS = Path(__file__).with_name("stoppers.py")
+BUFFER = "self.register_buffer('scale', torch.rand(4), persistent=False)"
+
+
+def small(line, setup="pass"):
+    return f"""
+        class Model(nn.Module):
+            def __init__(self):
+                super().__init__()
+                {setup}
+            def forward(self, x):
+                {line}
+        def build():
+            return Model(), (torch.randn(3, 4),)
+        """
+
 
 @pytest.fixture
-def way_for(engine, make_cell, suite):
-    def find(*arguments, known=None):
+def search(engine, make_cell, suite):
+    def find(*arguments, known=None, **settings):
         engine.pool.discard_preparation()
         cell = make_cell(*arguments)
-        return search_recipes(engine.run, cell, engine.run(cell, suite.folder / "cell"), known)
+        result = engine.run(cell, suite.folder / "cell")
+        assert result.status.is_failure
+        return search_recipes(engine.run, cell, result, known, pool=engine.pool, **settings)
 
     return find
 
 
+def test_every_wrong_op_is_repaired_and_the_names_replay_with_no_search(search, run_cell):
+    model = small("return torch.nn.functional.avg_pool2d(x[None], 2, divisor_override=3), x % -0.3")
+
+    found = search(model, "export", "stablehlo").record()
+
+    assert set(found.recipes) == {"average-pool-by-slices", "floor-by-truncation"}
+    assert run_cell(model, "export", "stablehlo", found.recipes).status == "pass"
+
+
+def test_the_program_behind_onnx_is_rewritten(search):
+    found = search(small("return x.clamp(0, 1).clamp(2, 3) + x"), "onnx", "onnxruntime")
+
+    assert found.record().recipes == ["clamp-by-comparison"]
+
+
+def test_what_a_rewrite_produces_is_repaired_in_its_turn(search):
+    found = search(small("return torch.fft.rfft(x).angle()"), "export", "tosa")
+
+    assert {"complex-as-pairs", "by-atan"} <= set(found.record().recipes)
+    assert found.script is not None
+
+
 @pytest.mark.parametrize(
-    ("model", "recipe"), [("bert", "persistent-buffers"), ("gpt2", "reshape-views")]
+    ("model", "exporter", "backend", "recipe"),
+    [
+        ("constant_read", "export", "tosa", "constants-as-numbers"),
+        ("function", "trace", "coreml", "inline-functions"),
+        ("custom_op", "export", "tosa", "decompose.stoppers.gate"),
+        ("prefixed", "export", "tosa", "fold-constants"),
+        ("buffers", "onnx", "onnxruntime", "explicit-state"),
+    ],
 )
-def test_the_way_to_linalg_is_found_unaided(way_for, model, recipe):
-    way = way_for(f"models/{model}.py:build", "export", "linalg")
+def test_the_one_recipe_is_found(search, model, exporter, backend, recipe):
+    found = search(f"{STOPPERS}:{model}", exporter, backend)
 
-    assert way.result.status == "pass"
-    assert [one.name for one in way.recipes] == [recipe]
+    assert found.record().recipes == [recipe]
+    assert found.script is not None, found.script_problem
 
 
-def test_a_recipe_that_claims_too_much_is_dropped(way_for, small):
+def test_a_recipe_that_claims_too_much_is_dropped(search):
     idle = Recipe("idle", Point.MODULE, "copy:copy", removes=("*",))
-    setup = "self.register_buffer('scale', torch.rand(4), persistent=False)"
     known = [idle, recipes()["persistent-buffers"]]
 
-    way = way_for(small("return x * self.scale", setup=setup), "export", "linalg", known=known)
+    found = search(small("return x * self.scale", setup=BUFFER), "export", "tosa", known=known)
 
-    assert way.found
-    assert way.recipes == (known[1],)
-    assert "persistent_buffers(model)" in way.code()
-    compile(way.code(), "export_script.py", "exec")
+    assert found.recipes == (known[1],)
 
 
-def test_where_no_recipe_fits_the_failure_stands(way_for, small):
-    way = way_for(small("return x.lgamma()"), "export", "linalg")
+def test_giving_up_names_the_op_and_what_was_tried(search):
+    found = search(small("return x.abs().int().lgamma()"), "export", "tosa").record()
 
-    assert (way.found, way.recipes, way.result.confirmed_ops) == (False, (), {"aten.lgamma"})
-
-
-def test_explain_prints_the_set_that_it_saw_pass_with_the_cells_axes(suite, small):
-    setup = "self.register_buffer('scale', torch.rand(4), persistent=False)"
-    suite.model(small("return x * self.scale", setup=setup))
-    routes = "exporters: export\nbackends: tosa\ninclude: {precision: float16}"
-    suite.write("matrix.yaml", f"models: {{m: 'model.py:build'}}\n{routes}")
-    cell = "m/export/tosa:precision=float16"
-    assert suite.conformance("run", "--cell", cell, "--out", "out").code == 1
-
-    ran = suite.conformance("explain", "out", cell, "--try-recipes")
-
-    assert ran.code == 0, ran.text
-    assert "precision: float16, recipes: [persistent-buffers]" in ran.out
-    assert "persistent_buffers(model)" in ran.out
+    assert (found.recipes, found.script, found.ops) == (None, None, ["aten.lgamma"])
+    assert found.explanation[0].startswith("aten.lgamma(int32")
+    assert "model.py:" in found.explanation[0]
+    assert "Tried: plain-operands.aten.lgamma" in found.explanation[0]
 
 
-def test_explain_tries_recipes_where_the_matrix_switches_diagnosis_off(suite, small):
-    suite.model(small("return x.lgamma()"))
-    suite.write("fix.py", "def avoid(model):\n    pass\n")
+def test_with_no_time_nothing_is_tried(search):
+    said = []
+
+    found = search(small("return x.sinh()"), "export", "tosa", seconds=0, say=said.append)
+
+    assert (found.found, found.out_of_time, said) == (False, True, [])
+
+
+def test_explain_prints_a_matrix_line_and_a_script_that_runs_by_itself(suite):
+    suite.model(small("return x.sinh() * self.scale", setup=BUFFER))
     suite.write(
         "matrix.yaml",
         """
         models: {m: {source: 'model.py:build', diagnose: false}}
         exporters: export
         backends: tosa
-        recipes: {avoid: {source: 'fix.py:avoid', point: module, removes: [aten.lgamma]}}
+        recipes: {keep: {source: 'fix.py:keep', removes: ['*state mapping*']}}
         """,
     )
+    suite.write("fix.py", "def keep(model):\n    model.register_buffer('scale', model.scale)\n")
     assert suite.conformance("run", "--out", "out").code == 1
 
     ran = suite.conformance("explain", "out", "m/export/tosa", "--try-recipes")
 
-    assert "m/export/tosa+avoid:" in ran.out
+    assert ran.code == 0, ran.text
+    assert '- {model: "m", exporter: export, backend: tosa, recipes: [' in ran.out
+    assert "by-exp-and-log: Writes hyperbolic functions" in ran.out
+    suite.write("export.py", ran.out.partition("has just been run:\n\n")[2])
+    assert suite.python("export.py").code == 0
+    assert (suite.folder / "exported" / "model.tosa").is_file()

@@ -12,7 +12,8 @@ import typer
 from torch_conformance.cli import options
 from torch_conformance.core.errors import InputError, unknown_name
 from torch_conformance.core.files import LOG
-from torch_conformance.core.record import Blocker, Result
+from torch_conformance.core.record import Blocker, Repair, Result
+from torch_conformance.core.vocabulary import THROUGH
 from torch_conformance.core.wording import blocker_text, outcome_text
 from torch_conformance.reporting.runs.run import Run, read_run
 from torch_conformance.suite.matrix.cell import Cell
@@ -31,13 +32,14 @@ def explain(
     ] = False,
     matrix: RunMatrix = None,
     json: options.Json = False,
+    repair_seconds: options.RepairSeconds = None,
 ) -> None:
     """Print a cell's diagnosis: each blocking op, with its layer and its line."""
     loaded = read_run(run)
     result = result_in(loaded, cell)
     print(result.to_json() if json else "\n".join(_lines(result, loaded)))
     if try_recipes and result.status.is_failure:
-        raise typer.Exit(_try_recipes(*cell_of(loaded, cell, matrix), json=json))
+        raise typer.Exit(_try_recipes(*cell_of(loaded, cell, matrix), repair_seconds, json=json))
 
 
 def result_in(run: Run, cell: str) -> Result:
@@ -94,37 +96,42 @@ def _blocker_lines(blocker: Blocker) -> Iterator[str]:
     yield from (f"    {line}" for line in (blocker.code, arguments, blocker.detail) if line)
 
 
-def _try_recipes(cell: Cell, matrix: Matrix, *, json: bool) -> int:
+def _try_recipes(cell: Cell, matrix: Matrix, seconds: float | None, *, json: bool) -> int:
     from torch_conformance.cli.terminal import Terminal
     from torch_conformance.execution.pool import WorkerPool
-    from torch_conformance.repair.search import search_recipes
-    from torch_conformance.runner.cells import CellRunner
+    from torch_conformance.runner.cells import CellRunner, can_be_repaired
 
     say = Terminal(json=json).say
     say("\nTrying recipes")
-    # Recipes are chosen by the blockers, so these are needed whatever the matrix says.
     cell = replace(cell, diagnose=True)
     # The run may be old, or of another host, so the search starts from what happens now.
-    with CellRunner(WorkerPool(upcoming=[cell])) as runner, tempfile.TemporaryDirectory() as folder:
-        result = runner.run(cell, Path(folder, "cell"))
+    with (
+        CellRunner(WorkerPool(upcoming=[cell]), cache=True) as runner,
+        tempfile.TemporaryDirectory() as folder,
+    ):
+        last = result = runner.run(cell, Path(folder, "plain"))
         say(f"  {cell.id}: {outcome_text(result)}")
-        way = search_recipes(
-            runner.run, cell, result, matrix.recipes.values(), lambda text: say(f"  {text}")
-        )
+        if can_be_repaired(result) and (
+            found := runner.repair(cell, result, matrix.recipes, seconds, lambda x: say(f"  {x}"))
+        ):
+            last = runner.run_found(found, result, Path(folder, "found"))
     if json:
-        print(way.result.to_json())
-    names = ", ".join(recipe.name for recipe in way.recipes)
-    if not way.found:
-        say(f"\nNo set of recipes passes. {f'With {names}, what' if names else 'What'} is left:")
-        say(f"  {way.result.message}")
-        return 1
-    verb = "passes" if way.result.status == "pass" else "converts, and this host cannot run it,"
-    say(f"\nIt {verb} with: {names or 'no recipe'}")
-    for recipe in way.recipes:
-        say(f"  {recipe.name}: {recipe.summary}")
-    if way.recipes:
-        route = f"model: {cell.model}, exporter: {cell.exporter}, backend: {cell.backend}"
-        route += "".join(f", {axis}: {value}" for axis, value in cell.axes.changed_axes().items())
-        say(f"\nIn the matrix, under include:\n  - {{{route}, recipes: [{names}]}}")
-        say(f"\nIn your own export script:\n\n{way.code()}")
-    return 0
+        print(last.model_copy(update={"repair": result.repair}).to_json())
+    for line in _repair_lines(last, result.repair):
+        say(line)
+    return int(last.status not in THROUGH)
+
+
+def _repair_lines(last: Result, repair: Repair | None) -> Iterator[str]:
+    if last.status in THROUGH:
+        verb = "passes" if last.status == "pass" else "converts, and this host cannot run it,"
+        yield f"\nIt {verb} with: {', '.join(last.recipes) or 'no recipe'}"
+    else:
+        yield "\nNo set of recipes passes."
+    yield from (f"  {line}" for line in (repair.explanation if repair else [last.message]))
+    if repair and repair.out_of_time:
+        yield "  Raise --repair-seconds to search for longer."
+    if repair and repair.matrix_line:
+        yield f"\nIn the matrix, under include:\n  {repair.matrix_line}"
+    if repair and repair.script:
+        yield f"\nAs an export script, which has just been run:\n\n{repair.script}"

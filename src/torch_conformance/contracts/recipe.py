@@ -48,6 +48,8 @@ class Recipe:
     assumption: str = ""
     #: The work or memory that it adds. Empty if that is too little to matter.
     cost: str = ""
+    #: The names of the recipes whose work it does too.
+    includes: tuple[str, ...] = ()
     #: Passed to the function after its target.
     arguments: tuple[str, ...] = ()
 

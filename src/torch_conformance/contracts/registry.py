@@ -13,8 +13,10 @@ from torch_conformance.core.errors import InputError, unknown_name
 
 @functools.cache
 def entries(kind: str) -> dict[str, EntryPoint]:
+    """A plugin keeps its name when a later release has a built-in one that is called the same."""
     points = entry_points(group=f"torch_conformance.{kind}s")
-    return {point.name: point for point in points}
+    ours_first = sorted(points, key=lambda point: not point.module.startswith("torch_conformance."))
+    return {point.name: point for point in ours_first}
 
 
 def broken(kind: str) -> dict[str, str]:

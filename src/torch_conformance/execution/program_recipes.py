@@ -2,10 +2,14 @@
 
 from dataclasses import replace
 
+import torch
+from torch.export import ExportedProgram
+
 from torch_conformance.contracts import registry
 from torch_conformance.contracts.exporter import Artifact, Subject
 from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.recipe import Point, merged
+from torch_conformance.graph.flat import tensors_of
 from torch_conformance.suite.matrix.cell import Cell
 
 
@@ -13,9 +17,25 @@ def with_program_recipes(cell: Cell, artifact: Artifact) -> Artifact:
     """An artifact of another kind than `export` has had them while it was made."""
     if artifact.kind == "export":
         for recipe in merged(cell.recipes_at(Point.PROGRAM)):
-            program = recipe.apply(artifact.value)
-            artifact = replace(artifact, value=program, program=program)
+            had_complex = _passes_complex(artifact.value)
+            artifact = holding(artifact, recipe.apply(artifact.value), had_complex)
     return artifact
+
+
+def holding(artifact: Artifact, program: ExportedProgram, had_complex: bool) -> Artifact:
+    """`had_complex`: the model takes or returns complex values, which `program` may do as pairs."""
+    artifact = replace(artifact, value=program, program=program)
+    if not had_complex or _passes_complex(program):
+        return artifact
+    inputs = [torch.view_as_real(x) if x.is_complex() else x for x in artifact.inputs]
+    return replace(artifact, inputs=inputs, complex_as_real=True)
+
+
+def _passes_complex(program: ExportedProgram) -> bool:
+    signature = program.graph_signature
+    ends = {*signature.user_inputs, *signature.user_outputs}
+    values = [node.meta.get("val") for node in program.graph.nodes if node.name in ends]
+    return any(tensor.is_complex() for tensor in tensors_of(values))
 
 
 def export_with_recipes(cell: Cell, subject: Subject, job: Job) -> Artifact:

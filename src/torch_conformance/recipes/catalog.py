@@ -2,6 +2,7 @@
 
 from torch_conformance.contracts.recipe import Point, Recipe
 from torch_conformance.recipes import rcnn
+from torch_conformance.recipes.forms.catalog import REWRITES
 
 _TORCH_MLIR = ("tosa", "linalg", "stablehlo")
 
@@ -29,5 +30,62 @@ RECIPES = (
         removes=("*failed to legalize operation 'func.func'*", "*Torch var not found*"),
         backends=(*_TORCH_MLIR, "coreml", "coreml-nn"),
     ),
+    Recipe(
+        "explicit-state",
+        Point.MODULE,
+        f"{__package__}.state:explicit_state",
+        "Makes each buffer that the model changes a last input and output, and returns each input "
+        "that it writes to.",
+        removes=("state is lost", "write to an input is *"),
+        assumption="the caller passes each call's new state to the next",
+        cost="a copy of the state in each call",
+    ),
+    Recipe(
+        "padded-sequences",
+        Point.MODULE,
+        f"{__package__}.python_code.packing:padded_sequences",
+        "Keeps the padding of packed sequences, and runs recurrent layers step by step with a mask.",
+        removes=("aten._pack_padded_sequence", "*zeros(): argument 'size'*"),
+        assumption="the longest sequence fills its tensor, or pad_packed_sequence has total_length",
+        cost="the steps over the padding are computed too",
+    ),
+    Recipe(
+        "constants-as-numbers",
+        Point.MODULE,
+        f"{__package__}.python_code.known_values:constants_as_numbers",
+        "Gives Python the real value where it reads a weight or a constant buffer as a number.",
+        removes=(
+            "*data-dependent*",
+            "*unpack the object*got*Tensor*",
+            "aten.item",
+            "aten._local_scalar_dense",
+        ),
+        assumption="those weights and buffers are not replaced after the export",
+    ),
+    Recipe(
+        "plain-weights",
+        Point.MODULE,
+        f"{__package__}.python_code.hooks:plain_weights",
+        "Stores the weights that weight norm, spectral norm, pruning or a parametrization compute.",
+        removes=("*WeightNorm*", "*SpectralNorm*", "*weight_norm*", "*assigned during export*"),
+        assumption="the weights are not replaced after the export",
+    ),
+    Recipe(
+        "inline-functions",
+        Point.MODULE,
+        f"{__package__}.python_code.hooks:inline_functions",
+        "Calls the forward of each torch.autograd.Function directly, so that a tracer sees its ops.",
+        removes=("*Python function call*", "*PythonOp*", "*Python operator*"),
+    ),
     *rcnn.RECIPES,
+    Recipe(
+        "dense-routing",
+        Point.MODULE,
+        f"{__package__}.python_code.routing:dense_routing",
+        "Where rows are chosen by their values, as for experts, computes all and keeps the chosen.",
+        removes=("*data-dependent*", "baked in by tracing", "aten.nonzero*"),
+        assumption="each row is computed by itself, and an expert with no rows changes nothing",
+        cost="every expert runs on every token, once for each choice that a token has",
+    ),
+    *REWRITES,
 )

@@ -1,77 +1,50 @@
-"""Searching the recipes for a set with which a failed cell passes. It imports no torch."""
+"""Searching for the recipes with which a failed cell passes. It imports no torch.
 
+Each round adds recipes and runs the whole cell, until that passes. A recipe that says it removes
+the failure is tried first. Otherwise a worker probes the ops (`planning.py`).
+"""
+
+from __future__ import annotations
+
+import functools
 import tempfile
+import time
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from torch_conformance.contracts import registry
+from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.recipe import Point, Recipe
-from torch_conformance.core.functions import split_function
-from torch_conformance.core.record import Repair, Result
-from torch_conformance.core.vocabulary import THROUGH, Stage
+from torch_conformance.contracts.rewrite import Rewrite
+from torch_conformance.core.causes import same_error
+from torch_conformance.core.messages import one_line
+from torch_conformance.core.record import Result
+from torch_conformance.core.vocabulary import Failure, Stage, Status
 from torch_conformance.core.wording import outcome_text
+from torch_conformance.diagnosis import kinds
 from torch_conformance.execution.pool import WorkerPool
+from torch_conformance.execution.progress import JobProgress
+from torch_conformance.isolation.worker import WorkerDied
+from torch_conformance.repair.proposal import (
+    Proposal,
+    Request,
+    Step,
+    Unrepaired,
+    extended,
+    matching,
+)
+from torch_conformance.repair.result import SearchResult
+from torch_conformance.repair.script import run_script, script_for
 from torch_conformance.suite.matrix.cell import Cell, recipe_fits
 
+if TYPE_CHECKING:
+    from torch_conformance.execution.prepare import Prepared
+
+__all__ = ["DEFAULT_SECONDS", "SearchResult", "search_recipes"]
+
 DEFAULT_SECONDS = 300.0
-#: How many cells the search may run on its way forward.
-MAX_TRIALS = 24
-_STEPS = {
-    Point.MODULE: ("model", "Before you export:"),
-    Point.PROGRAM: ("program", "After program = torch.export.export(model, ...):"),
-    Point.OPTIONS: ("options", "Before you convert:"),
-    Point.IR: ("module", "On what the converter returns:"),
-}
-
-
-@dataclass(frozen=True)
-class SearchResult:
-    #: With the recipes that got furthest, and its result.
-    cell: Cell
-    result: Result
-    #: Where the cell failed. A recipe that only stops it from getting there is no way through.
-    failed_at: Stage | None = None
-
-    @property
-    def found(self) -> bool:
-        reached, needed = (stage or Stage.BUILD for stage in (self.result.stage, self.failed_at))
-        return self.result.status in THROUGH and reached.position >= needed.position
-
-    @property
-    def recipes(self) -> tuple[Recipe, ...]:
-        return self.cell.recipes
-
-    def record(self) -> Repair:
-        if not self.found:
-            return Repair(explanation=[self.result.message])
-        return Repair(
-            recipes=[recipe.name for recipe in self.recipes],
-            explanation=[recipe.explanation() for recipe in self.recipes],
-            script=self.code(),
-        )
-
-    def code(self) -> str:
-        """What applies the recipes in one's own export script."""
-        imports, steps = [], []
-        for point, (variable, when) in _STEPS.items():
-            if recipes := self.cell.recipes_at(point):
-                steps += ["", f"# {when}"]
-            if recipes and point is Point.OPTIONS:
-                kind = type(self.cell.new_backend().options)
-                imports.append(f"from {kind.__module__} import {kind.__name__}")
-                steps.append(f"options = {kind.__name__}()  # Afterwards, what to tell the tools.")
-            for recipe in recipes:
-                place, name = split_function(recipe.function)
-                module = Path(place).stem if place.endswith(".py") else place
-                imports.append(f"from {module} import {name}")
-                # A recipe returns None if it works in place, and a Sequential may be falsy.
-                steps += [
-                    f"if (changed := {name}({variable})) is not None:",
-                    f"    {variable} = changed",
-                ]
-        return "\n".join([*sorted(set(imports)), *steps])
 
 
 def search_recipes(
@@ -81,55 +54,215 @@ def search_recipes(
     recipes: Iterable[Recipe] | None = None,
     say: Callable[[str], None] = lambda text: None,
     *,
-    pool: WorkerPool | None = None,
+    pool: WorkerPool,
     seconds: float = DEFAULT_SECONDS,
     remember: bool = True,
 ) -> SearchResult:
-    """Add recipes that remove `result`'s blockers until the cell passes, then drop the needless."""
+    """Add recipes until the cell passes, drop the needless ones, and run the export script.
+
+    `pool` is the one that `run_cell` uses. Nothing new is started after `seconds`, apart from the
+    script. With `remember`, the outcomes of probes are kept on disk.
+    """
     known = registry.recipes().values() if recipes is None else recipes
     usable = [recipe for recipe in known if recipe_fits(recipe, cell.exporter, cell.backend)]
-
-    def run(chosen: Sequence[Recipe], *, diagnose: bool) -> SearchResult:
-        trial = replace(cell, recipes=tuple(chosen), diagnose=diagnose)
-        with tempfile.TemporaryDirectory() as folder:
-            tried = SearchResult(trial, run_cell(trial, Path(folder, "cell")), result.stage)
-        say(f"{trial.id}: {outcome_text(tried.result)}")
-        return tried
-
-    way = SearchResult(cell, result)
-    useless: set[Recipe] = set()
-    for _ in range(MAX_TRIALS):
-        fitting = (one for one in usable if one not in way.recipes and removes(one, way.result))
-        recipe = next((one for one in fitting if one not in useless), None)
-        if way.found or recipe is None:
-            break
-        trial = run([*way.recipes, recipe], diagnose=True)
-        if trial.found or _gets_further(trial.result, way.result):
-            way, useless = trial, set()
-        else:
-            useless.add(recipe)
-    # The last one was needed: without it, the cell has just failed.
-    for recipe in way.recipes[len(cell.recipes) : -1] if way.found else ():
-        if (trial := run([one for one in way.recipes if one != recipe], diagnose=False)).found:
-            way = trial
-    return way
+    with tempfile.TemporaryDirectory() as folder:
+        start = SearchResult(cell, result, result.stage)
+        return _Search(run_cell, pool, start, usable, say, seconds, remember, Path(folder)).run()
 
 
-def removes(recipe: Recipe, result: Result) -> bool:
-    """Whether the recipe says that it removes one of the result's blockers."""
+class _Search:
+    def __init__(
+        self,
+        run_cell: Callable[[Cell, Path], Result],
+        pool: WorkerPool,
+        start: SearchResult,
+        usable: Sequence[Recipe],
+        say: Callable[[str], None],
+        seconds: float,
+        remember: bool,
+        folder: Path,
+    ) -> None:
+        self._run_cell, self._pool, self._say, self._remember = run_cell, pool, say, remember
+        self._start = self._best = start
+        self._usable = usable
+        self._deadline = time.monotonic() + seconds
+        self._folder = self._best_folder = folder
+        self._steps: list[Step] = []
+        #: Each set of recipes that has been run.
+        self._trials = {start.recipes: start}
+        self._rejected: list[Recipe] = []
+        self._unrepaired: list[Unrepaired] = []
+        self._ops = [blocker.op for blocker in start.result.blockers if blocker.confirmed]
+        self._out_of_time = False
+
+    def run(self) -> SearchResult:
+        while not self._best.found and self._has_time() and self._advance():
+            pass
+        if self._best.found:
+            self._drop_needless()
+            self._add_script()
+        elif not self._unrepaired and not self._best.result.blockers and self._has_time():
+            self._best = self._trial(self._best.recipes, diagnose=True)[0]
+        ops = [*self._ops, *(one.op for one in self._best.result.blockers if one.confirmed)]
+        return replace(
+            self._best,
+            cell=replace(self._best.cell, diagnose=self._start.cell.diagnose),
+            ops=tuple(dict.fromkeys(ops)),
+            unrepaired=tuple(self._unrepaired),
+            rejected=tuple(dict.fromkeys(recipe.name for recipe in self._rejected)),
+            out_of_time=self._out_of_time,
+        )
+
+    def _has_time(self) -> bool:
+        self._out_of_time |= time.monotonic() > self._deadline
+        return not self._out_of_time
+
+    def _advance(self) -> bool:
+        """One round. False when there is nothing left to try."""
+        result = self._best.result
+        if result.status is Status.INVALID or result.stage is None:
+            return False
+        proposal = self._by_name(result, _own_words(result))
+        if not proposal.steps and self._has_program():
+            proposal = self._by_probes()
+            self._ops += proposal.ops
+            self._unrepaired += proposal.unrepaired
+            self._out_of_time |= proposal.out_of_time
+        if not proposal.steps:
+            left = [
+                text for one in self._unrepaired for text in (one.blocker.op, one.blocker.detail)
+            ]
+            ops = [blocker.op for blocker in result.blockers]
+            proposal = self._by_name(result, [*proposal.suspicions, *left, *ops])
+        if not proposal.steps or not self._has_time():
+            return False
+        added = [step.recipe for step in proposal.steps]
+        recipes = extended(self._best.recipes, added)
+        # Without a program, or before there is one, only the diagnosis can tell what is in the way.
+        diagnose = not self._has_program() or (result.stage is Stage.EXPORT and proposal.is_guess)
+        repeated = recipes in self._trials
+        trial, folder = self._trial(recipes, diagnose=diagnose)
+        if not repeated and (trial.found or _gets_further(trial.result, result, proposal.is_guess)):
+            if any(recipe.point is Point.MODULE for recipe in added):
+                self._unrepaired.clear()
+            self._best, self._best_folder = trial, folder
+            self._steps += proposal.steps
+            return True
+        self._rejected += added
+        return proposal.is_guess or not repeated
+
+    def _has_program(self) -> bool:
+        exporter = self._best.cell.new_exporter()
+        return exporter.makes == "export" or exporter.starts_from is not None
+
+    def _untried(self) -> list[Recipe]:
+        now = self._best.recipes
+        return [one for one in self._usable if extended(now, [one]) not in self._trials]
+
+    def _by_name(self, result: Result, texts: Sequence[str]) -> Proposal:
+        """The first recipe that names a blocking op and changes the model, or else one of `texts`."""
+        assert result.stage is not None
+        untried = self._untried()
+        on_module = [recipe for recipe in untried if recipe.point is Point.MODULE]
+        named = matching(on_module, [blocker.op for blocker in result.blockers], result.stage)
+        named += [recipe for text in texts for recipe in matching(untried, [text], result.stage)]
+        return Proposal([Step(one, result.stage, needed=True) for one in named[:1]], is_guess=True)
+
+    def _by_probes(self) -> Proposal:
+        cell, seconds = self._best.cell, self._deadline - time.monotonic()
+        hopeless = frozenset(one.signature for one in self._unrepaired)
+        request = Request(
+            self._best.result, tuple(self._untried()), hopeless, seconds, self._remember
+        )
+
+        def listen(field: str, value: object) -> None:
+            if field == "progress":
+                self._say(f"  {value}")
+
+        progress = JobProgress(cell, 1, listen)
+        # The worker looks at the clock between probes, and this ends a probe that hangs.
+        progress.limits.seconds = seconds + 5
+        try:
+            with self._pool.lock_device(cell.axes.device):
+                task = functools.partial(_propose, request)
+                return self._pool.perform(task, cell, self._best_folder, progress)
+        except (WorkerDied, RuntimeError) as error:
+            if self._has_time():
+                self._say(f"  the probes failed: {one_line(str(error).strip().splitlines()[-1])}")
+            return Proposal()
+
+    def _trial(
+        self, recipes: tuple[Recipe, ...], *, diagnose: bool = False
+    ) -> tuple[SearchResult, Path]:
+        folder = self._folder / f"trial-{len(self._trials)}"
+        if diagnose or recipes not in self._trials:
+            cell = replace(self._start.cell, recipes=recipes, diagnose=diagnose)
+            self._trials[recipes] = replace(
+                self._start, cell=cell, result=self._run_cell(cell, folder)
+            )
+            self._say(f"{cell.id}: {outcome_text(self._trials[recipes].result)}")
+        return self._trials[recipes], folder
+
+    def _drop_needless(self) -> None:
+        """Run the cell without each recipe, unless what was seen shows that it would fail."""
+        dropped = False
+        for at, step in enumerate(self._steps):
+            doubted = (
+                dropped
+                or not step.needed
+                or any(_may_replace(one, step) for one in self._steps[at + 1 :])
+            )
+            if doubted and step.recipe in self._best.recipes:
+                others = tuple(one for one in self._best.recipes if one != step.recipe)
+                if others not in self._trials and not self._has_time():
+                    return
+                if (trial := self._trial(others)[0]).found:
+                    self._best, dropped = trial, True
+
+    def _add_script(self) -> None:
+        script = script_for(self._best.cell)
+        self._say("running the export script")
+        problem = run_script(script, self._best.cell, self._pool)
+        self._best = replace(self._best, script=None if problem else script, script_problem=problem)
+
+
+def _propose(request: Request, cell: Cell, prepared: Prepared, job: Job) -> Proposal:
+    from torch_conformance.repair.planning import propose
+
+    return propose(request, cell, prepared, job)
+
+
+def _own_words(result: Result) -> list[str]:
+    """How the tools and the diagnosis describe the failure, without the names of ops."""
     texts = [result.tool_message or result.message]
-    texts += [text for one in result.blockers for text in (one.op, one.kind, one.detail)]
-    return any(fnmatchcase(text, pattern) for text in texts for pattern in recipe.removes)
+    return texts + [text for one in result.blockers for text in (one.kind, one.detail)]
 
 
-def _gets_further(new: Result, old: Result) -> bool:
-    def faults(result: Result) -> set[object]:
-        named = {(one.op, one.kind, one.detail, one.source) for one in result.blockers}
-        return {*named} or {result.tool_message or result.message}
-
-    blamed = any(one.op.startswith("recipe ") for one in new.blockers)
-    if blamed or new.message.startswith("recipe ") or not new.status.is_failure:
+def _gets_further(new: Result, old: Result, is_guess: bool) -> bool:
+    changes_result = any(blocker.kind == kinds.CHANGED_BY_RECIPE for blocker in new.blockers)
+    if changes_result or new.failure is Failure.RECIPE or not new.status.is_failure:
         return False
+    if not is_guess:
+        return True
     if new.stage is not old.stage:
         return (new.stage or Stage.BUILD).position > (old.stage or Stage.BUILD).position
-    return not faults(new) >= faults(old)
+    if new.blockers and old.blockers:
+        faults = [
+            {(one.op, one.kind, one.source) for one in result.blockers} for result in (old, new)
+        ]
+        if not faults[0] <= faults[1]:
+            return True
+    return not same_error(*(result.tool_message or result.message for result in (new, old)))
+
+
+def _may_replace(later: Step, step: Step) -> bool:
+    """Whether a later recipe could have removed the failure for which `step` was taken."""
+    new, old = later.recipe, step.recipe
+    if new.point is Point.MODULE:
+        return old.point is not Point.MODULE or step.stage is later.stage is Stage.EXPORT
+    if isinstance(new, Rewrite):
+        is_general = old.point is not Point.MODULE and not isinstance(old, Rewrite)
+        return is_general or (new.is_for_whole_program and step.stage is not Stage.EXPORT)
+    if new.point is Point.IR:
+        return isinstance(old, Rewrite) and step.stage.position > Stage.CONVERT.position
+    return old.point is not Point.MODULE

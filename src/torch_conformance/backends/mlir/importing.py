@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch.export.graph_signature import OutputKind
 from torch_mlir import fx, ir
 from torch_mlir.dialects import torch as torch_dialect
 from torch_mlir.extras.fx_decomp_util import get_decomposition_table
@@ -19,12 +18,6 @@ def decompose(program: torch.export.ExportedProgram) -> torch.export.ExportedPro
             get_decomposition_table()
         )
     return decomposed
-
-
-def count_mutations(decomposed: torch.export.ExportedProgram) -> int:
-    """How many outputs come ahead of the model's own: new values of buffers and inputs."""
-    specs = decomposed.graph_signature.output_specs
-    return sum(spec.kind != OutputKind.USER_OUTPUT for spec in specs)
 
 
 def import_program(decomposed: torch.export.ExportedProgram) -> ir.Module:

@@ -20,6 +20,8 @@ RECIPES = (
         f"{__package__}.tosa:tosa_float32",
         "Computes in float32 what torch-mlir widens to float64, a type that TOSA lacks.",
         removes=("*f64*",),
+        includes=("tosa-constants",),
+        assumption="float32 is precise enough where PyTorch itself uses float64",
         backends=("tosa",),
     ),
     Recipe(
@@ -28,6 +30,8 @@ RECIPES = (
         f"{__package__}.tosa:tosa_int32",
         "Narrows int64 to int32, inputs and outputs too, since TOSA 1.0 has no int64.",
         removes=("*i64*", "*int64*"),
+        includes=("tosa-constants",),
+        assumption="every integer fits int32",
         backends=("tosa",),
     ),
     Recipe(

@@ -1,0 +1,136 @@
+"""Forms of whole layers: recurrent ones, attention and norms."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import linear
+
+from torch_conformance.recipes.forms.tools import Op, as_tensor, name_of, named, positions
+
+
+def _step(
+    kind: str, driven: Tensor, state: Sequence[Tensor], weights: Sequence[Any]
+) -> list[Tensor]:
+    """`driven` is what the input adds to the gates."""
+    recurrent, bias, projection = weights
+    hidden = linear(state[0], recurrent, bias)
+    if kind == "gru":
+        (reset, keep, new), old = driven.chunk(3, -1), hidden.chunk(3, -1)
+        candidate = (new + (reset + old[0]).sigmoid() * old[2]).tanh()
+        return [candidate + (keep + old[1]).sigmoid() * (state[0] - candidate)]
+    if kind == "lstm":
+        let_in, keep, new, let_out = (driven + hidden).chunk(4, -1)
+        cell = keep.sigmoid() * state[1] + let_in.sigmoid() * new.tanh()
+        output = let_out.sigmoid() * cell.tanh()
+        return [output if projection is None else linear(output, projection), cell]
+    return [(driven + hidden).tanh() if kind == "rnn_tanh" else (driven + hidden).relu()]
+
+
+def run_recurrent(
+    kind: str,
+    x: Tensor,
+    first: Tensor | Sequence[Tensor],
+    weights: Sequence[Tensor],
+    has_biases: bool,
+    layers: int,
+    bidirectional: bool,
+    lengths: Tensor | None = None,
+) -> tuple[Tensor, ...]:
+    """`x` is `[time, batch, features]`. Past its length, a sequence keeps its state."""
+    starts = [first] if isinstance(first, Tensor) else list(first)
+    directions = 2 if bidirectional else 1
+    each, ends = len(weights) // (layers * directions), []
+    for layer in range(layers):
+        outputs = []
+        for backwards in range(directions):
+            number = layer * directions + backwards
+            own: list[Any] = list(weights[number * each : (number + 1) * each])
+            biases = own[2:4] if has_biases else [None, None]
+            inner = (own[1], biases[1], own[-1] if each % 2 else None)
+            driven, state = linear(x, own[0], biases[0]), [start[number] for start in starts]
+            steps = {}
+            for time in range(int(x.shape[0]))[:: -1 if backwards else 1]:
+                new = _step(kind, driven[time], state, inner)
+                if lengths is not None:
+                    running = (lengths > time).unsqueeze(1)
+                    new = [torch.where(running, a, b) for a, b in zip(new, state, strict=True)]
+                state, steps[time] = new, new[0]
+            outputs.append(torch.stack([steps[time] for time in sorted(steps)]))
+            ends.append(state)
+        x = torch.cat(outputs, -1)
+    return x, *(torch.stack(part) for part in zip(*ends, strict=True))
+
+
+def unrolled(op: Op, *args: Any) -> Any:
+    if op._overloadname != "input":
+        return NotImplemented
+    x, first, weights, has_biases, layers, dropout, training, bidirectional, batch_first = args
+    if training and dropout:
+        return NotImplemented
+    x = x.transpose(0, 1) if batch_first else x
+    x, *ends = run_recurrent(name_of(op), x, first, weights, has_biases, layers, bidirectional)
+    return x.transpose(0, 1) if batch_first else x, *ends
+
+
+def explicit_attention(op: Op, *args: Any) -> Any:
+    query, key, value, mask, dropout, causal, scale, grouped = args
+    if dropout:
+        return NotImplemented
+    if grouped:
+        key, value = (x.repeat_interleave(query.shape[-3] // x.shape[-3], -3) for x in (key, value))
+    scores = (query * (query.shape[-1] ** -0.5 if scale is None else scale)) @ key.transpose(-1, -2)
+    if causal:
+        mask = positions(key.shape[-2], key) <= positions(query.shape[-2], key).unsqueeze(1)
+    if mask is None:
+        return scores.softmax(-1) @ value
+    # Not minus infinity, from which a row that is wholly masked would get NaN.
+    lowest = as_tensor(torch.finfo(scores.dtype).min, scores)
+    seen = mask if mask.dtype == torch.bool else mask > -math.inf
+    scores = torch.where(seen, scores if mask.dtype == torch.bool else scores + mask, lowest)
+    return (scores.softmax(-1) * seen.to(scores.dtype)) @ value
+
+
+def explicit_norm(op: Op, *args: Any) -> Any:
+    values, name = named(op, args), name_of(op)
+    x, weight, bias = values["input"], values["weight"], values.get("bias")
+    wide = x.to(torch.promote_types(x.dtype, torch.float32))
+    channels = [-1, *[1] * (x.dim() - 2)]
+    eps = torch.finfo(wide.dtype).eps if values["eps"] is None else values["eps"]
+    if values.get("running_mean") is not None:
+        if values.get("training") or values.get("use_input_stats"):
+            return NotImplemented
+        scale = (values["running_var"].to(wide.dtype) + eps).rsqrt().reshape(channels)
+        normal = (wide - values["running_mean"].reshape(channels)) * scale
+    elif "batch" in name:
+        return NotImplemented
+    else:
+        if "normalized_shape" in values:
+            channels = values["normalized_shape"]
+            rows = wide.reshape(-1, math.prod(channels))
+        else:
+            rows = wide.reshape(x.shape[0] * values.get("num_groups", x.shape[1]), -1)
+        centred = rows if name == "rms_norm" else rows - rows.mean(1, keepdim=True)
+        normal = (centred * ((centred * centred).mean(1, keepdim=True) + eps).rsqrt()).reshape(
+            x.shape
+        )
+    normal = normal if weight is None else normal * weight.reshape(channels)
+    normal = (normal if bias is None else normal + bias.reshape(channels)).to(x.dtype)
+    return (normal, None, None) if name.startswith("_native") else normal
+
+
+def triangular_by_substitution(
+    op: Op, a: Tensor, b: Tensor, upper: bool, left: bool, unit: bool
+) -> Any:
+    if not left:
+        return triangular_by_substitution(op, a.mT, b.mT, not upper, True, unit).mT
+    size = int(a.shape[-1])
+    index = positions(size, a).unsqueeze(1)
+    for at in range(size)[:: -1 if upper else 1]:
+        row = b.narrow(-2, at, 1)
+        row = row if unit else row / a.narrow(-2, at, 1).narrow(-1, at, 1)
+        rest = torch.where(index < at if upper else index > at, b - a.narrow(-1, at, 1) * row, b)
+        b = torch.where(index == at, row, rest)
+    return b

@@ -1,0 +1,71 @@
+"""Python that runs beside a module's own code, and that an exporter cannot keep."""
+
+import contextlib
+import inspect
+import sys
+from collections.abc import Iterator
+from typing import Any
+from unittest import mock
+
+import torch
+from torch import nn
+from torch.autograd.function import Function, FunctionCtx, _is_setup_context_defined
+from torch.nn.utils import parametrize, prune
+from torch.nn.utils.spectral_norm import SpectralNorm, remove_spectral_norm
+from torch.nn.utils.weight_norm import WeightNorm, remove_weight_norm
+
+from torch_conformance.recipes.python_code.known_values import around_forward
+
+
+def plain_weights(module: nn.Module) -> None:
+    """Store each weight that a hook or a parametrization computes as an ordinary parameter."""
+    for part in list(module.modules()):
+        for hook in list(part._forward_pre_hooks.values()):
+            if isinstance(hook, WeightNorm):
+                remove_weight_norm(part, hook.name)
+            elif isinstance(hook, SpectralNorm):
+                remove_spectral_norm(part, hook.name)
+            elif isinstance(hook, prune.BasePruningMethod):
+                prune.remove(part, hook._tensor_name)
+        for name in list(getattr(part, "parametrizations", ())):
+            parametrize.remove_parametrizations(part, name)
+
+
+def _forward_alone(function: Any, *args: Any, **kwargs: Any) -> Any:
+    context: Any = FunctionCtx()
+    context.needs_input_grad = (False,) * len(args)
+    given = args if _is_setup_context_defined(function.setup_context) else (context, *args)
+    with torch.no_grad():
+        return function.forward(*given, **kwargs)
+
+
+def _aliases(module: nn.Module) -> Iterator[tuple[Any, str, Any]]:
+    """Where the module's code holds a `Function.apply` under a name of its own."""
+    kinds = {kind for part in module.modules() for kind in type(part).__mro__}
+    files = {sys.modules[kind.__module__] for kind in kinds if kind.__module__ in sys.modules}
+    for holder in (*module.modules(), *kinds, *files):
+        for name, value in vars(holder).items():
+            owner = (
+                value.__self__ if inspect.isroutine(value) and hasattr(value, "__self__") else None
+            )
+            if (
+                isinstance(owner, type)
+                and issubclass(owner, Function)
+                and value.__name__ == "apply"
+            ):
+                yield holder, name, owner
+
+
+def inline_functions(module: nn.Module) -> None:
+    """Call the `forward` of each `torch.autograd.Function` directly, so a tracer sees its ops."""
+    aliases = list(_aliases(module))
+
+    @contextlib.contextmanager
+    def inlined() -> Iterator[None]:
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(mock.patch.object(Function, "apply", classmethod(_forward_alone)))
+            for holder, name, owner in aliases:
+                stack.enter_context(mock.patch.object(holder, name, owner.apply))
+            yield
+
+    around_forward(module, inlined)

@@ -1,0 +1,94 @@
+"""What a generated export script needs around its own lines: the model, and the comparison."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import torch
+
+from torch_conformance.contracts.backend import Runner
+from torch_conformance.contracts.exporter import Artifact, Subject
+from torch_conformance.contracts.flattening import tensors_in
+from torch_conformance.contracts.job import Job
+from torch_conformance.contracts.tolerance import Tolerance
+from torch_conformance.core.axes import Axes
+from torch_conformance.execution.prepare import build, subject_for, take_reference
+from torch_conformance.execution.program_recipes import holding
+from torch_conformance.execution.route import run_and_compare
+from torch_conformance.exporters.export import dynamic_shapes
+from torch_conformance.sources.source import Source
+from torch_conformance.suite.matrix.cell import Cell
+from torch_conformance.tensors.reference.state import Snapshot
+
+Target = TypeVar("Target")
+
+
+class ExportRun:
+    """Builds the model as a cell does, and notes what it computes before anything changes it."""
+
+    def __init__(
+        self,
+        source: str,
+        exporter: str,
+        backend: str,
+        *,
+        out: str,
+        folder: str,
+        axes: Mapping[str, str] | None = None,
+        exporter_options: Mapping[str, Any] | None = None,
+        backend_options: Mapping[str, Any] | None = None,
+        tolerances: Sequence[Mapping[str, float]] = (),
+        **source_settings: bool,
+    ) -> None:
+        self._cell = cell = Cell(
+            "model",
+            Source(source, Path(folder), **source_settings),
+            exporter,
+            backend,
+            axes=Axes(**axes or {}),
+            exporter_options=exporter_options or {},
+            backend_options=backend_options or {},
+            tolerances=tuple(Tolerance(**one) for one in tolerances),
+        )
+        self.job = Job(Path(out).resolve(), cell.axes.device)
+        self.job.folder.mkdir(parents=True, exist_ok=True)
+        self.backend = cell.new_backend()
+        case = build(cell, self.job)
+        self.model = case.module
+        self._original = take_reference(cell, case, self.job)
+
+    @staticmethod
+    def apply(recipe: Callable[[Target], Target | None], target: Target) -> Target:
+        """A recipe's function returns a replacement, or changes its target and returns None."""
+        changed = recipe(target)
+        return target if changed is None else changed
+
+    def subject(self, model: torch.nn.Module) -> Subject:
+        """`model` with its example, which `flattened()` takes and returns as plain tensors."""
+        self._subject, self._reference = subject_for(self._original, model)
+        self._snapshot = Snapshot(model)
+        self.dynamic_shapes = dynamic_shapes(self._subject)
+        return self._subject
+
+    def artifact(self, program: torch.export.ExportedProgram | None = None) -> Artifact:
+        """What the backend takes: `program` itself, or what the exporter makes of it or the model."""
+        exporter, subject = self._cell.new_exporter(), self._subject
+        if program is not None:
+            ends = tensors_in((subject.inputs, subject.signature.outputs))
+            empty = Artifact("export", None, subject.inputs, subject.dynamic)
+            artifact = holding(empty, program, any(x.is_complex() for x in ends))
+            subject = replace(subject, program=program, inputs=artifact.inputs)
+        if program is None or exporter.makes != "export":
+            artifact = exporter.export(subject, self.job)
+        self._snapshot.restore()
+        self._artifact = replace(artifact, ranges=subject.ranges)
+        return self._artifact
+
+    def compare(self, runner: Runner) -> None:
+        """Exits with a message unless the backend's results match the unchanged model's."""
+        cell, artifact = self._cell, self._artifact
+        outcome = run_and_compare(cell, self.backend, runner, artifact, self._reference, self.job)
+        if outcome.status.is_failure:
+            raise SystemExit(f"{outcome.status} at {outcome.stage}: {outcome.message}")
+        print(f"{outcome.message or 'The results match'}. The files are in {self.job.folder}.")

@@ -1,0 +1,201 @@
+"""Finding, for ops that fail alone, the recipes with which they pass."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import torch
+from torch import fx
+
+from torch_conformance.contracts.job import Job
+from torch_conformance.contracts.recipe import Point, Recipe
+from torch_conformance.contracts.rewrite import Rewrite
+from torch_conformance.core.vocabulary import Failure, Stage, Status
+from torch_conformance.diagnosis.causes import same_cause
+from torch_conformance.diagnosis.probes.search import failing_items
+from torch_conformance.execution.outcome import Outcome
+from torch_conformance.graph.ops import op_name
+from torch_conformance.recipes.forms.catalog import DECOMPOSE, FOLD
+from torch_conformance.recipes.rewriting.rewriter import Rewriter
+from torch_conformance.repair.probes import Part, Probes, Program
+from torch_conformance.repair.proposal import extended, matching
+from torch_conformance.suite.matrix.cell import Cell
+
+#: How often the ops that a rewrite produces may be rewritten in their turn.
+MAX_DEPTH = 3
+Recipes = tuple[Recipe, ...]
+
+
+def fails(outcome: Outcome) -> bool:
+    """A part that eager PyTorch cannot run says nothing about the backend."""
+    return outcome.status.is_failure and outcome.status is not Status.INVALID
+
+
+@dataclass
+class Attempt:
+    """The repair of one part."""
+
+    part: Part
+    #: How it fails with the recipes that were there before.
+    failure: Outcome
+    depth: int = 0
+    tried: list[str] = field(default_factory=list)
+
+
+@dataclass
+class OpRepair:
+    cell: Cell
+    job: Job
+    probes: Probes
+    #: The recipes that may be added.
+    known: Sequence[Recipe]
+    _hopeless: set[str] = field(default_factory=set, init=False)
+
+    def failing(
+        self,
+        program: Program,
+        nodes: Sequence[fx.Node],
+        recipes: Callable[[], Recipes],
+        until: Stage,
+    ) -> Iterator[Attempt]:
+        """Each of `nodes` that fails alone. `recipes` grow while the caller repairs them."""
+        if until is Stage.COMPARE and len(nodes) > 2:
+            wrong = self.probes.wrong_ops(Part(program, tuple(nodes)), recipes())
+            if wrong is not None:
+                for node in program.by_urgency(wrong):
+                    yield from self.failing(program, [node], recipes, until)
+                return
+
+        def probe(some: Sequence[fx.Node]) -> Outcome:
+            return self.probes.run(Part(program, tuple(some)), recipes(), until)
+
+        rest = program.by_urgency(nodes)
+        # An op that cannot be cut out spoils its whole group, which is then split too.
+        while node := next(failing_items(rest, lambda some: probe(some).status.is_failure), None):
+            if fails(outcome := probe([node])):
+                yield Attempt(Part(program, (node,)), outcome)
+            rest = rest[rest.index(node) + 1 :]
+
+    def repair(self, attempt: Attempt, recipes: Recipes) -> Recipes | None:
+        """`recipes` and those that make the part pass, or at least get past its failure."""
+        part = attempt.part
+        if FOLD in self.known and FOLD not in recipes and _is_constant(part):
+            return extended(recipes, [FOLD])
+        if (fingerprint := part.fingerprint(with_values=False)) in self._hopeless:
+            return None
+        if self._named_by(attempt.failure, recipes):
+            recipes, attempt.failure = self._probe(part, recipes)
+            if not fails(attempt.failure):
+                return recipes
+        program = part.export(self.cell, self.job)
+        further: Recipes | None = None
+        for _, tier in itertools.groupby(self._candidates(attempt, recipes), _is_costly):
+            # Each alone first, as the fewer recipes the better.
+            unfinished = []
+            for candidate in tier:
+                if _applies(candidate, program, recipes):
+                    attempt.tried.append(candidate.name)
+                    trial, outcome = self._probe(part, extended(recipes, [candidate]))
+                    if not fails(outcome):
+                        return trial
+                    if _has_changed(candidate, outcome, attempt.failure):
+                        unfinished.append((trial, outcome))
+            for trial, outcome in unfinished:
+                trial, outcome = self._repair_inside(attempt, program, trial, outcome)
+                if not fails(outcome):
+                    return trial
+                # An op may miss the tolerance alone, and do no harm in the model.
+                if outcome.kind is Failure.VALUES and attempt.failure.stage is not Stage.COMPARE:
+                    further = further or trial
+        if further is None:
+            self._hopeless.add(fingerprint)
+        return further
+
+    def _repair_inside(
+        self,
+        attempt: Attempt,
+        program: torch.export.ExportedProgram,
+        recipes: Recipes,
+        outcome: Outcome,
+    ) -> tuple[Recipes, Outcome]:
+        """Repair the ops that the recipes have made of the part, for as long as that helps."""
+        while attempt.depth < MAX_DEPTH and fails(outcome) and outcome.stage:
+            try:
+                inside = Program(_rewriter(program, recipes).run(), attempt.part.model.calls)
+            except Exception as error:
+                print(f"The rewritten part does not run: {error}")
+                break
+            grown = [recipes]
+            for inner in self.failing(
+                inside, inside.distinct_ops(), lambda g=grown: g[-1], outcome.stage
+            ):  # type: ignore[misc]
+                inner.depth = attempt.depth + 1
+                if (repaired := self.repair(inner, grown[-1])) is None:
+                    attempt.tried.append(f"which needs {op_name(inner.part.nodes[0].target)}")
+                    return recipes, outcome
+                grown.append(repaired)
+            if grown[-1] == recipes:
+                break
+            recipes, outcome = self._probe(attempt.part, grown[-1])
+        return recipes, outcome
+
+    def _probe(self, part: Part, recipes: Recipes) -> tuple[Recipes, Outcome]:
+        """With the backend's own recipes that a failure asks for, such as narrower types."""
+        outcome = self.probes.run(part, recipes)
+        while fails(outcome) and (named := self._named_by(outcome, recipes)):
+            more = extended(recipes, named[:1])
+            if same_cause(after := self.probes.run(part, more), outcome):
+                break
+            recipes, outcome = more, after
+        return recipes, outcome
+
+    def _named_by(self, outcome: Outcome, recipes: Recipes) -> list[Recipe]:
+        late = (one for one in self.known if one.point in (Point.OPTIONS, Point.IR))
+        named = matching(late, [outcome.message], outcome.stage)
+        return [one for one in named if extended(recipes, [one]) != recipes]
+
+    def _candidates(self, attempt: Attempt, recipes: Recipes) -> list[Recipe]:
+        ops = list(
+            dict.fromkeys(filter(None, (op_name(node.target) for node in attempt.part.nodes)))
+        )
+        others = (one for one in self.known if one.point is not Point.MODULE)
+        found = matching(others, ops, attempt.failure.stage)
+        for one in self.known:
+            if isinstance(one, Rewrite) and one.takes_op:
+                found += map(one.for_op, ops)
+            elif isinstance(one, Rewrite) and (not one.ops or {*ops} & {*one.ops, *one.within}):
+                found.append(one)
+        return sorted((one for one in found if extended(recipes, [one]) != recipes), key=_is_costly)
+
+
+def _is_costly(recipe: Recipe) -> bool:
+    """Complex ops have no other form, whatever the transform among them costs."""
+    return bool(recipe.cost) and not (isinstance(recipe, Rewrite) and recipe.is_for_whole_program)
+
+
+def _is_constant(part: Part) -> bool:
+    return part.program.graph.input_dependent.isdisjoint(part.nodes)
+
+
+def _rewriter(program: torch.export.ExportedProgram, recipes: Sequence[Recipe]) -> Rewriter:
+    return Rewriter(program, [one for one in recipes if isinstance(one, Rewrite)])
+
+
+def _applies(candidate: Recipe, program: torch.export.ExportedProgram, recipes: Recipes) -> bool:
+    if not isinstance(candidate, Rewrite):
+        return True
+    rewriter = _rewriter(program, [*recipes, candidate])
+    try:
+        rewriter.change_graph()
+    except Exception as error:
+        print(f"{candidate.name} fails: {error!r}")
+        return False
+    return candidate.name in rewriter.used
+
+
+def _has_changed(candidate: Recipe, outcome: Outcome, failure: Outcome) -> bool:
+    """A rewrite that only changes an op's operands is of no use if the op then fails as before."""
+    if outcome.kind is Failure.RECIPE or not isinstance(candidate, Rewrite):
+        return False
+    keeps_op = "." in candidate.name and candidate.form != DECOMPOSE.form
+    return not (keeps_op and same_cause(outcome, failure))

@@ -1,0 +1,198 @@
+"""One round of the search, inside a worker: which ops fail, and what repairs them."""
+
+import itertools
+import re
+from collections.abc import Sequence
+
+import torch
+from torch import fx
+from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
+
+from torch_conformance.contracts.exporter import Artifact
+from torch_conformance.contracts.job import Job
+from torch_conformance.contracts.recipe import Point, Recipe
+from torch_conformance.contracts.rewrite import Rewrite
+from torch_conformance.core.record import Blocker
+from torch_conformance.core.vocabulary import Stage
+from torch_conformance.diagnosis import kinds
+from torch_conformance.diagnosis.probes.search import shrink
+from torch_conformance.execution.prepare import Prepared
+from torch_conformance.execution.program_recipes import with_program_recipes
+from torch_conformance.execution.route import configured_backend
+from torch_conformance.graph import sites
+from torch_conformance.graph.flat import tensors_of
+from torch_conformance.graph.ops import op_name
+from torch_conformance.recipes.forms.catalog import FOLD
+from torch_conformance.recipes.rewriting.rewriter import rewrite
+from torch_conformance.repair.op_repair import Attempt, OpRepair, Recipes, fails
+from torch_conformance.repair.probes import OutOfTime, Part, Probes, Program, program_exporter
+from torch_conformance.repair.proposal import Proposal, Request, Step, Unrepaired, matching
+from torch_conformance.suite.matrix.cell import Cell
+
+#: Probes get no more than these of the model's calls.
+MAX_CALLS = 12
+
+
+def propose(request: Request, cell: Cell, prepared: Prepared, job: Job) -> Proposal:
+    """`job.folder` holds what the failed cell left, if this search has run it."""
+    proposal = Proposal()
+    if prepared.subject is None or prepared.reference is None:
+        return proposal
+    try:
+        own = prepared.artifact if cell.new_exporter().makes == "export" else None
+        artifact = with_program_recipes(
+            cell, own or program_exporter(cell).export(prepared.subject, job)
+        )
+    except Exception as error:
+        print(f"There is no program to rewrite: {error!r}")
+        return proposal
+    try:
+        _Round(request, cell, prepared, artifact, job, proposal).run()
+    except OutOfTime:
+        proposal.out_of_time = True
+    return proposal
+
+
+class _Round:
+    def __init__(
+        self,
+        request: Request,
+        cell: Cell,
+        prepared: Prepared,
+        artifact: Artifact,
+        job: Job,
+        proposal: Proposal,
+    ) -> None:
+        assert prepared.reference is not None and request.result.stage is not None
+        self._request, self._cell, self._job, self._proposal = request, cell, job, proposal
+        self._artifact, self._stage = artifact, request.result.stage
+        tolerance = prepared.reference.tolerance
+        self._probes = Probes(cell, job, tolerance, request.seconds, request.remember)
+        self._repair = OpRepair(cell, job, self._probes, request.recipes)
+        self._recipes = _for_parts(cell)
+        # What any rewrite leaves: a functional program, whose ops can be probed one by one.
+        functional = rewrite(artifact.value)
+        calls = [call.inputs for call in prepared.reference.calls[:MAX_CALLS]]
+        self._program = Program(functional, calls)
+        proposal.suspicions = _suspicions(functional)
+
+    def run(self) -> None:
+        ops = [
+            node
+            for node in self._program.distinct_ops()
+            if self._program.summaries[node].signature not in self._request.hopeless
+        ]
+        state = kinds.LOST_STATE in self._proposal.suspicions
+        if state and self._stage is Stage.COMPARE and self._module_recipe_for([kinds.LOST_STATE]):
+            return
+        blockers = self._request.result.blockers or self._ask_backend()
+        for suspects in _suspects(
+            self._program.by_urgency(ops), blockers, self._request.result.message
+        ):
+            for attempt in self._repair.failing(
+                self._program, suspects, lambda: self._recipes, self._stage
+            ):
+                self._mend(attempt)
+        if self._proposal.steps or self._proposal.unrepaired or self._request.hopeless:
+            return
+        if self._module_recipe_for(self._proposal.suspicions):
+            return
+        if self._stage is Stage.CONVERT and self._guess_folding():
+            return
+        self._say("no op is named, so all are probed")
+        for attempt in self._repair.failing(self._program, ops, lambda: self._recipes, self._stage):
+            self._mend(attempt)
+        if not self._proposal.steps and not self._proposal.unrepaired:
+            self._repair_combination()
+
+    def _module_recipe_for(self, texts: Sequence[str]) -> bool:
+        on_module = (one for one in self._request.recipes if one.point is Point.MODULE)
+        return bool(matching(on_module, texts, self._stage))
+
+    def _ask_backend(self) -> list[Blocker]:
+        if self._cell.new_exporter().makes != "export":
+            return []
+        found = self._probes.prober(self._cell.recipes, self._stage).value_of(
+            lambda job, _: configured_backend(self._cell).blockers(
+                self._artifact, self._stage, job
+            ),
+            self._job.folder,
+        )
+        return found or []
+
+    def _mend(self, attempt: Attempt) -> None:
+        node = attempt.part.nodes[-1]
+        names = " + ".join(dict.fromkeys(map(sites.original_name, attempt.part.nodes)))
+        self._proposal.ops.append(sites.original_name(node))
+        repaired = self._repair.repair(attempt, self._recipes)
+        if repaired is None:
+            self._say(f"{names}: no form of it passes")
+            blocker = sites.blame(node, "", attempt.failure.message)
+            signature = self._program.summaries[node].signature
+            self._proposal.unrepaired.append(Unrepaired(blocker, signature, tuple(attempt.tried)))
+            return
+        added = [one for one in repaired if one not in self._recipes]
+        self._say(f"{names}: passes with {', '.join(one.name for one in added)}")
+        stage, self._recipes = attempt.failure.stage or self._stage, repaired
+        for one in added:
+            # A wrong value may do no harm, and a part's own inputs may be what needs a narrower type.
+            needed = stage is not Stage.COMPARE and one.point is not Point.IR
+            self._proposal.steps.append(Step(one, stage, needed))
+
+    def _repair_combination(self) -> None:
+        graph = self._program.graph
+        if self._guess_folding():
+            return
+        self._say("no op fails alone, so ops are probed together")
+
+        def part(nodes: Sequence[fx.Node]) -> Part:
+            return Part(self._program, tuple(nodes), connected=True)
+
+        def fail_together(nodes: Sequence[fx.Node]) -> bool:
+            outcome = self._probes.run(part(nodes), self._recipes, self._stage)
+            return fails(outcome) and outcome.stage is self._stage
+
+        if graph.ops and fail_together(graph.ops):
+            smallest = part([graph.ops, *shrink(graph.ops, fail_together)][-1])
+            self._mend(Attempt(smallest, self._probes.run(smallest, self._recipes, self._stage)))
+
+    def _guess_folding(self) -> bool:
+        """It takes one trial, and helps where probes see nothing: their constants are folded."""
+        if FOLD in self._request.recipes:
+            self._proposal.steps, self._proposal.is_guess = [Step(FOLD, self._stage)], True
+        return FOLD in self._request.recipes
+
+    def _say(self, text: str) -> None:
+        self._job.report("progress", text)
+
+
+def _for_parts(cell: Cell) -> Recipes:
+    """The program has had its recipes. The last rewrites also apply to what new ones produce."""
+    earlier = reversed(cell.recipes_at(Point.PROGRAM))
+    rewrites: list[Recipe] = [*itertools.takewhile(lambda one: isinstance(one, Rewrite), earlier)]
+    return (*reversed(rewrites), *cell.recipes_at(Point.OPTIONS), *cell.recipes_at(Point.IR))
+
+
+def _suspicions(program: torch.export.ExportedProgram) -> list[str]:
+    signature, found = program.graph_signature, []
+    if signature.buffers_to_mutate or signature.user_inputs_to_mutate:
+        found.append(kinds.LOST_STATE)
+    values = tensors_of([node.meta.get("val") for node in program.graph.nodes])
+    if any(free_unbacked_symbols(value) for value in values):
+        found.append(kinds.SIZE)
+    return found
+
+
+def _suspects(
+    ops: Sequence[fx.Node], blockers: Sequence[Blocker], message: str
+) -> list[list[fx.Node]]:
+    """In groups to probe: each call that is named, and then the other calls of the named ops."""
+    named = {blocker.op for blocker in blockers}
+    named |= {f"aten.{name}" for name in re.findall(r"\baten(?:\.|::)(\w+)", message)}
+    calls = {(blocker.op, tuple(blocker.arguments)) for blocker in blockers}
+    exact, others = [], []
+    for node in ops:
+        if names := named & {sites.original_name(node), op_name(node.target)}:
+            arguments = tuple(sites.blame(node, "").arguments)
+            (exact if any((name, arguments) in calls for name in names) else others).append(node)
+    return [*([node] for node in exact), others]
