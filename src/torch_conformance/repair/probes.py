@@ -20,7 +20,8 @@ from torch_conformance.contracts.case import Inputs
 from torch_conformance.contracts.exporter import Subject
 from torch_conformance.contracts.flattening import Signature
 from torch_conformance.contracts.job import Job
-from torch_conformance.contracts.recipe import Recipe
+from torch_conformance.contracts.recipe import Point, Recipe
+from torch_conformance.contracts.rewrite import Rewrite
 from torch_conformance.contracts.tolerance import Tolerance
 from torch_conformance.core.functions import split_function
 from torch_conformance.core.store import Store
@@ -36,6 +37,8 @@ from torch_conformance.tensors.comparison.outputs import Call, compare
 
 #: Every backend takes inputs and outputs of this rank.
 PORTABLE_RANK = 4
+#: What any rewrite does besides its own work. The ops of a probe come from a program that has had it.
+_TIDY = Recipe("tidy", Point.PROGRAM, Rewrite.function)
 
 
 class OutOfTime(Exception):
@@ -170,6 +173,8 @@ class Probes:
         self._route = _route_of(cell, tolerance)
 
     def prober(self, recipes: Sequence[Recipe], until: Stage) -> Prober:
+        if not any(isinstance(recipe, Rewrite) for recipe in recipes):
+            recipes = (_TIDY, *recipes)
         cell = replace(self._cell, recipes=tuple(recipes))
         return Prober(cell, self._job, until, self._tolerance, self.check_time)
 
