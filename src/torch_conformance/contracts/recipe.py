@@ -1,7 +1,7 @@
 """The contract of a recipe."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
@@ -81,7 +81,7 @@ def merged(recipes: Iterable[Recipe]) -> list[Recipe]:
         last = calls[-1] if calls else None
         if last and last.arguments and recipe.arguments and last.function == recipe.function:
             name, arguments = f"{last.name}+{recipe.name}", (*last.arguments, *recipe.arguments)
-            calls[-1] = replace(last, name=name, arguments=arguments)
+            calls[-1] = Recipe(name, last.point, last.function, arguments=arguments)
         else:
             calls.append(recipe)
     return calls

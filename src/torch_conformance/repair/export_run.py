@@ -72,7 +72,7 @@ class ExportRun:
         return self._subject
 
     def artifact(self, program: torch.export.ExportedProgram | None = None) -> Artifact:
-        """What the backend takes: `program` itself, or what the exporter makes of it or the model."""
+        """What the backend takes: `program` itself, or what the cell's exporter makes."""
         exporter, subject = self._cell.new_exporter(), self._subject
         if program is not None:
             ends = tensors_in((subject.inputs, subject.signature.outputs))

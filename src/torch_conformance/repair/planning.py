@@ -135,7 +135,7 @@ class _Round:
         self._say(f"{names}: passes with {', '.join(one.name for one in added)}")
         stage, self._recipes = attempt.failure.stage or self._stage, repaired
         for one in added:
-            # A wrong value may do no harm, and a part's own inputs may be what needs a narrower type.
+            # A wrong value may do no harm, and a part's own inputs may need a narrower type.
             needed = stage is not Stage.COMPARE and one.point is not Point.IR
             self._proposal.steps.append(Step(one, stage, needed))
 

@@ -37,7 +37,7 @@ from torch_conformance.tensors.comparison.outputs import Call, compare
 
 #: Every backend takes inputs and outputs of this rank.
 PORTABLE_RANK = 4
-#: What any rewrite does besides its own work. The ops of a probe come from a program that has had it.
+#: What any rewrite does besides its own work. The program that is probed has had it.
 _TIDY = Recipe("tidy", Point.PROGRAM, Rewrite.function)
 
 
@@ -137,7 +137,7 @@ def program_exporter(cell: Cell) -> Any:
 
 
 class _WithFlatEnds(torch.nn.Module):
-    """A tensor of a high rank enters and leaves flat, as it is inside the model and can be merged."""
+    """A tensor of a high rank enters and leaves flat: inside the model it can be merged."""
 
     def __init__(self, part: Subgraph) -> None:
         super().__init__()
@@ -194,9 +194,8 @@ class Probes:
         if known := self._recall(late):
             return known
         outcome = prober.isolated(functools.partial(_send, prober, part, None))
-        print(
-            f"probe: {[str(node.target) for node in part.nodes[:3]]}: {outcome.status} {outcome.message}"
-        )
+        names = [one.name for one in recipes[-2:]]
+        print(f"probe {part.nodes[:3]} with {names}: {outcome.status} {outcome.message}")
         if not outcome.killed:
             failed_early = outcome.status.is_failure and _reaches(outcome, Stage.COMPILE)
             self._note(early if failed_early else late, outcome)

@@ -160,7 +160,7 @@ class _Search:
         return [one for one in self._usable if extended(now, [one]) not in self._trials]
 
     def _by_name(self, result: Result, texts: Sequence[str]) -> Proposal:
-        """The first recipe that names a blocking op and changes the model, or else one of `texts`."""
+        """The first module recipe that names a blocking op, or else any for one of `texts`."""
         assert result.stage is not None
         untried = self._untried()
         on_module = [recipe for recipe in untried if recipe.point is Point.MODULE]

@@ -99,7 +99,7 @@ def adaptive_max_pool_by_slices(op: Op, x: Tensor, sizes: Sequence[int]) -> Any:
 
 
 def _along_one_axis(op: Op, args: Sequence[Any], axis: int, samples: Tensor) -> Tensor:
-    """What the op makes of each row of `samples` along one axis, while the others keep a size of 2."""
+    """What the op makes of each row of `samples` along one axis. The others have size 2."""
     axes, values = _axis_count(op), named(op, args)
     shape = [samples.shape[1] if at == axis else 1 for at in range(axes)]
     images = samples.reshape(-1, 1, *shape).repeat(1, 1, *(1 + (at != axis) for at in range(axes)))
@@ -179,7 +179,8 @@ class _Convolution:
         self.output_padding = per_axis(args[7], self.axes)
 
     def run(self, **changes: Any) -> Tensor:
-        names = ["x", "weight", "bias", "stride", "padding", "dilation", "transposed", "output_padding", "groups"]
+        names = ["x", "weight", "bias", "stride", "padding", "dilation", "transposed"]
+        names += ["output_padding", "groups"]
         result: Tensor = aten.convolution(*((vars(self) | changes)[name] for name in names))
         return result
 

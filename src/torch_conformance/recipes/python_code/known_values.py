@@ -164,6 +164,6 @@ def _repeats(name: str, args: Any, kwargs: dict[str, Any]) -> bool:
 
 
 def constants_as_numbers(module: nn.Module) -> None:
-    """Let `int(self.size)`, `if self.flag:` and the like read weights and buffers while exported."""
+    """Let `int(self.size)`, `if self.flag:` and the like read weights and buffers in an export."""
     constants = held_tensors(module, parameters=True)
     around_forward(module, lambda: KnownValues(constants))

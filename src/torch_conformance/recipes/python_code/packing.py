@@ -13,7 +13,7 @@ _RECURRENT = ("lstm", "gru", "rnn_tanh", "rnn_relu")
 
 
 class _PaddedSequences(KnownValues):
-    """A packed sequence here has the whole batch at each step. Its `batch_sizes` name its lengths."""
+    """A packed sequence here has the whole batch at each step, and keeps its lengths aside."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -49,5 +49,5 @@ class _PaddedSequences(KnownValues):
 
 
 def padded_sequences(module: nn.Module) -> None:
-    """Run recurrent layers over the padding too, and hold each state once its sequence has ended."""
+    """Run recurrent layers over the padding too, and hold each state once its sequence ends."""
     around_forward(module, _PaddedSequences)
