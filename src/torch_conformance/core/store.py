@@ -22,7 +22,8 @@ from torch_conformance.core.files import empty_folder
 
 Value = TypeVar("Value")
 DEFAULT_SIZE = "2GiB"
-_SUFFIX, _VALUE = ".result.zip", "value"
+SUFFIX = ".result.zip"
+_VALUE = "value"
 
 
 class Store:
@@ -68,7 +69,7 @@ class Store:
     def prune(self) -> None:
         """Drop the entries that were used longest ago, until the rest fit."""
         entries = []
-        for file in self.folder.glob(f"*{_SUFFIX}"):
+        for file in self.folder.glob(f"*{SUFFIX}"):
             with contextlib.suppress(FileNotFoundError):
                 status = file.stat()
                 entries.append((status.st_mtime_ns, status.st_size, file))
@@ -80,7 +81,7 @@ class Store:
                     file.unlink()
 
     def _read(self, key: str, take: Callable[[zipfile.ZipFile], Value]) -> Value | None:
-        file = self.folder / f"{key}{_SUFFIX}"
+        file = self.folder / f"{key}{SUFFIX}"
         try:
             with zipfile.ZipFile(file) as archive:
                 value = take(archive)
@@ -92,13 +93,13 @@ class Store:
 
     def _write(self, key: str, fill: Callable[[zipfile.ZipFile], None]) -> None:
         # With an entry's suffix, the draft of a run that is killed is pruned in its turn.
-        draft = self.folder / f"draft-{uuid.uuid4().hex}{_SUFFIX}"
+        draft = self.folder / f"draft-{uuid.uuid4().hex}{SUFFIX}"
         with contextlib.suppress(OSError):
             self.folder.mkdir(parents=True, exist_ok=True)
             try:
                 # Not compressed: weights hardly shrink, and a hit must be quick.
                 with zipfile.ZipFile(draft, "w") as archive:
                     fill(archive)
-                draft.replace(self.folder / f"{key}{_SUFFIX}")
+                draft.replace(self.folder / f"{key}{SUFFIX}")
             finally:
                 draft.unlink(missing_ok=True)

@@ -18,8 +18,8 @@ from torch_conformance.reporting.runs.run import HEADER, RESULTS, Run, RunHeader
 REPORTS = Path("reports")
 LATEST = REPORTS / "latest"
 _LOCK = ".lock"
-#: All that a run and its page write or delete in their folder.
-_WRITTEN = (HEADER, RESULTS, CELLS, "index.html", "ops.html", "trends.html", "assets", "pages")
+#: What a run writes or deletes in its folder, beside its HTML pages.
+_WRITTEN = (HEADER, RESULTS, CELLS, "assets", "pages")
 
 
 def default_folder() -> Path:
@@ -98,6 +98,7 @@ def _refuse_to_overwrite(folder: Path) -> None:
     if not folder.is_dir() or _holds_a_run(folder):
         return
     taken = [name for name in _WRITTEN if os.path.lexists(folder / name)]
+    taken += sorted(page.name for page in folder.glob("*.html"))
     # Our own lock is empty, and taking it would empty another program's.
     if (folder / _LOCK).exists() and (folder / _LOCK).stat().st_size:
         taken.append(_LOCK)

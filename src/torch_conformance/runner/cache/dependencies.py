@@ -169,10 +169,10 @@ def _package_state(path: str) -> State:
 def _files_below(folder: str) -> Iterator[tuple[str, int, int]]:
     for entry in os.scandir(folder):
         if not entry.is_dir():
-            yield _described(entry.name, entry.stat())
+            yield _described(entry.path, entry.stat())
         elif entry.name != "__pycache__":
             yield from _files_below(entry.path)
 
 
-def _described(name: str, status: os.stat_result) -> tuple[str, int, int]:
-    return name, status.st_size, status.st_mtime_ns
+def _described(path: str, status: os.stat_result) -> tuple[str, int, int]:
+    return path, status.st_size, status.st_mtime_ns

@@ -18,7 +18,7 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
-from torch_conformance.core.store import Store
+from torch_conformance.core import store
 from torch_conformance.isolation.child import emit
 from torch_conformance.runner.cache import callers
 from torch_conformance.runner.cache.dependencies import (
@@ -59,7 +59,7 @@ class Tracker:
         self._busy = threading.local()
         # What we keep in our own cache is named by all that it was made from.
         self._own_folders: tuple[str, ...] = ()
-        self.ignore(user_cache_path("torch-conformance"), Store().folder)
+        self.ignore(user_cache_path("torch-conformance"))
         self._on_event: dict[str, Callable[..., None]] = {
             "open": self._opened,
             "import": self._imported,
@@ -169,10 +169,14 @@ class Tracker:
         real = path if path.startswith(SITE_PACKAGES) else os.path.realpath(path)
         if real.startswith(SITE_PACKAGES):
             package = for_path(real)
-            return None if package.name.endswith(("__pycache__", "-info")) else package
+            # Every package's metadata is read in a search for plugins.
+            asks_version = real.endswith("METADATA") and not callers.caller_is_known()
+            skipped = ("__pycache__",) if asks_version else ("__pycache__", "-info")
+            return None if package.name.endswith(skipped) else package
         inside = real + os.sep
         covered = inside.startswith(_COVERED) and not inside.startswith("/dev/shm/")
-        return None if covered or inside.startswith(self._own_folders) else Dependency(kind, path)
+        ours = inside.startswith(self._own_folders) or real.endswith(store.SUFFIX)
+        return None if covered or ours else Dependency(kind, path)
 
     def _path(self, given: Any) -> None:
         name = os.fsdecode(given)
