@@ -162,6 +162,14 @@ def test_a_write_to_an_input_is_named(run_cell, small, exporter, backend, fate):
     ]
 
 
+def test_a_line_that_only_eager_runs_is_named(run_cell, small, blamed):
+    lines = ("y = x.sin()", "if not torch.jit.is_tracing():", "    y = y.relu()", "return y + x")
+
+    result = run_cell(small(*lines), "onnx-legacy", "onnxruntime")
+
+    assert blamed(result) == {"aten.relu": "y = y.relu()"}
+
+
 def test_every_wrong_op_is_named(run_cell, small, blamed):
     lines = ("y = torch.sub(x, x.cos(), alpha=2)", "return torch.add(y.tanh(), x.sin(), alpha=3)")
 

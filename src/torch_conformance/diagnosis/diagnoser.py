@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import functools
+import re
+import tempfile
 import time
 from collections import defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from torch_conformance.contracts.job import Job
-from torch_conformance.core.causes import names_only_helper_op
+from torch_conformance.core.causes import names_only_helper_op, same_error
 from torch_conformance.core.messages import one_line, without_colour
 from torch_conformance.core.places import with_portable_source
 from torch_conformance.core.record import Blocker, Result
@@ -43,8 +45,7 @@ class Diagnoser:
         # A backend that has reported blockers of its own has worded the message to suit.
         reported = result.blockers = _portable(result.blockers, cell)
         if result.status is Status.INVALID or result.stage in (None, Stage.BUILD, Stage.REFERENCE):
-            fault = "is at fault" if reported else "fails in eager PyTorch"
-            result.diagnosis_note = f"No backend is to blame: the model {fault}."
+            result.diagnosis_note = "No backend is to blame: the cause shows in eager PyTorch."
         elif reported and not (result.stage is Stage.RUN and failure.failed_call):
             return
         elif failure.kind is Failure.RECIPE:
@@ -111,7 +112,10 @@ def _route_of(cell: Cell, result: Result) -> str:
 
 
 def _portable(blockers: list[Blocker], cell: Cell) -> list[Blocker]:
-    return [with_portable_source(blocker, cell.source.folder) for blocker in blockers]
+    """Without the paths that differ on another machine, or in the next run."""
+    scratch = re.compile(rf"{re.escape(tempfile.gettempdir())}/\S*/")
+    placed = (with_portable_source(blocker, cell.source.folder) for blocker in blockers)
+    return [one.model_copy(update={"detail": scratch.sub("", one.detail)}) for one in placed]
 
 
 def _message(result: Result, failure: Outcome) -> str:
@@ -121,8 +125,17 @@ def _message(result: Result, failure: Outcome) -> str:
             return "an op was not lowered, and the tool names only a constant or list that it uses"
         return result.message
     # The tool's own complaint leads, so that a search for its words finds the cell.
-    first = next((one for one in confirmed if result.message in one.detail), confirmed[0])
-    place = f" in {first.module}" if first.module else ""
+    first = next(
+        (
+            one
+            for one in confirmed
+            if same_error(result.message, one.detail) or result.message in one.detail
+        ),
+        confirmed[0],
+    )
+    # The path of a layer in a Sequential is a bare number.
+    module = f"module {first.module}" if (first.module or "").isdigit() else first.module
+    place = f" in {module}" if module else ""
     place += f" at {first.source}" if first.source else ""
     others = [op for op in dict.fromkeys(blocker.op for blocker in confirmed) if op != first.op]
     more = f" and {len(others) - NAMED} more" if len(others) > NAMED else ""

@@ -1,15 +1,22 @@
 """The task that diagnoses a failed cell, inside a worker."""
 
+import contextlib
+
 from torch_conformance.core.vocabulary import Stage
 from torch_conformance.diagnosis import kinds
 from torch_conformance.diagnosis.failures.exporting import explain_export
 from torch_conformance.diagnosis.failures.fixed_sizes import fixed_sizes
-from torch_conformance.diagnosis.failures.ops import NO_GRAPH_FAILS, explain_error
-from torch_conformance.diagnosis.failures.submodules import explain_by_submodule, in_a_submodule
+from torch_conformance.diagnosis.failures.ops import NO_GRAPH_FAILS, named_by_backend, probe_ops
+from torch_conformance.diagnosis.failures.submodules import blame_module, smallest_failing
 from torch_conformance.diagnosis.findings import Findings
+from torch_conformance.diagnosis.input_writes import refused_writes
+from torch_conformance.diagnosis.mismatches.baked_in import baked_in
 from torch_conformance.diagnosis.mismatches.explain import explain_mismatch
+from torch_conformance.diagnosis.mismatches.quantized import explain_quantized
 from torch_conformance.diagnosis.mismatches.recipe_effects import recipe_that_changes_eager
+from torch_conformance.diagnosis.mismatches.wrong_line import first_wrong_line
 from torch_conformance.diagnosis.probes.failed_cell import FailedCell
+from torch_conformance.diagnosis.probes.prober import OutOfProbes
 from torch_conformance.graph.sites import merged
 
 
@@ -19,7 +26,8 @@ def investigate(failed: FailedCell) -> Findings:
     before = set(failed.known_probes)
     findings = _explain(failed)
     if findings.note == NO_GRAPH_FAILS and not findings.blockers:
-        findings = in_a_submodule(failed) or findings
+        with contextlib.suppress(OutOfProbes):
+            findings = _in_the_python(failed) or findings
     findings.blockers = sorted(merged(findings.blockers), key=lambda one: not one.confirmed)
     advice = (kinds.ADVICE.get(blocker.kind) for blocker in findings.blockers)
     findings.note = " ".join(dict.fromkeys(filter(None, [findings.note, *advice]))) or None
@@ -36,11 +44,35 @@ def _explain(failed: FailedCell) -> Findings:
     wrong = failed.stage is Stage.COMPARE
     if wrong and (recipe := recipe_that_changes_eager(failed)):
         return Findings([recipe])
+    if wrong and (quantized := explain_quantized(failed)):
+        return quantized
     if failed.cell.new_exporter().makes == "script":
-        return explain_by_submodule(failed)
+        note = "A scripted model has no FX graph, so this is the smallest module that fails alone."
+        return Findings([blame_module(smallest_failing(failed), failed)], note)
     fixed = fixed_sizes(failed)
     if any(blocker.confirmed for blocker in fixed):
         return Findings(fixed)
-    findings = explain_mismatch(failed) if wrong else explain_error(failed)
+    findings = explain_mismatch(failed) if wrong else _explain_error(failed)
     findings.blockers += fixed
     return findings
+
+
+def _explain_error(failed: FailedCell) -> Findings:
+    findings = named_by_backend(failed)
+    # The op that fails at another size is seldom the one that has fixed the size.
+    failing = {blocker.source for blocker in findings.blockers}
+    findings.blockers[:0] = [one for one in baked_in(failed) if one.source not in failing]
+    if not findings.blockers:
+        findings = probe_ops(failed)
+    with contextlib.suppress(OutOfProbes):
+        findings.blockers += refused_writes(failed)
+    return findings
+
+
+def _in_the_python(failed: FailedCell) -> Findings | None:
+    """For a fault that no graph of the model's ops has."""
+    part = smallest_failing(failed)
+    if failed.stage is Stage.COMPARE and (line := first_wrong_line(part, failed)):
+        return Findings([line])
+    note = "No graph of ops fails that way, so look at this module's Python: it fails alone."
+    return Findings([blame_module(part, failed)], note) if part.path else None

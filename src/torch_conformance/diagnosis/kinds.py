@@ -15,6 +15,7 @@ UNSTABLE = "differs between calls"
 WRONG = "wrong result"
 ROUNDING = "rounding"
 OVERWRITES = "overwrites its input"
+OTHER_PATH = "not run under the exporter"
 BAKED_IN = "baked in by tracing"
 LOST_STATE = "state is lost"
 LOST_WRITE = "write to an input is lost"
@@ -37,6 +38,7 @@ ADVICE = {
     UNSTABLE: "Move what only the first call does into __init__, or call the model once first.",
     BAKED_IN: "Keep the value a tensor (torch.where for an `if`, x.shape[0] for len(x)), "
     "or use an exporter that builds on torch.export.",
+    OTHER_PATH: "Make the code behind a test such as is_tracing() compute what eager does.",
     LOST_STATE: "Pass the state in as an input, and return its new value.",
     LOST_WRITE: _RETURN_IT,
     REFUSED_WRITE: _RETURN_IT,

@@ -65,6 +65,8 @@ def _validate(module: ir.Module, flags: Sequence[str]) -> dict[int, str]:
         try:
             Job(Path(folder)).run_tool(["tosa-opt", numbered.name, *flags, *quiet])
         except ToolFailure as failure:
+            if failure.kind.is_interruption:
+                raise
             return {
                 int(line): one_line(text) for line, text in _ERROR.findall(failure.output)[::-1]
             }

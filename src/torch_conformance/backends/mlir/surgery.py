@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from torch_mlir import ir
 
 #: These only survive because an op that uses them has.
-INNOCENT = ("torch.constant.", "torch.prim.ListConstruct", "torch.vtensor.literal", "torch_c.")
+HELPER_OPS = ("torch.constant.", "torch.prim.ListConstruct", "torch.vtensor.literal", "torch_c.")
 _TERMINATORS = ("torch.operator_terminator", "torch.prim.If.yield", "torch.prim.Loop.condition")
 _STRUCTURE = ("builtin.", "func.", *_TERMINATORS)
 
@@ -31,7 +31,7 @@ def users_of(op: ir.Operation) -> list[ir.Operation]:
 
 
 def may_be_blamed(op: ir.Operation) -> bool:
-    return not op.name.startswith(INNOCENT + _STRUCTURE) and name_of(op) != "onnx.Constant"
+    return not op.name.startswith(HELPER_OPS + _STRUCTURE) and name_of(op) != "onnx.Constant"
 
 
 def main_of(module: ir.Module | ir.Operation) -> ir.Operation:
@@ -52,10 +52,10 @@ def cut_out(ops: Sequence[ir.Operation], function: ir.Operation) -> None:
     pending = [operand for op in whole for operand in op.operands]
     while pending:
         value = pending.pop()
-        maker = value.owner.operation if isinstance(value, ir.OpResult) else None
-        if maker is not None and maker.parent == function and value not in own:
-            if not may_be_blamed(maker):
-                pending += maker.operands
+        producer = value.owner.operation if isinstance(value, ir.OpResult) else None
+        if producer is not None and producer.parent == function and value not in own:
+            if not may_be_blamed(producer):
+                pending += producer.operands
             elif _is_tensor(value) and value not in returned:
                 returned.append(value)
     _set_results(function, returned)

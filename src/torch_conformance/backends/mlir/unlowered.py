@@ -18,7 +18,7 @@ from torch_mlir import ir
 from torch_conformance.backends.mlir.lowering import Diagnostic, PipelineFailure, parse, run_passes
 from torch_conformance.backends.mlir.origins import origin_of
 from torch_conformance.backends.mlir.surgery import (
-    INNOCENT,
+    HELPER_OPS,
     cut_out,
     drop_none_outputs,
     main_of,
@@ -28,8 +28,8 @@ from torch_conformance.backends.mlir.surgery import (
     users_of,
 )
 from torch_conformance.contracts.job import Job
+from torch_conformance.core.errors import Crash
 from torch_conformance.core.messages import one_line
-from torch_conformance.isolation.worker import JobLimits, WorkerDied, in_fork
 
 MAX_ROUNDS = 60
 #: Once shapes are lost, a round mostly finds what the one before has broken.
@@ -48,6 +48,8 @@ Origin: TypeAlias = int | str
 
 @dataclass(frozen=True)
 class Fault:
+    """An op of the IR that blocks the cell."""
+
     #: See `origins.origin_of`. None for an output that is None.
     origin: Origin | None
     #: The op's name as it was imported.
@@ -70,15 +72,15 @@ def unlowered(
     if drop_none_outputs(module):
         yield Fault(None, "None output", "no type", "failed to legalize operation 'func.func'")
     # What follows or feeds an op that was cut out before its shape was inferred.
-    blind: set[Origin | None] = set()
-    blind_rounds, inferred = 0, not resume
+    unshaped: set[Origin | None] = set()
+    unshaped_rounds, inferred = 0, not resume
     for _ in range(MAX_ROUNDS):
         # What is left may hold an op on which a pass crashes or never ends.
-        limits = JobLimits(ROUND_SECONDS, 2 * psutil.Process().memory_info().rss + ROUND_BYTES)
+        memory = 2 * psutil.Process().memory_info().rss + ROUND_BYTES
         try:
             run = functools.partial(_lower, module, pipelines, keep=not inferred)
-            faults, halfway = in_fork(run, limits)
-        except WorkerDied as death:
+            faults, halfway = job.in_fork(run, ROUND_SECONDS, memory)
+        except Crash as death:
             job.note(f"There may be more: without these ops, torch-mlir's passes end so: {death}.")
             return
         if faults is None:
@@ -97,15 +99,17 @@ def unlowered(
         blamed = [origin for origin, outline in outlines.items() if outline in alike]
         for origin in blamed:
             kind, detail = alike[outlines[origin]]
-            sure = origin not in blind or detail.startswith(_UNTOUCHED)
+            sure = origin not in unshaped or detail.startswith(_UNTOUCHED)
             yield Fault(origin, names[origin], kind, detail, sure)
-        if (blind_rounds := blind_rounds + blind.issuperset(found)) == ROUNDS_WITHOUT_SHAPES:
+        if (
+            unshaped_rounds := unshaped_rounds + unshaped.issuperset(found)
+        ) == ROUNDS_WITHOUT_SHAPES:
             break
         for origin in blamed:
             ops = made_from.pop(origin, [])
             # An ONNX file may leave shapes to inference, which an argument does not take part in.
             if not inferred and any(_lacks_shape(one) for op in ops for one in op.results):
-                blind |= _reached(ops, _readers) | _reached(ops, _shapeless_makers)
+                unshaped |= _reached(ops, _readers) | _reached(ops, _shapeless_producers)
             # A loop or a branch takes its body with it, and an erased op must not be touched.
             for inner in [inner for op in ops for inner in operations(op)[1:]]:
                 if (at := origin_of(inner.location)) is not None:
@@ -131,7 +135,7 @@ def _readers(op: ir.Operation) -> list[ir.Operation]:
     return users_of(op) if op.results else [op.parent]
 
 
-def _shapeless_makers(op: ir.Operation) -> list[ir.Operation]:
+def _shapeless_producers(op: ir.Operation) -> list[ir.Operation]:
     results = (value for value in op.operands if isinstance(value, ir.OpResult))
     return [value.owner.operation for value in results if _lacks_shape(value)]
 
@@ -178,7 +182,7 @@ def _faults(
         }
     found = {}
     for error in reversed(errors):
-        if not any(f"'{name}" in error.summary() for name in INNOCENT):
+        if not any(f"'{name}" in error.summary() for name in HELPER_OPS):
             kind = "no lowering" if "failed to legalize" in error.text else "lowering fails"
             found[origin_of(error.location)] = (kind, one_line(error.summary()))
         elif f"'{_LITERAL}' that was explicitly marked illegal" in error.text:
@@ -195,12 +199,12 @@ def _outline(ops: Sequence[ir.Operation]) -> tuple[str, ...]:
     """All that a lowering can see of these ops."""
 
     def outline(value: ir.Value) -> str:
-        maker = value.owner.operation if isinstance(value, ir.OpResult) else None
-        if maker is None or may_be_blamed(maker):
+        producer = value.owner.operation if isinstance(value, ir.OpResult) else None
+        if producer is None or may_be_blamed(producer):
             return str(value.type)
         # A weight's values decide nothing, and are long to print.
         is_weight = _FLOAT_TENSOR.match(str(value.type))
-        return f"{value.type}" if is_weight else describe(maker)
+        return f"{value.type}" if is_weight else describe(producer)
 
     def describe(op: ir.Operation) -> str:
         attributes = [str(op.attributes[at].attr) for at in range(len(op.attributes))]

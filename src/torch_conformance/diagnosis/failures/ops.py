@@ -12,8 +12,6 @@ from torch_conformance.core.vocabulary import Stage, Status
 from torch_conformance.diagnosis.causes import same_cause
 from torch_conformance.diagnosis.failures import onnx_origins
 from torch_conformance.diagnosis.findings import Findings
-from torch_conformance.diagnosis.input_writes import refused_writes
-from torch_conformance.diagnosis.mismatches.baked_in import baked_in
 from torch_conformance.diagnosis.probes.failed_cell import OUT_OF_PROBES, FailedCell
 from torch_conformance.diagnosis.probes.prober import OutOfProbes
 from torch_conformance.diagnosis.probes.search import failing_items, shrink
@@ -29,31 +27,27 @@ NO_GRAPH_FAILS = (
 _OTHER_ERRORS = "These ops fail alone, but no graph of ops gives the cell's own error."
 
 
-def explain_error(failed: FailedCell) -> Findings:
+def named_by_backend(failed: FailedCell) -> Findings:
     told = _ask_backend(failed)
     told.blockers = onnx_origins.trace_back(told.blockers or onnx_origins.named_in(failed), failed)
-    if failed.stage is Stage.RUN:
-        # The op that fails at another size is seldom the one that has fixed the size.
-        failing = {blocker.source for blocker in told.blockers}
-        told.blockers[:0] = [one for one in baked_in(failed) if one.source not in failing]
-    findings = told if told.blockers else probe_ops(failed)
-    with contextlib.suppress(OutOfProbes):
-        findings.blockers += refused_writes(failed)
-    return findings
+    return told
 
 
 def _ask_backend(failed: FailedCell) -> Findings:
     cell, artifact = failed.cell, failed.prepared.artifact
     assert artifact is not None
 
-    def ask(job: Job, stages: Stages) -> Findings:
+    def ask(job: Job, stages: Stages) -> tuple[Findings, Outcome | None]:
         notes: list[str] = []
         job.report = lambda field, value: notes.append(value) if field == "notes" else None
+        job.in_fork = failed.prober.in_fork
         backend = configured_backend(cell)
         blockers = backend.blockers(with_program_recipes(cell, artifact), failed.stage, job)
-        return Findings(blockers, " ".join(notes) or None)
+        return Findings(blockers, " ".join(notes) or None), failed.prober.killed
 
-    return failed.prober.value_of(ask, failed.job.folder) or Findings()
+    told, killed = failed.prober.value_of(ask, failed.job.folder) or (Findings(), None)
+    failed.prober.killed = failed.prober.killed or killed
+    return told
 
 
 def probe_ops(failed: FailedCell) -> Findings:
@@ -89,7 +83,7 @@ def _kind(outcome: Outcome) -> str:
 
 
 class _RouteIsBroken(Exception):
-    pass
+    """Even a model of one addition fails."""
 
 
 def _failing_alone(failed: FailedCell) -> Iterator[tuple[list[fx.Node], Outcome]]:
@@ -129,11 +123,13 @@ def _failing_alone(failed: FailedCell) -> Iterator[tuple[list[fx.Node], Outcome]
     for batch in _batches(alike, failed, whole=not by_signature):
         for key in failing_items(batch, fails):
             if key in known and blocks(known[key]):
-                if "" not in known:
-                    known[""] = failed.prober.ops(failed.graph, [], [[]], connected=False)
-                else:
+                if "" in known:
                     failed.spend()
-                if blocks(known[""]):
+                elif not (
+                    plain := failed.prober.ops(failed.graph, [], [[]], connected=False)
+                ).killed:
+                    known[""] = plain
+                if "" in known and blocks(known[""]):
                     raise _RouteIsBroken
                 yield alike[key], known[key]
 

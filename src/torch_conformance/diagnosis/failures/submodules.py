@@ -13,7 +13,6 @@ from torch_conformance.core.record import Blocker
 from torch_conformance.core.vocabulary import Stage
 from torch_conformance.diagnosis import kinds
 from torch_conformance.diagnosis.causes import same_cause
-from torch_conformance.diagnosis.findings import Findings
 from torch_conformance.diagnosis.probes.failed_cell import FailedCell
 from torch_conformance.diagnosis.probes.prober import OutOfProbes
 from torch_conformance.graph import sites
@@ -37,7 +36,7 @@ def smallest_failing(failed: FailedCell) -> Part:
     assert part is not None
     with contextlib.suppress(OutOfProbes):
         while inner := next(
-            (one for one in _children(part, failed) if fails_alone(one, failed)), None
+            (one for one in _children(part, failed) if _fails_alone(one, failed)), None
         ):
             part = inner
     return part
@@ -66,7 +65,7 @@ def _called_with(module: nn.Module, path: str, failed: FailedCell) -> Part | Non
     return Part(path, module, found) if found else None
 
 
-def fails_alone(part: Part, failed: FailedCell) -> bool:
+def _fails_alone(part: Part, failed: FailedCell) -> bool:
     prober = failed.prober
     outcome = prober.isolated(
         lambda job, stages: prober.send(part.module, part.inputs, (), job, stages)
@@ -74,19 +73,7 @@ def fails_alone(part: Part, failed: FailedCell) -> bool:
     return same_cause(outcome, failed.failure)
 
 
-def explain_by_submodule(failed: FailedCell) -> Findings:
-    note = "A scripted model has no FX graph, so this is the smallest module that fails alone."
-    return Findings([_blocker(smallest_failing(failed), failed)], note)
-
-
-def in_a_submodule(failed: FailedCell) -> Findings | None:
-    """For a fault that no graph of ops has, and that is thus in some module's Python."""
-    part = smallest_failing(failed)
-    note = "No graph of ops fails that way, so look at this module's Python: it fails alone."
-    return Findings([_blocker(part, failed)], note) if part.path else None
-
-
-def _blocker(part: Part, failed: FailedCell) -> Blocker:
+def blame_module(part: Part, failed: FailedCell) -> Blocker:
     first = part.inputs[0]
     blocker = Blocker(
         op=f"module {type(part.module).__name__}",

@@ -17,7 +17,7 @@ from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.graph.cutting import cut
 from torch_conformance.graph.flat import tensors_of
 from torch_conformance.tensors.comparison.call import Tie
-from torch_conformance.tensors.comparison.outputs import Call, compare
+from torch_conformance.tensors.comparison.outputs import Call, Rule, compare
 from torch_conformance.tensors.reference.eager import fresh
 
 #: Small enough that a fault in the first layers is found without compiling the rest.
@@ -104,23 +104,26 @@ def _measure(
             actual = _as_inside(actuals[at], call.expected[at], failed.failure.kind)
             if op in found and found[op].decisive:
                 continue
-            if problem := compare([_of_output(call, at)], [actual], rule).problem:
+            if problem := problem_of(call, at, actual, rule):
                 # Each test is a run of the model, so one layer's answer stands for the others'.
                 line = (op.target, op.meta.get("stack_trace"))
                 if line in decisive_lines or _decides(value, actual, positions[index], failed):
                     decisive_lines.add(line)
                 found[op] = WrongOp(
                     failed.graph.ops.index(op),
-                    problem.rpartition(f" ({call.label}")[0],
+                    problem,
                     exact() and errors_of(actual, call.expected[at], exact()[at]),
                     line in decisive_lines,
                 )
     return sorted(found.values(), key=lambda one: one.position)
 
 
-def _of_output(call: Call, at: int) -> Call:
+def problem_of(call: Call, at: int, actual: torch.Tensor, rule: Rule) -> str | None:
+    """What is wrong with one of a probe's outputs."""
     ties: dict[Any, Tie] = {(): call.ties[at,]} if (at,) in call.ties else {}
-    return Call(call.label, (), call.expected[at], call.precise and call.precise[at], ties=ties)
+    alone = Call(call.label, (), call.expected[at], call.precise and call.precise[at], ties=ties)
+    problem = compare([alone], [actual], rule).problem
+    return problem and problem.rpartition(f" ({call.label}")[0]
 
 
 def _as_inside(actual: torch.Tensor, expected: torch.Tensor, fault: Failure | None) -> torch.Tensor:

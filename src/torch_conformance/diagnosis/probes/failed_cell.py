@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import math
+import signal
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -14,7 +15,7 @@ from torch import fx
 from torch_conformance.contracts.case import Inputs
 from torch_conformance.contracts.exporter import Artifact, Subject
 from torch_conformance.contracts.job import Job
-from torch_conformance.core.errors import Mismatch
+from torch_conformance.core.errors import Crash, Mismatch
 from torch_conformance.core.vocabulary import Stage
 from torch_conformance.diagnosis.causes import same_cause
 from torch_conformance.diagnosis.findings import KnownProbes
@@ -164,7 +165,9 @@ class FailedCell:
             return self.reference.nest(tensors)
 
         assert self.prepared.artifact is not None
-        route(self.cell, self.prepared.artifact, replace(self.reference, nest=nest), job, stages)
+        reference = replace(self.reference, nest=nest)
+        if (outcome := route(self.cell, self.prepared.artifact, reference, job, stages)).killed:
+            raise Crash(outcome.message, -signal.SIGKILL)
         return seen
 
     @functools.cached_property

@@ -15,6 +15,7 @@ from torch_conformance.contracts.exporter import Artifact, Subject
 from torch_conformance.contracts.flattening import Signature, leaves, tensors_in
 from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.tolerance import Tolerance
+from torch_conformance.core.errors import Crash
 from torch_conformance.core.vocabulary import Stage, Status
 from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.execution.program_recipes import export_with_recipes
@@ -23,7 +24,7 @@ from torch_conformance.execution.route import Reference, route
 from torch_conformance.graph.cutting import Subgraph, cut
 from torch_conformance.graph.flat import Graph
 from torch_conformance.isolation.child import emit
-from torch_conformance.isolation.worker import WorkerDied, in_fork
+from torch_conformance.isolation.worker import JobLimits, WorkerDied, in_fork
 from torch_conformance.suite.matrix.cell import DEFAULT_TIMEOUT, Cell
 from torch_conformance.tensors.comparison.outputs import Call
 from torch_conformance.tensors.reference.calls import measured_calls
@@ -101,6 +102,17 @@ class Prober:
         if isinstance(found, Outcome) and found.killed:
             self.killed = found
         return found
+
+    def in_fork(self, function: Callable[[], Value], seconds: float, memory: int) -> Value:
+        """As `Job.in_fork`."""
+        limits = JobLimits(seconds, memory)
+        try:
+            return in_fork(function, limits)
+        except WorkerDied as death:
+            # What runs away with memory does so on any machine.
+            if death.kind.is_interruption and limits.peak_memory <= memory:
+                self.killed = Outcome(Status.CRASH, self.stage, str(death), kind=death.kind)
+            raise Crash(str(death), death.exit_code) from death
 
     def send_subgraph(
         self, part: Subgraph, job: Job, stages: Stages, seen: list[Any] | None = None

@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +20,16 @@ from torch_conformance.core.errors import StageFailure
 from torch_conformance.core.messages import one_line, without_colour
 from torch_conformance.core.record import Blocker, Result
 from torch_conformance.core.vocabulary import Stage, Status
+from torch_conformance.diagnosis.reproducer.files import (
+    DATA,
+    EAGER_OK,
+    EXPORT_OK,
+    ISSUE,
+    MISMATCH,
+    REPLAY,
+    SCRIPT,
+    Reduced,
+)
 from torch_conformance.diagnosis.reproducer.issue import issue_text
 from torch_conformance.execution.engine import Engine
 from torch_conformance.execution.outcome import Outcome
@@ -31,35 +41,13 @@ from torch_conformance.suite.matrix.cell import Cell
 if TYPE_CHECKING:
     from torch_conformance.execution.prepare import Prepared
 
-SCRIPT = "repro.py"
-ISSUE = "issue.md"
-#: The tensors that are too large to stand in the script.
-DATA = "repro-data.pt"
-#: In the worker's folder, the form of the script that calls this project.
-REPLAY = "replay.py"
-# What either form of the script prints.
-EAGER_OK = "eager PyTorch: ok"
-EXPORT_OK = "export: ok"
-MISMATCH = "The outputs are not eager's"
-GONE = "The outputs are eager's: the bug is gone."
 _CRASH = re.compile(r"Stack dump|SIG[A-Z]+|Aborted|Segmentation fault")
 
 
 @dataclass(frozen=True)
-class Reduced:
-    """The smallest program that was found to fail as the cell does."""
-
-    #: What is left of the model, in words.
-    summary: str
-    #: The tool's one-line diagnostic for that.
-    message: str
-    #: The backend's own files for a bug report, by name.
-    evidence: dict[str, str] = field(default_factory=dict)
-    out_of_time: bool = False
-
-
-@dataclass(frozen=True)
 class Reproducer:
+    """What `minimize` has written."""
+
     reduced: Reduced
     files: list[Path]
     #: Why the script is not to be trusted. None if it was run and failed as the cell does.

@@ -19,7 +19,7 @@ from torch_conformance.diagnosis.probes.failed_cell import FailedCell
 from torch_conformance.diagnosis.probes.prober import OutOfProbes
 from torch_conformance.diagnosis.probes.search import shrink
 from torch_conformance.diagnosis.reproducer import script
-from torch_conformance.diagnosis.reproducer.minimize import Reduced
+from torch_conformance.diagnosis.reproducer.files import Reduced
 from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.execution.program_recipes import with_program_recipes
 from torch_conformance.execution.route import configured_backend

@@ -18,7 +18,7 @@ from torch_conformance.contracts.tolerance import Tolerance
 from torch_conformance.core.axes import Axes
 from torch_conformance.core.vocabulary import Stage, Status
 from torch_conformance.diagnosis.probes.prober import Prober
-from torch_conformance.diagnosis.reproducer.minimize import EAGER_OK, EXPORT_OK, GONE, MISMATCH
+from torch_conformance.diagnosis.reproducer.files import EAGER_OK, EXPORT_OK, GONE, MISMATCH
 from torch_conformance.execution.outcome import Stages
 from torch_conformance.sources.source import Source
 from torch_conformance.suite.matrix.cell import Cell
@@ -33,7 +33,7 @@ def replay(
     dynamic: Sequence[dict[int, str]],
     exporter: tuple[str, Mapping[str, Any]],
     backend: tuple[str, Mapping[str, Any]],
-    recipes: Sequence[tuple[str, str, str]],
+    recipes: Sequence[Sequence[str]],
     axes: Mapping[str, str],
     tolerances: Sequence[Mapping[str, float]],
 ) -> None:
@@ -43,7 +43,10 @@ def replay(
         Source(__name__, Path.cwd()),
         exporter[0],
         backend[0],
-        tuple(Recipe(name, Point(point), function) for name, point, function in recipes),
+        tuple(
+            Recipe(name, Point(point), function, arguments=tuple(arguments))
+            for name, point, function, *arguments in recipes
+        ),
         Axes(**axes),
         exporter_options=exporter[1],
         backend_options=backend[1],

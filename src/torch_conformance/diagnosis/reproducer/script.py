@@ -22,7 +22,7 @@ from torch_conformance.core.vocabulary import Failure
 from torch_conformance.diagnosis.failures.submodules import Part
 from torch_conformance.diagnosis.probes.failed_cell import FailedCell
 from torch_conformance.diagnosis.reproducer.copying import copy_classes, source_of
-from torch_conformance.diagnosis.reproducer.minimize import DATA, REPLAY, SCRIPT
+from torch_conformance.diagnosis.reproducer.files import DATA, REPLAY, SCRIPT
 from torch_conformance.execution.route import configured_backend
 from torch_conformance.graph.cutting import Subgraph
 from torch_conformance.tensors.comparison import values
@@ -190,7 +190,9 @@ def _standalone(program: Program, failed: FailedCell) -> str | None:
     exporter, backend = cell.new_exporter(), configured_backend(cell)
     export = exporter.reproducer(program.dynamic)
     load = backend.reproducer(exporter.makes) if failed.prepared.artifact else "load = None"
-    if export is None or load is None:
+    # A script has no quantizer, and no limits in quantization steps.
+    quantizes = failed.prepared.artifact and cell.axes.quantization != "none"
+    if export is None or load is None or quantizes:
         return None
     rule = [
         inspect.getsource(function)
@@ -218,7 +220,7 @@ def _replaying(program: Program, failed: FailedCell) -> str:
         if where.endswith(".py"):
             sources.append(source_of(recipe.load()))
             where = "__main__"
-        recipes.append((recipe.name, str(recipe.point), f"{where}:{name}"))
+        recipes.append((recipe.name, str(recipe.point), f"{where}:{name}", *recipe.arguments))
     tolerances = filter(None, (failed.reference.tolerance, *cell.tolerances))
     arguments = {
         "dynamic": program.dynamic,
