@@ -5,6 +5,7 @@ import shlex
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence, Set
+from pathlib import Path
 
 from rich.console import Console
 from rich.status import Status as Spinner
@@ -18,6 +19,7 @@ from torch_conformance.core.vocabulary import THROUGH, Status
 from torch_conformance.core.wording import outcome_text, plural
 from torch_conformance.reporting.runs.run import Run
 from torch_conformance.runner.check import stops_every_route, target_of
+from torch_conformance.suite.matrix.loading import MATRIX_NAME
 
 #: How many different failures are shown, and how much of each. `explain` has the rest.
 MAX_FAILURES = 6
@@ -52,11 +54,12 @@ class CheckReport:
         """`deciding` has the ids of the cells that the answer rests on."""
         if self._json:
             print("\n".join(result.to_json() for result in run.results), flush=True)
+        folder = _nearby(run.folder)
         tried = [result for result in run.results if result.stage is not None]
         if tried and all(map(stops_every_route, tried)):
             words = f"error: no route was tried, as the model is {outcome_text(tried[0])}"
             self._aside.print(f"{words}: {tried[0].message}", style="red", soft_wrap=True)
-            self._aside.print(f"Log: {run.folder / str(tried[0].folder) / LOG}", soft_wrap=True)
+            self._aside.print(f"Log: {folder / str(tried[0].folder) / LOG}", soft_wrap=True)
             return
         results = [result for result in run.results if result.cell in deciding]
         self._answers(results, run.results)
@@ -64,14 +67,14 @@ class CheckReport:
             # Wider than a narrow terminal, rather than wrapped.
             Console(stderr=self._json, width=1000, markup=False, emoji=False).print(table)
         self._section("Keep in mind", list(_caveats(results)))
-        self._section("Recipes", list(_recipes(results, run)))
+        self._section("Recipes", list(_recipes(results, folder)))
         failed = _failures_by_importance(results, run.results)
         self._section("What fails as it is", _failure_lines(failed))
         self._say("")
         if failed:
-            words = shlex.join([str(run.folder), failed[0].cell])
+            words = shlex.join([str(folder), failed[0].cell])
             self._say(f"More on a failure: conformance explain {words}")
-        self._say(f"Every route, and the files that passed: {run.folder / 'index.html'}")
+        self._say(f"Every route, and the files that passed: {folder / 'index.html'}")
 
     def _answers(self, results: Sequence[Result], every: Sequence[Result]) -> None:
         targets: dict[tuple[str, ...], list[Result]] = defaultdict(list)
@@ -151,16 +154,16 @@ def _caveats(results: Sequence[Result]) -> Iterator[str]:
     yield from (f"{', '.join(own)}: {line}" for line, own in routes.items() if line not in shared)
 
 
-def _recipes(results: Sequence[Result], run: Run) -> Iterator[str]:
+def _recipes(results: Sequence[Result], folder: Path) -> Iterator[str]:
     found = {result.repair_of: result for result in results if result.repair_of}
     repairs = [(one, one.repair) for one in results if one.repair and one.cell in found]
     yield from (line for _, repair in repairs for line in repair.explanation)
     for failed, repair in repairs:
         if repair.script:
-            script = run.folder / str(found[failed.cell].folder) / EXPORT_SCRIPT
+            script = folder / str(found[failed.cell].folder) / EXPORT_SCRIPT
             yield f"The export script for {failed.backend}: {script}"
     if repairs:
-        yield f"To replay them with no search: the include lines of {run.header.matrix}"
+        yield f"To replay them with no search: the include lines of {folder / MATRIX_NAME}"
 
 
 def _failures_by_importance(results: Sequence[Result], every: Sequence[Result]) -> list[Result]:
@@ -181,10 +184,16 @@ def _failure_lines(failed: Sequence[Result]) -> list[str]:
         short = textwrap.shorten(message, MAX_MESSAGE, placeholder=" ...")
         lines.append(f"{', '.join(map(_short_id, results))}: {short}")
         given_up = (one.repair for one in results if one.repair and one.repair.recipes is None)
-        lines += [f"  {line}" for repair in given_up for line in repair.explanation]
+        lines += [
+            f"  {line}" for repair in given_up for line in repair.explanation if line not in message
+        ]
     if more := sum(map(len, list(alike.values())[MAX_FAILURES:])):
         lines.append(f"and {plural(more, 'more route')}")
     return lines
+
+
+def _nearby(folder: Path) -> Path:
+    return folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
 
 
 def _short_id(result: Result) -> str:

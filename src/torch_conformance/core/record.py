@@ -182,7 +182,7 @@ class Result(CellKey):
     notes: list[str] = []
     #: What the exporter warned about, such as values that a tracer baked in.
     warnings: list[str] = []
-    #: The ops of the exported graph, named as in `Blocker.op`.
+    #: The ops that ran, named as in `Blocker.op`.
     ops: list[str] = []
     #: The backend's options, after recipes.
     options: dict[str, Any] = {}
