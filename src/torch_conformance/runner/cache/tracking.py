@@ -175,7 +175,9 @@ class Tracker:
             return None if package.name.endswith(skipped) else package
         inside = real + os.sep
         covered = inside.startswith(_COVERED) and not inside.startswith("/dev/shm/")
-        ours = inside.startswith(self._own_folders) or real.endswith(store.SUFFIX)
+        # torch keeps what it compiles here, named by its source, and writes it again every time.
+        compiled = os.path.realpath(os.environ.get("TORCHINDUCTOR_CACHE_DIR", os.devnull)) + os.sep
+        ours = inside.startswith((*self._own_folders, compiled)) or real.endswith(store.SUFFIX)
         return None if covered or ours else Dependency(kind, path)
 
     def _path(self, given: Any) -> None:
