@@ -1,6 +1,6 @@
 import pytest
 
-from torch_conformance.core.vocabulary import Stage, Status
+from torch_conformance.core.vocabulary import Failure, Stage, Status
 from torch_conformance.diagnosis import diagnoser
 
 THREE = {2: "lgamma", 6: "cummax", 10: "i0e"}
@@ -27,6 +27,14 @@ import os
 def abort(program):
     if any("tanh" in str(node.target) for node in program.graph.nodes):
         os.abort()
+"""
+KILL_WITHOUT_SIN = """
+import os, signal
+
+def trap(program):
+    ops = str(program.graph)
+    if "tanh" in ops:
+        os.kill(os.getpid(), signal.SIGABRT if "aten.sin" in ops else signal.SIGKILL)
 """
 
 
@@ -159,6 +167,17 @@ def test_a_crash_is_narrowed_down_by_probes_that_are_remembered(run_cell, small,
     assert blamed(first) == {"aten.tanh": "y = y.tanh()"}
     assert again.blockers == first.blockers
     assert crashes() < probed
+
+
+def test_a_killed_probe_marks_the_diagnosis_as_interrupted(run_cell, small, suite):
+    suite.write("trap.py", KILL_WITHOUT_SIN)
+    trap = {"own_recipes": {"trap": {"source": "trap.py:trap", "point": "program"}}}
+
+    result = run_cell(small("return x.sin().tanh()"), "export", "coreml", ["trap"], **trap)
+
+    assert (result.status, result.failure) == (Status.CRASH, Failure.CRASH)
+    assert result.diagnosis_interrupted
+    assert "SIGKILL" in result.diagnosis_note
 
 
 def test_an_error_at_run_time_is_probed_with_the_real_values(run_cell, small, blamed):

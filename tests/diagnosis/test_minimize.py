@@ -47,6 +47,14 @@ def test_a_wrong_op_is_cut_out_of_twelve_layers(minimized, transformer):
     assert "torch_conformance" not in script
 
 
+def test_the_script_has_the_cells_own_limits(minimized, small):
+    source = small("return x.mean((1, 2))", inputs="torch.rand(4, 40, 49)")
+
+    made, _ = minimized(source, "export", "linalg", precision="float16")
+
+    assert (made.doubt, made.standalone) == (None, True)
+
+
 def test_ops_that_fail_only_together_are_kept_together(minimized, small):
     source = small(
         "q = (x.sin() * 2).view(2, 3, 2, 4).transpose(1, 2)",
@@ -92,6 +100,7 @@ def test_the_script_applies_an_ir_recipe(minimized, small, suite):
 
     assert made.doubt is None
     assert "def refuse" in script
+    assert not made.standalone
 
 
 def test_explain_and_minimize_a_cell_of_a_run(suite, transformer):

@@ -170,6 +170,24 @@ def test_a_line_that_only_eager_runs_is_named(run_cell, small, blamed):
     assert blamed(result) == {"aten.relu": "y = y.relu()"}
 
 
+def test_state_in_a_list_is_named_where_it_is_made(run_cell, small, blamed):
+    lines = ("y = x + self.past[-1]", "self.past.append(x.tanh())", "return y")
+    source = small(*lines, setup="self.past = [torch.zeros(3, 4)]")
+
+    assert blamed(run_cell(source, "onnx-legacy", "onnxruntime")) == {"aten.tanh": lines[1]}
+
+
+def test_ops_that_are_wrong_together_are_named_beside_one_that_is_alone(run_cell, small, blamed):
+    lines = (
+        "y = x.clamp(0, 1).clamp(2, 3) + x",
+        "return y, nn.functional.avg_pool2d(x[None], 2, divisor_override=3)",
+    )
+
+    result = run_cell(small(*lines), "onnx", "onnxruntime")
+
+    assert blamed(result) == {"aten.clamp": lines[0], "aten.avg_pool2d": lines[1]}
+
+
 def test_every_wrong_op_is_named(run_cell, small, blamed):
     lines = ("y = torch.sub(x, x.cos(), alpha=2)", "return torch.add(y.tanh(), x.sin(), alpha=3)")
 

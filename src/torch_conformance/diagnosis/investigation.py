@@ -12,6 +12,7 @@ from torch_conformance.diagnosis.findings import Findings
 from torch_conformance.diagnosis.input_writes import refused_writes
 from torch_conformance.diagnosis.mismatches.baked_in import baked_in
 from torch_conformance.diagnosis.mismatches.explain import explain_mismatch
+from torch_conformance.diagnosis.mismatches.lost_state import carried_tensors
 from torch_conformance.diagnosis.mismatches.quantized import explain_quantized
 from torch_conformance.diagnosis.mismatches.recipe_effects import recipe_that_changes_eager
 from torch_conformance.diagnosis.mismatches.wrong_line import first_wrong_line
@@ -73,6 +74,10 @@ def _in_the_python(failed: FailedCell) -> Findings | None:
     """For a fault that no graph of the model's ops has."""
     part = smallest_failing(failed)
     if failed.stage is Stage.COMPARE and (line := first_wrong_line(part, failed)):
-        return Findings([line])
+        # Tracing is a call too, so state that is no buffer can spoil even the first.
+        state = carried_tensors(failed)
+        for blocker in state:
+            blocker.confirmed = blocker.source == line.source
+        return Findings(state if any(one.confirmed for one in state) else [line, *state])
     note = "No graph of ops fails that way, so look at this module's Python: it fails alone."
     return Findings([blame_module(part, failed)], note) if part.path else None

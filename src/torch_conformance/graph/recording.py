@@ -22,9 +22,13 @@ from torch_conformance.tensors.reference.eager import fresh, without_attention_f
 from torch_conformance.tensors.reference.state import Snapshot
 
 
-def record(subject: Subject, inputs: Sequence[torch.Tensor]) -> Graph:
-    """A node whose op returned a Python number has that number as its `val`."""
+def record(subject: Subject, inputs: Sequence[torch.Tensor], *, twice: bool = False) -> Graph:
+    """A node whose op returned a Python number has that number as its `val`.
+
+    With `twice` it holds two calls in a row, and each node has the `call` in which it ran.
+    """
     module, inputs = subject.flattened(), fresh(inputs)
+    again = fresh(inputs) if twice else []
     recorder, snapshot = _Recorder(module, inputs), Snapshot(module)
     try:
         # Inference mode leaves out autograd, and with it the decomposition of composite ops.
@@ -35,6 +39,9 @@ def record(subject: Subject, inputs: Sequence[torch.Tensor]) -> Graph:
             recorder,
         ):
             outputs = module(*inputs)
+            if twice:
+                recorder.call += 1
+                outputs = module(*again)
         recorder.graph.nodes.output([recorder.node_of(tensor) for tensor in outputs])
     finally:
         snapshot.restore()
@@ -74,6 +81,7 @@ class _Recorder(TorchDispatchMode):
         super().__init__()  # type: ignore[no-untyped-call]
         self.graph = Graph(fx.Graph(), [])
         self.modules: list[str] = []
+        self.call = 0
         self._nodes = WeakIdKeyDictionary()
         self._storage = {id(buffer): Storage.BUFFER for buffer in module.buffers()}
         self._storage |= {id(weight): Storage.PARAMETER for weight in module.parameters()}
@@ -110,6 +118,7 @@ class _Recorder(TorchDispatchMode):
         result = func(*args, **(kwargs or {}))
         if func.namespace != "profiler":
             node = self.graph.nodes.call_function(func, tuple(operands[0]), operands[1])
+            node.meta["call"] = self.call
             node.meta["stack_trace"] = current_stack()
             node.meta["nn_module_stack"] = {path: (path, "") for path in self.modules[-1:]}
             self._bind(node, result)

@@ -153,9 +153,13 @@ def _batches(
     return batches
 
 
-def narrowed(failed: FailedCell, search: Callable[..., Iterable[list[fx.Node]]]) -> list[fx.Node]:
-    """The smallest graph that `search` finds to fail as the cell does. The whole one must."""
-    ops = failed.graph.ops
+def narrowed(
+    failed: FailedCell,
+    search: Callable[..., Iterable[list[fx.Node]]],
+    ops: list[fx.Node] | None = None,
+) -> list[fx.Node]:
+    """The fewest of `ops`, or of all, that `search` finds to fail as the cell does. They must."""
+    ops = ops or failed.graph.ops
     with contextlib.suppress(OutOfProbes):
         for shorter in search(ops, failed.fails_alike):
             ops = shorter

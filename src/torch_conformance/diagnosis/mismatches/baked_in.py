@@ -114,7 +114,7 @@ def _plain(value: Any) -> str:
 
 
 def _shown(value: Any) -> str:
-    text = _plain(value)
+    text = value if isinstance(value, str) else _plain(value)
     return text if len(text) <= 40 else f"{text[:36]} ..."
 
 

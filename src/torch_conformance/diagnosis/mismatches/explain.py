@@ -13,7 +13,12 @@ from torch_conformance.core.record import Blocker
 from torch_conformance.core.vocabulary import Failure
 from torch_conformance.diagnosis import kinds
 from torch_conformance.diagnosis.causes import same_cause
-from torch_conformance.diagnosis.failures.ops import NO_GRAPH_FAILS, blame_together, narrowed
+from torch_conformance.diagnosis.failures.ops import (
+    BATCH_BYTES,
+    NO_GRAPH_FAILS,
+    blame_together,
+    narrowed,
+)
 from torch_conformance.diagnosis.findings import Findings
 from torch_conformance.diagnosis.input_writes import lost_writes
 from torch_conformance.diagnosis.mismatches.baked_in import baked_in
@@ -40,19 +45,40 @@ def explain_mismatch(failed: FailedCell) -> Findings:
         return Findings(lost)
     findings = Findings(lost_writes(failed) if failed.failure.kind is Failure.INPUT_WRITE else [])
     findings.blockers += baked_in(failed)
-    explained = bool(findings.blockers)
+    explained, wrong_alone, probes = bool(findings.blockers), set(), failed.probes_left
     try:
         for wrong in wrong_ops(failed) if failed.failure.kind is not Failure.STRUCTURE else ():
             findings.blockers.append(_blame(wrong, failed))
+            wrong_alone.add(failed.graph.ops[wrong.position])
             if explained := explained or wrong.decisive:
                 failed.probes_left = min(failed.probes_left, MORE_PROBES)
-        if not explained:
+        if explained:
+            failed.probes_left = probes
+            _among_the_rest(
+                [op for op in failed.graph.ops if op not in wrong_alone], failed, findings
+            )
+        else:
             if findings.blockers:
                 findings.note = "No op's error alone is enough to make the outputs wrong."
             _as_a_whole(failed, findings)
     except OutOfProbes:
         findings.note = OUT_OF_PROBES
     return findings
+
+
+def _among_the_rest(ops: list[fx.Node], failed: FailedCell, findings: Findings) -> None:
+    """Beside the culprits, other ops may go wrong together. A large model is not built again."""
+    if sum(summary.size for summary in failed.summaries.values()) > BATCH_BYTES:
+        return
+    errors = _errors_of_ops(ops, failed)
+    if errors and not errors.is_rounding and failed.fails_alike(ops):
+        findings.blockers.append(_blame_the_few(narrowed(failed, shrink, ops), failed))
+
+
+def _blame_the_few(ops: Sequence[fx.Node], failed: FailedCell) -> Blocker:
+    # A wrong number starts at the first op that computes.
+    first = next((op for op in ops if len(aliased(op)) == 1), ops[-1])
+    return _overwriting(ops, failed) or blame_together(first, ops, kinds.WRONG, failed)
 
 
 def _blame(wrong: WrongOp, failed: FailedCell) -> Blocker:
@@ -84,14 +110,9 @@ def _as_a_whole(failed: FailedCell, findings: Findings) -> None:
         findings.note = NO_GRAPH_FAILS
     elif may_cut:
         ops = narrowed(failed, shrink)
-        if overwriting := _overwriting(ops, failed):
-            findings.blockers.append(overwriting)
-            return
-        # A wrong number starts at the first op that computes.
-        first = next((op for op in ops if len(aliased(op)) == 1), ops[-1])
-        blocker = blame_together(first, ops, kinds.WRONG, failed)
-        findings.blockers.append(blocker)
-        floats = any(one.is_floating_point() for one in tensors_of(first.meta.get("val")))
+        findings.blockers.append(blocker := _blame_the_few(ops, failed))
+        results = tensors_of([op.meta.get("val") for op in ops])
+        floats = blocker.kind == kinds.WRONG and any(one.is_floating_point() for one in results)
         findings.note = None if failed.probes_left else OUT_OF_PROBES
         if errors:
             blocker.detail += f"; {errors}"

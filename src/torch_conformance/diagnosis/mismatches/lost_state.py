@@ -28,7 +28,8 @@ Update: TypeAlias = tuple[Slot, Blocker]
 def lost_state(failed: FailedCell) -> list[Blocker]:
     """The updates without which eager gives what the backend gives."""
     assigned, written = _assignments(failed), list(_writes(failed))
-    if not assigned and not written:
+    carried = carried_tensors(failed)
+    if not (assigned or written or carried):
         return []
 
     def test(job: Job, stages: Stages) -> list[Blocker]:
@@ -38,8 +39,12 @@ def lost_state(failed: FailedCell) -> list[Blocker]:
             calls = [Call("", (), one) for one in _forgetting(failed, forget)]
             return not compare(calls, outputs, rule).problem
 
+        elsewhere = []
         if gives(actuals, Snapshot(failed.subject.module).restore):
             lost = written + assigned
+            if not gives(actuals, _undo((slot for slot, _ in lost), contents=True)):
+                named = {blocker.source for _, blocker in lost}
+                elsewhere = [blocker for blocker in carried if blocker.source not in named]
         elif gives(actuals, _undo((slot for slot, _ in assigned), contents=False)):
             lost = assigned
         else:
@@ -47,9 +52,31 @@ def lost_state(failed: FailedCell) -> list[Blocker]:
         right = _forgetting(failed, lambda: None)
         matters = functools.cache(lambda slot: not gives(right, _undo([slot], contents=True)))
         # Where no one slot matters, they do together.
-        return [blocker for _, blocker in [one for one in lost if matters(one[0])] or lost]
+        mattering = [one for one in lost if matters(one[0])] or ([] if elsewhere else lost)
+        return [blocker for _, blocker in mattering] + elsewhere
 
     return failed.prober.value_of(test) or []
+
+
+def carried_tensors(failed: FailedCell) -> list[Blocker]:
+    """The ops whose results the next call reads, wherever they are kept: in a list, say."""
+
+    def find(job: Job, stages: Stages) -> list[Blocker]:
+        graph = record(failed.subject, failed.calls[0], twice=True)
+        second = [op for op in graph.ops if op.meta["call"]]
+        operands = (one for op in second if op in graph.live for one in op.all_input_nodes)
+        read = {view for operand in operands for view in aliased(operand)}
+        carried = (
+            sites.blame(op, kinds.LOST_STATE, "the next call reads its result")
+            for op in graph.ops
+            if not op.meta["call"]
+            and (aliased(written)[-1] if (written := written_by(op)) else op) in read
+        )
+        # A line that only the first call runs fills a cache.
+        repeated = {sites.blame(op, "").source for op in second}
+        return [blocker for blocker in carried if blocker.source in repeated]
+
+    return failed.prober.value_of(find) or []
 
 
 def _forgetting(failed: FailedCell, forget: Callable[[], None]) -> list[list[torch.Tensor]]:
