@@ -97,10 +97,10 @@ def test_integer_tosa_holds_no_float(run_cell, suite):
 
 
 def test_ethos_u_is_compiled_and_never_passes(run_cell):
-    options = {"target": "ethos-u85-256"}
+    options = {"target": "ethos-u55-128"}
     result = run_cell(CNN, "export", "ethos-u", options=options, quantization="int8")
     assert (result.status, result.emulated) == (Status.CONVERTED, True), result.message
-    assert str(result.delegation) == "3 of 3 ops on ethos-u85-256"
+    assert str(result.delegation) == "3 of 3 ops on ethos-u55-128"
     assert result.resources["cpu_operators"] == 0 < result.resources["npu_operators"]
     assert result.resources["sram_bytes"] >= 3 * 8 * 8
     assert result.resources["flash_bytes"] >= 3 * 4 * 9

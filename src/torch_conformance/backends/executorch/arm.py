@@ -117,7 +117,7 @@ class EthosUOptions(ExecuTorchOptions):
         "ethos-u85-512",
         "ethos-u85-1024",
         "ethos-u85-2048",
-    ] = "ethos-u55-128"
+    ] = "ethos-u85-256"
     #: Sections of Vela's Arm/vela.ini. By default, ExecuTorch chooses them for the target.
     system_config: _Name | None = None
     memory_mode: _Name | None = None

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import torch
 from executorch.exir import ExecutorchBackendConfig, to_edge_transform_and_lower
 from executorch.exir.dialects.edge._ops import EdgeOpOverload
 from executorch.exir.lowered_backend_module import LoweredBackendModule
@@ -34,6 +35,15 @@ class Compiled:
     integer_delegates: int
     #: The TOSA of each delegate, by the bytes that the file holds for it.
     tosa: Mapping[bytes, Path] = field(default_factory=dict)
+
+
+def keep_integer_scalars(module: fx.GraphModule) -> None:
+    """XNNPACK's quantizer makes a float of the 1 in `ids + 1`, unless the overload is `Scalar`."""
+    for op in (torch.ops.aten.add, torch.ops.aten.mul):
+        for node in module.graph.find_nodes(op="call_function", target=op.Tensor):
+            if isinstance(node.args[1], int) and not node.meta["val"].is_floating_point():
+                node.target = op.Scalar
+    module.recompile()
 
 
 def lower(program: ExportedProgram, partitioner: Any, target: str, job: Job) -> Any:
