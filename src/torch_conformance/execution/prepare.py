@@ -100,7 +100,7 @@ def build(cell: Cell, job: Job) -> Case:
     """The model in eval mode, on the cell's device and in its precision."""
     if cell.axes.device == "cuda":
         try:
-            torch.cuda.init()  # type: ignore[no-untyped-call]
+            torch.cuda.init()
         except (RuntimeError, AssertionError) as error:
             raise Unavailable(f"torch cannot use CUDA on this host: {describe(error)}") from error
     os.chdir(cell.source.folder)

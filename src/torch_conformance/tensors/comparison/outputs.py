@@ -208,7 +208,8 @@ def _write_difference(
     if matching := [one for one in found if one.problem is None]:
         return matching[0]
     if same(candidates[0], call.inputs[position]):
-        problem = f"the write to {name} is lost: it is neither made in place nor returned"
+        remedy = "return it as an output, or write to a clone"
+        problem = f"the write to {name} is lost: {remedy}"
         return replace(found[0], problem=problem, excess="", kind=Failure.INPUT_WRITE)
     problem = f"{found[0].problem}, after the write to it"
     return replace(found[0], problem=problem, kind=Failure.INPUT_WRITE)

@@ -65,7 +65,7 @@ def blind_layers(trials: Sequence[Trial], rule: Rule) -> list[Trial]:
 
 
 def describe_blindness(blind: Sequence[Trial]) -> str:
-    by_kind = collections.defaultdict(list)
+    by_kind: dict[str, list[str]] = collections.defaultdict(list)
     for trial in blind:
         by_kind[trial.kind] += trial.paths
     listed = "; ".join(
@@ -95,11 +95,14 @@ def computing_layers(eager: Eager, call: Call) -> dict[str, nn.Module]:
     paths = {
         layer: path
         for path, layer in eager.module.named_modules()
-        if path and not layer._modules and not isinstance(layer, torch.jit.ScriptModule)
+        if path and not isinstance(layer, torch.jit.ScriptModule)
     }
     found: dict[str, nn.Module] = {}
+    outer: set[str] = set()
 
     def note(layer: nn.Module, args: Any, outputs: Any) -> None:
+        names = paths[layer].split(".")
+        outer.update(".".join(names[:end]) for end in range(len(names)))
         given = [one._base if one._is_view() else one for one in tensors_in(args)]
         for output in filter(is_inexact, tensors_in(outputs)):
             source = output._base if output._is_view() else output
@@ -110,7 +113,7 @@ def computing_layers(eager: Eager, call: Call) -> dict[str, nn.Module]:
     if paths:
         with eager.restoring(), _hooked(list(paths), note):
             eager.call(call)
-    return found
+    return {path: layer for path, layer in found.items() if path not in outer}
 
 
 def _near_outputs(eager: Eager, calls: Sequence[Call]) -> list[Any] | None:

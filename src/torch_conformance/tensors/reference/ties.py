@@ -11,7 +11,8 @@ from torch_conformance.tensors.comparison.detections import in_order_of
 from torch_conformance.tensors.comparison.outputs import tensors_by_path
 from torch_conformance.tensors.comparison.tensors import is_inexact, same
 from torch_conformance.tensors.reference.eager import Eager
-from torch_conformance.tensors.reference.observation import leaves_ties_open, named_arguments
+from torch_conformance.tensors.reference.observation import leaves_ties_open
+from torch_conformance.tensors.reference.undefined import named_arguments
 
 
 @dataclass
