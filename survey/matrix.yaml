@@ -2,6 +2,7 @@
 # They were chosen before any rewrite was written. Those tagged `held-out` were not used to write one.
 version: 1
 tags: nightly
+repair: true
 exporters: [export, onnx]
 backends: [tosa, linalg, stablehlo, coreml, onnxruntime]
 devices: [cpu]

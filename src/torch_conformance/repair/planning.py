@@ -97,7 +97,7 @@ class _Round:
             return
         if self._module_recipe_for(self._proposal.suspicions):
             return
-        if self._stage is Stage.CONVERT and self._guess_folding():
+        if self._stage is Stage.CONVERT and self._guess():
             return
         self._say("no op is named, so all are probed")
         for attempt in self._repair.failing(self._program, ops, lambda: self._recipes, self._stage):
@@ -124,16 +124,17 @@ class _Round:
         node = attempt.part.nodes[-1]
         names = " + ".join(dict.fromkeys(map(sites.original_name, attempt.part.nodes)))
         self._proposal.ops.append(sites.original_name(node))
+        stage = attempt.failure.stage or self._stage
         repaired = self._repair.repair(attempt, self._recipes)
         if repaired is None:
             self._say(f"{names}: no form of it passes")
             blocker = sites.blame(node, "", attempt.failure.message)
             signature = self._program.summaries[node].signature
-            self._proposal.unrepaired.append(Unrepaired(blocker, signature, tuple(attempt.tried)))
+            self._proposal.unrepaired.append(Unrepaired(blocker, signature, stage, tuple(attempt.tried)))
             return
         added = [one for one in repaired if one not in self._recipes]
         self._say(f"{names}: passes with {', '.join(one.name for one in added)}")
-        stage, self._recipes = attempt.failure.stage or self._stage, repaired
+        self._recipes = repaired
         for one in added:
             # A wrong value may do no harm, and a part's own inputs may need a narrower type.
             needed = stage is not Stage.COMPARE and one.point is not Point.IR
@@ -141,7 +142,7 @@ class _Round:
 
     def _repair_combination(self) -> None:
         graph = self._program.graph
-        if self._guess_folding():
+        if self._guess():
             return
         self._say("no op fails alone, so ops are probed together")
 
@@ -156,11 +157,15 @@ class _Round:
             smallest = part([graph.ops, *shrink(graph.ops, fail_together)][-1])
             self._mend(Attempt(smallest, self._probes.run(smallest, self._recipes, self._stage)))
 
-    def _guess_folding(self) -> bool:
-        """It takes one trial, and helps where probes see nothing: their constants are folded."""
-        if FOLD in self._request.recipes:
-            self._proposal.steps, self._proposal.is_guess = [Step(FOLD, self._stage)], True
-        return FOLD in self._request.recipes
+    def _guess(self) -> bool:
+        """Rewrites for what probes cannot see: their constants are folded and their checks hold."""
+        checks = {op_name(node.target) for node in self._program.graph.ops if not node.users}
+        for one in reversed(self._request.recipes):
+            is_for_checks = isinstance(one, Rewrite) and not checks.isdisjoint(one.ops)
+            if one == FOLD or is_for_checks:
+                self._proposal.steps, self._proposal.is_guess = [Step(one, self._stage, True)], True
+                return True
+        return False
 
     def _say(self, text: str) -> None:
         self._job.report("progress", text)

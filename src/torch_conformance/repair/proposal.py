@@ -26,6 +26,7 @@ class Unrepaired:
 
     blocker: Blocker
     signature: str
+    stage: Stage
     tried: tuple[str, ...]
 
     def explanation(self) -> str:

@@ -143,8 +143,10 @@ class _Search:
         repeated = recipes in self._trials
         trial, folder = self._trial(recipes, diagnose=diagnose)
         if not repeated and (trial.found or _gets_further(trial.result, result, proposal.is_guess)):
+            # An op that fails alone may be gone now, or do no harm in the model.
             if any(recipe.point is Point.MODULE for recipe in added):
                 self._unrepaired.clear()
+            self._unrepaired = [one for one in self._unrepaired if one.stage is trial.result.stage]
             self._best, self._best_folder = trial, folder
             self._steps += proposal.steps
             return True
