@@ -46,8 +46,23 @@ backends:
   coreml-nn:
   libtorch:
   aoti: {tags: nightly}  # It compiles for half a minute a cell.
+  executorch: {tags: nightly}
+  executorch-tosa: {tags: nightly, timeout: 1800}
+  ethos-u: {tags: nightly, timeout: 1800}
+  openvino: {tags: nightly}
+  litert: {tags: nightly}
 
 exclude:
+  # The backends for devices get the four mission models and the two classifiers.
+  - model:
+      - mask_rcnn_backbone
+      - mask_rcnn_box_head
+      - mask_rcnn_mask_head
+      - faster_rcnn
+      - gpt2_decode_tiny
+      - attention_scores
+    backend: [executorch, executorch-tosa, openvino, litert]
+  - {exporter: [onnx, onnx-legacy], backend: openvino}
   # The tiny models cover the way through ONNX into torch-mlir.
   - model: [bert_base, gpt2_base, gpt2_decode, vit_base, mask_rcnn_resnet50]
     exporter: [onnx, onnx-legacy]
@@ -156,4 +171,32 @@ include:
     backend: linalg
     precision: bfloat16
     recipes: [persistent-buffers, iree-outline-constants]
+    tags: nightly
+
+  # Devices
+  - model: mask_rcnn
+    exporter: export
+    backend: [executorch, openvino]
+    recipes: static-rcnn
+  - {model: gpt2, exporter: export, backend: [executorch, executorch-tosa], recipes: reshape-views}
+
+  # Quantization
+  - model: [resnet18, mobilenet_v3, vit, bert]
+    exporter: [export, onnx]
+    backend: [onnxruntime, executorch, openvino]
+    quantization: int8
+    device: cpu
+    tags: nightly
+  - model: [resnet18, mobilenet_v3]
+    exporter: export
+    backend: executorch-tosa
+    quantization: int8
+  - model: [resnet18, mobilenet_v3, mask_rcnn, vit, bert, gpt2]
+    exporter: export
+    backend: ethos-u
+    quantization: int8
+  - model: [resnet18, vit]
+    exporter: export
+    backend: coreml
+    quantization: int8-weights
     tags: nightly

@@ -23,6 +23,21 @@ timeout: 120
 diagnose: false
 models:
 """
+RUNTIMES_HEAD = """\
+# Written by ops/write_matrices.py. docs/ops.md describes the suite.
+version: 1
+exporters: [export, onnx]
+backends:
+  onnxruntime:
+  openvino:
+  # Most single ops are not XNNPACK's, and the question here is whether the runtime has them.
+  executorch: {options: {kernels: portable}}
+exclude: {exporter: onnx, backend: openvino}
+devices: [cpu]
+timeout: 120
+diagnose: false
+models:
+"""
 
 
 def sample_counts():
@@ -32,6 +47,11 @@ def sample_counts():
 
 def by_op():
     return HEAD + "".join(f"  aten.{op}: cases.py:aten_{op}\n" for op in sample_counts())
+
+
+def on_runtimes():
+    ops = sample_counts()
+    return RUNTIMES_HEAD + "".join(f"  aten.{op}: ../cases.py:aten_{op}\n" for op in ops)
 
 
 def by_sample():
@@ -54,3 +74,4 @@ if __name__ == "__main__":
     (OPS / "matrix.yaml").write_text(by_op(), encoding="utf-8")
     (OPS / "by_sample").mkdir(exist_ok=True)
     (OPS / "by_sample" / "matrix.yaml").write_text(by_sample(), encoding="utf-8")
+    (OPS / "runtimes" / "matrix.yaml").write_text(on_runtimes(), encoding="utf-8")

@@ -7,7 +7,8 @@ from torch_conformance.contracts.job import Job
 from torch_conformance.core.vocabulary import Failure, Stage, Status
 from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.execution.prepare import Prepared
-from torch_conformance.execution.route import configured_backend, run_and_compare
+from torch_conformance.execution.quantization.existing import compare_with_floats
+from torch_conformance.execution.route import configured_backend, rule_for, run_and_compare
 from torch_conformance.execution.shipping.file_runner import FileRunner
 from torch_conformance.execution.shipping.matching import Hints
 from torch_conformance.execution.shipping.naming import interface_of
@@ -36,4 +37,7 @@ def compare_file(
         runner = FileRunner(model, subject, interface, hints, job)
     except Exception as error:
         return stages.outcome_of(error)
+    if cell.axes.quantization != "none":
+        rule, emulated = rule_for(cell, reference, backend), bool(backend.out_of_reach())
+        return compare_with_floats(runner, reference, rule, job, stages, emulated=emulated)
     return run_and_compare(cell, backend, runner, prepared.artifact, reference, job, stages)

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from torch_conformance.contracts import registry
 from torch_conformance.contracts.recipe import Point
 from torch_conformance.contracts.shipping import Names
+from torch_conformance.contracts.tolerance import Tolerance
 from torch_conformance.core import host
 from torch_conformance.core.axes import AXES
 from torch_conformance.core.errors import InputError
@@ -122,4 +123,8 @@ def _as_shipped(cell: Cell, shipped: Result) -> Cell:
             )
         recipes += [recipe] if recipe.point is Point.MODULE else []
     options = {**shipped.options, **cell.backend_options}
-    return replace(cell, recipes=tuple(recipes), backend_options=options)
+    tolerances = cell.tolerances
+    if shipped.quantized and shipped.comparison and shipped.comparison.sqnr_db is not None:
+        # A quantized file must be about as near to the model as it was when it was shipped.
+        tolerances = (Tolerance(min_sqnr_db=round(shipped.comparison.sqnr_db - 2, 1)), *tolerances)
+    return replace(cell, recipes=tuple(recipes), backend_options=options, tolerances=tolerances)
