@@ -130,7 +130,9 @@ class _Round:
             self._say(f"{names}: no form of it passes")
             blocker = sites.blame(node, "", attempt.failure.message)
             signature = self._program.summaries[node].signature
-            self._proposal.unrepaired.append(Unrepaired(blocker, signature, stage, tuple(attempt.tried)))
+            self._proposal.unrepaired.append(
+                Unrepaired(blocker, signature, stage, tuple(attempt.tried))
+            )
             return
         added = [one for one in repaired if one not in self._recipes]
         self._say(f"{names}: passes with {', '.join(one.name for one in added)}")

@@ -52,7 +52,9 @@ def test_a_cell_with_nothing_delegated_passes_only_on_portable_kernels(run_cell)
     result = run_cell(one_op("x.cumsum(1)"), "export", "executorch")
     assert (result.status, result.failure) == (Status.FAIL, Failure.NOT_DELEGATED)
     assert result.confirmed_ops == {"aten.cumsum"}
-    result = run_cell(one_op("x.cumsum(1)"), "export", "executorch", options={"kernels": "portable"})
+    result = run_cell(
+        one_op("x.cumsum(1)"), "export", "executorch", options={"kernels": "portable"}
+    )
     assert (result.status, result.delegation) == (Status.PASS, None)
 
 
