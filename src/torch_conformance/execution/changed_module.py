@@ -11,7 +11,7 @@ from torch_conformance.contracts.case import Inputs
 from torch_conformance.contracts.flattening import tensors_in, with_input_tensors, with_tensors
 from torch_conformance.core.errors import Mismatch, RecipeFailure
 from torch_conformance.core.messages import describe
-from torch_conformance.execution.route import Reference
+from torch_conformance.execution.reference import Reference
 from torch_conformance.tensors.comparison.call import Call
 from torch_conformance.tensors.reference.eager import Eager, fresh
 

@@ -26,7 +26,7 @@ from torch_conformance.execution import caveats
 from torch_conformance.execution.changed_module import fitted_to, put_in_eval_mode
 from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.execution.program_recipes import export_with_recipes
-from torch_conformance.execution.route import Reference
+from torch_conformance.execution.reference import Reference
 from torch_conformance.graph import sites
 from torch_conformance.graph.executed import executed_ops
 from torch_conformance.suite.matrix.cell import Cell

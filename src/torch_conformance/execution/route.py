@@ -6,18 +6,15 @@ It needs only an artifact and the calls to match, so it serves a subgraph as it 
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, TypeAlias
-
-import torch
 
 from torch_conformance.contracts.backend import Backend, Runner
 from torch_conformance.contracts.exporter import Artifact
 from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.recipe import Point
-from torch_conformance.contracts.tolerance import Numerics, Tolerance
+from torch_conformance.contracts.tolerance import Numerics
 from torch_conformance.core.messages import describe
-from torch_conformance.core.record import Blocker
 from torch_conformance.core.vocabulary import Stage, Status
 from torch_conformance.execution import caveats
 from torch_conformance.execution.calling import Answer, answers
@@ -25,49 +22,15 @@ from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.execution.program_recipes import with_program_recipes
 from torch_conformance.execution.quantization.cost import judged
 from torch_conformance.execution.quantization.model import QuantizedModel
+from torch_conformance.execution.reference import Reference
 from torch_conformance.suite.matrix.cell import Cell
 from torch_conformance.tensors.comparison.outputs import Call, Finding, Rule, compare, merged
 from torch_conformance.tensors.comparison.summary import SampleSummary
-from torch_conformance.tensors.reference.blindness import Trial, blind_layers, describe_blindness
+from torch_conformance.tensors.reference.blindness import blind_layers, describe_blindness
 from torch_conformance.tensors.reference.calls import NO_REPEAT
-from torch_conformance.tensors.reference.samples import SampleFile
 
 #: Stands in for `Backend.load`. It is given what `compile` returned, and the artifact.
 Loader: TypeAlias = Callable[[Backend, Any, Artifact, Job], Runner]
-
-
-@dataclass(frozen=True)
-class Reference:
-    """What a backend has to match."""
-
-    calls: Sequence[Call]
-    #: Turns the backend's flat outputs into the form of `Call.expected`.
-    nest: Callable[[Sequence[torch.Tensor]], Any] = tuple
-    tolerance: Tolerance | None = None
-    custom: Callable[[Any, Any], None] | None = None
-    #: Where the model writes to an input, how many flat outputs are its own.
-    output_count: int | None = None
-    #: Further calls, made after `calls`, and the model's own measure of their results.
-    samples: SampleFile | None = None
-    metric: Callable[[Any, Any], float] | None = None
-    caveats: Sequence[str] = ()
-    #: Calls whose failure is only a caveat.
-    optional: Sequence[Call] = ()
-    weak_layers: Sequence[Trial] = ()
-    #: The ops that make the result random, and whether a seed makes it repeat all the same.
-    random: Sequence[Blocker] = ()
-    repeats: bool = True
-    #: False for a probe, which is of a part of the model.
-    whole: bool = False
-
-    def with_failed_sample(self, failure: Outcome) -> tuple["Reference", Outcome]:
-        """With `calls` alone, among which is the sample that failed, if one did."""
-        alone = replace(self, samples=None, optional=(), weak_layers=())
-        at = (failure.failed_call or 0) - len(self.calls)
-        if self.samples is None or at < 0:
-            return alone, failure
-        focused = replace(alone, calls=[*self.calls, self.samples[at]])
-        return focused, replace(failure, failed_call=len(self.calls))
 
 
 def rule_for(cell: Cell, reference: Reference, backend: Backend | None = None) -> Rule:

@@ -24,7 +24,8 @@ def wrong_scale(file):
     layer = [node for node in model.graph.node if node.op_type == "Gemm"][1]
     (weight,) = (node for node in model.graph.node if node.output[0] == layer.input[1])
     (scale,) = (one for one in model.graph.initializer if one.name == weight.input[1])
-    scale.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(scale) * 1.25, scale.name))
+    larger = onnx.numpy_helper.to_array(scale) * 1.25
+    scale.CopyFrom(onnx.numpy_helper.from_array(larger, scale.name))
     onnx.save(model, file.with_name("wrong.onnx"))
     return file.with_name("wrong.onnx")
 """

@@ -17,7 +17,8 @@ def through(tmp_path):
     import torch
 
     from torch_conformance.contracts.flattening import Signature, tensors_in
-    from torch_conformance.execution.route import Reference, route
+    from torch_conformance.execution.reference import Reference
+    from torch_conformance.execution.route import route
     from torch_conformance.tensors.comparison.outputs import Call
 
     class Function(torch.nn.Module):

@@ -12,7 +12,8 @@ from torch_conformance.diagnosis.probes.failed_cell import FailedCell
 from torch_conformance.execution.outcome import Stages
 from torch_conformance.execution.program_recipes import with_program_recipes
 from torch_conformance.execution.quantization.model import BEFORE_QUANTIZING, QuantizedModel
-from torch_conformance.execution.route import Reference, configured_backend
+from torch_conformance.execution.reference import Reference
+from torch_conformance.execution.route import configured_backend
 from torch_conformance.graph.quantized import is_quantized
 from torch_conformance.tensors.quantization.steps import Steps, excess
 

@@ -22,7 +22,8 @@ from torch_conformance.diagnosis.findings import KnownProbes
 from torch_conformance.diagnosis.probes.prober import OutOfProbes, Prober
 from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.execution.prepare import Prepared
-from torch_conformance.execution.route import Reference, configured_backend, route, rule_for
+from torch_conformance.execution.reference import Reference
+from torch_conformance.execution.route import configured_backend, route, rule_for
 from torch_conformance.graph.flat import Graph, OpSummary, from_program
 from torch_conformance.graph.recording import record
 from torch_conformance.suite.matrix.cell import Cell

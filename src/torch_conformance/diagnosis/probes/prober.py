@@ -20,7 +20,8 @@ from torch_conformance.core.vocabulary import Stage, Status
 from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.execution.program_recipes import export_with_recipes
 from torch_conformance.execution.progress import JobProgress
-from torch_conformance.execution.route import Reference, route
+from torch_conformance.execution.reference import Reference
+from torch_conformance.execution.route import route
 from torch_conformance.graph.cutting import Subgraph, cut
 from torch_conformance.graph.flat import Graph
 from torch_conformance.isolation.child import emit

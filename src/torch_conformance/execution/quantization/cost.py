@@ -1,10 +1,8 @@
 """What quantization cost a cell against the float model, and the floors that a user has set."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from torch_conformance.contracts.backend import Runner
 from torch_conformance.contracts.job import Job
@@ -18,6 +16,7 @@ from torch_conformance.execution.quantization.model import (
     QuantizedModel,
     setting_of,
 )
+from torch_conformance.execution.reference import Reference
 from torch_conformance.tensors.comparison.outputs import (
     Call,
     Finding,
@@ -28,9 +27,6 @@ from torch_conformance.tensors.comparison.outputs import (
 )
 from torch_conformance.tensors.comparison.summary import SampleSummary
 from torch_conformance.tensors.quantization.noise import decibels, noise_ratio
-
-if TYPE_CHECKING:
-    from torch_conformance.execution.route import Reference
 
 #: Below this, a result carries a warning even where the user has set no floor.
 POOR_SQNR_DB = 15.0

@@ -7,7 +7,7 @@ import itertools
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
@@ -19,6 +19,7 @@ from torch_conformance.core.errors import StageFailure
 from torch_conformance.core.vocabulary import Failure
 from torch_conformance.execution.calling import Answer, answers
 from torch_conformance.execution.quantization import calibration
+from torch_conformance.execution.reference import Reference
 from torch_conformance.graph.quantized import is_quantized, simulation_of
 from torch_conformance.graph.quantized.simulation import Simulation
 from torch_conformance.tensors.comparison.outputs import (
@@ -30,9 +31,6 @@ from torch_conformance.tensors.comparison.outputs import (
     tensors_by_path,
 )
 from torch_conformance.tensors.quantization.outputs import Expected, compare_in_steps
-
-if TYPE_CHECKING:
-    from torch_conformance.execution.route import Reference
 
 BEFORE_QUANTIZING = ", before it is quantized"
 
