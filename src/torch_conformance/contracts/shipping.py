@@ -62,16 +62,22 @@ class Saved:
 
 
 class LoadedModel(Protocol):
-    """A file that its runtime has loaded. It keeps the model's state between calls."""
+    """A file that its runtime has loaded. It keeps the model's state between calls.
 
-    #: The names in the file, in its order. A name is empty where the format has none, and the
-    #: list is None where the file does not say how many there are.
-    inputs: Sequence[str] | None
-    outputs: Sequence[str] | None
-    #: numpy's name for each input's type, to which the caller casts. None for the model's own.
-    input_types: Sequence[str] | None
-    #: Optional: True where the file says that no input's size may vary.
-    fixed_shapes: bool
+    It may also have `fixed_shapes`: True where the file says that no input's size may vary.
+    """
+
+    @property
+    def inputs(self) -> Sequence[str] | None:
+        """The file's names in order: empty where it has none, None if it gives no count."""
+
+    @property
+    def outputs(self) -> Sequence[str] | None:
+        """As for `inputs`."""
+
+    @property
+    def input_types(self) -> Sequence[str] | None:
+        """numpy's name for each, to which the caller casts. None for the model's own."""
 
     def __call__(self, arrays: Sequence[NDArray[Any]]) -> Sequence[NDArray[Any]]:
         """One call. If the runtime writes to an input, the write must reach that array."""

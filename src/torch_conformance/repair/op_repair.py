@@ -1,5 +1,6 @@
 """Finding, for ops that fail alone, the recipes with which they pass."""
 
+import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -71,10 +72,10 @@ class OpRepair:
 
         rest = program.by_urgency(nodes)
         # An op that cannot be cut out spoils its whole group, which is then split too.
-        while node := next(failing_items(rest, lambda some: probe(some).status.is_failure), None):
-            if fails(outcome := probe([node])):
-                yield Attempt(Part(program, (node,)), outcome)
-            rest = rest[rest.index(node) + 1 :]
+        while first := next(failing_items(rest, lambda some: probe(some).status.is_failure), None):
+            if fails(outcome := probe([first])):
+                yield Attempt(Part(program, (first,)), outcome)
+            rest = rest[rest.index(first) + 1 :]
 
     def repair(self, attempt: Attempt, recipes: Recipes) -> Recipes | None:
         """`recipes` and those that make the part pass, or at least get past its failure."""
@@ -126,9 +127,8 @@ class OpRepair:
                 print(f"The rewritten part does not run: {error}")
                 break
             grown = [recipes]
-            for inner in self.failing(
-                inside, inside.distinct_ops(), lambda g=grown: g[-1], outcome.stage
-            ):  # type: ignore[misc]
+            latest = functools.partial(grown.__getitem__, -1)
+            for inner in self.failing(inside, inside.distinct_ops(), latest, outcome.stage):
                 inner.depth = attempt.depth + 1
                 if (repaired := self.repair(inner, grown[-1])) is None:
                     attempt.tried.append(f"which needs {op_name(inner.part.nodes[0].target)}")

@@ -197,7 +197,7 @@ def _suspects(
     named = {blocker.op for blocker in blockers}
     named |= {f"aten.{name}" for name in re.findall(r"\baten(?:\.|::)(\w+)", message)}
     calls = {(blocker.op, tuple(blocker.arguments)) for blocker in blockers}
-    exact, others = [], []
+    exact, others = list[fx.Node](), list[fx.Node]()
     for node in ops:
         if names := named & {sites.original_name(node), op_name(node.target)}:
             arguments = tuple(sites.blame(node, "").arguments)

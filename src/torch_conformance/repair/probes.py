@@ -6,7 +6,7 @@ import inspect
 import json
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -116,7 +116,7 @@ class Part:
         first = self.model.calls[0]
         subject = Subject(self.model, Signature(Inputs(*first), None), first, self.subgraph.dynamic)
         program = program_exporter(cell).export(subject, job).program
-        assert program is not None
+        assert isinstance(program, torch.export.ExportedProgram)
         return program
 
     def fingerprint(self, *, with_values: bool) -> str:
@@ -125,9 +125,8 @@ class Part:
         digest = hashlib.sha256(repr(text).encode())
         module = self.subgraph.module if with_values else None
         for x in tensors_of([self.subgraph.calls, module.state_dict()] if module else []):
-            digest.update(
-                x.detach().cpu().resolve_conj().flatten().contiguous().view(torch.uint8).numpy()
-            )
+            flat = x.detach().cpu().resolve_conj().flatten().contiguous()
+            digest.update(flat.view(torch.uint8).numpy().data)
         return digest.hexdigest()
 
 
@@ -147,7 +146,7 @@ class _WithFlatEnds(torch.nn.Module):
             tuple(x.shape) if x.dim() > PORTABLE_RANK and not axes else None
             for x, axes in zip(part.calls[0], part.dynamic, strict=True)
         ]
-        self._calls = lambda: part.calls
+        self._calls: Callable[[], Sequence[Sequence[Tensor]]] = lambda: part.calls
         self.eval()
 
     @property

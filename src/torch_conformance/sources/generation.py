@@ -103,9 +103,8 @@ class Generation:
         """The call after this one, with eager's cache in it."""
         outputs = cache = call(self.module, arguments)
         for key in self.present:
-            cache = (
-                cache[key] if isinstance(cache, dict | list | tuple) else getattr(cache, str(key))
-            )
+            is_container = isinstance(cache, dict | list | tuple)
+            cache = cache[key] if is_container else getattr(cache, str(key))
         roles = self.roles
         following = {**arguments, roles.cache: cache}
         following[roles.tokens] = _next_tokens(arguments[roles.tokens], outputs, width)

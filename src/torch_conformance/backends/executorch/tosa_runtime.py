@@ -78,7 +78,7 @@ class Model:
         namespace, _, name = operator.name.partition("::")
         op = getattr(getattr(torch.ops, namespace), name)
         parameters = getattr(op, operator.overload or "default")._schema.arguments
-        args, kwargs, targets = [], {}, []
+        args, kwargs, targets = [], {}, list[Any]()
         for parameter, index in zip(parameters, indices, strict=False):
             if parameter.is_out:
                 listed = isinstance(self._declared[index], schema.TensorList)

@@ -170,7 +170,7 @@ def _shape(artifact: Artifact, position: int) -> list[Any]:
 
 
 def to_core_aten(program: torch.export.ExportedProgram) -> torch.export.ExportedProgram:
-    return program.run_decompositions()
+    return program.run_decompositions()  # type: ignore[no-any-return]
 
 
 RECIPES = (

@@ -1,11 +1,11 @@
 """The layers whose quantization costs most."""
 
 import itertools
-from collections import Counter
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 
 from torch_conformance.contracts.backend import Runner
-from torch_conformance.core.record import LayerLoss
+from torch_conformance.core.record import Blocker, LayerLoss
 from torch_conformance.graph.quantized.simulation import Simulation
 from torch_conformance.tensors.comparison.outputs import Outputs
 from torch_conformance.tensors.quantization.noise import decibels, noise_ratio, noisiest
@@ -19,21 +19,21 @@ def lossiest(
     quantized: Simulation, unquantized: Simulation, outputs_of: Callable[[Runner], list[Outputs]]
 ) -> list[LayerLoss]:
     """By the noise at the model's outputs, with one tensor quantized at a time."""
-    noise = Counter[tuple[str, str | None]]()
-    searches = (
-        (quantized.activations, lambda chosen: quantized.runner(only=chosen)),
-        (unquantized.float_weights, lambda chosen: unquantized.runner(rounded=chosen)),
-    )
-    for sites, runner in searches:
-        exact = outputs_of(runner(())) if sites else []
+    noise: dict[tuple[str, str | None], float] = defaultdict(float)
 
-        def noise_of(chosen: range, runner=runner, exact=exact) -> float:
+    def search(sites: Sequence[Blocker], runner: Callable[[range], Runner]) -> None:
+        exact = outputs_of(runner(range(0))) if sites else []
+
+        def noise_of(chosen: range) -> float:
             return noise_ratio(outputs_of(runner(chosen)), exact) or 0.0
 
         for at, ratio in itertools.islice(noisiest(len(sites), noise_of, RUNS), NAMED):
             noise[sites[at].module or "", sites[at].source] += ratio
+
+    search(quantized.activations, lambda chosen: quantized.runner(only=chosen))
+    search(unquantized.float_weights, lambda chosen: unquantized.runner(rounded=chosen))
     return [
         LayerLoss(module=module, source=source, sqnr_db=decibels(ratio))
-        for (module, source), ratio in noise.most_common(NAMED)
+        for (module, source), ratio in sorted(noise.items(), key=lambda item: -item[1])[:NAMED]
         if ratio
     ]

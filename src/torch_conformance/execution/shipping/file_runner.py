@@ -25,7 +25,7 @@ class FileRunner:
             raise InvalidModel(unknown_name("name", name, [*names.inputs, *names.outputs]))
         for name in set(hints.without) - set(names.outputs):
             raise InvalidModel(unknown_name("output", name, names.outputs))
-        in_file = _names_in_file(model.inputs, hints.order and hints.order.inputs)
+        in_file = _names_in_file(model.inputs, hints.order.inputs if hints.order else None)
         in_file = [""] * len(names.inputs) if in_file is None else in_file
         #: For each of the file's inputs, its position in the model's.
         self.taken = match_inputs(in_file, names.inputs, hints.match, interface.declared)
@@ -45,7 +45,7 @@ class FileRunner:
         return results
 
     def __call__(self, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
-        types = self.model.input_types or [None] * len(self.taken)
+        types: Sequence[str | None] = self.model.input_types or [None] * len(self.taken)
         pairs = zip(self.taken, types, strict=True)
         arrays = [as_input(tensors[at], dtype, self._names.inputs[at]) for at, dtype in pairs]
         before = [array.copy() for array in arrays]
@@ -70,7 +70,7 @@ class FileRunner:
 
     def _match_outputs(self, count: int) -> dict[int, int]:
         names, hints = self._names, self._hints
-        order = hints.order and hints.order.outputs
+        order = hints.order.outputs if hints.order else None
         in_file = list(_names_in_file(self.model.outputs, order, count) or [""] * count)
         if order and len(order) == count:
             in_file = [name or f"unused_{at}" for at, name in enumerate(in_file)]

@@ -29,7 +29,7 @@ def serve() -> None:
             return answer("cannot execute", str(reason))
         optional = [getattr(model, name, None) for name in ("input_types", "fixed_shapes")]
         answer("loaded", (model.inputs, model.outputs, *optional))
-        while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
+        while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
             arrays = pickle.load(sys.stdin.buffer)
             answer("called", (list(model(arrays)), model.outputs, arrays))
     except Exception as error:

@@ -109,13 +109,14 @@ class Shipment:
         given: list[Arrays] = []
         returned: list[Arrays] = []
         for number, call in enumerate(vectors.chosen(self._reference.calls), start=1):
-            types = (runner and runner.model.input_types) or [None] * len(taken)
+            declared = runner.model.input_types if runner else None
+            types: Sequence[str | None] = declared or [None] * len(taken)
             inputs = {
                 names.inputs[at]: as_input(call.inputs[at], dtype, names.inputs[at])
                 for at, dtype in zip(taken, types, strict=True)
             }
             eager = vectors.eager_results(self._subject, names, call)
-            actual = runner and _results(runner, inputs)
+            actual = _results(runner, inputs) if runner else None
             file = f"{vectors.FOLDER}/{number}.npz"
             sources = vectors.write(self._folder / file, inputs, eager, actual, tolerance)
             written.append(Vector(file=file, label=call.label, expected_from=sources))

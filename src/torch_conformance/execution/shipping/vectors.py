@@ -62,7 +62,7 @@ def write(
         if actual and name not in actual:
             continue
         values[name], sources[name] = expected, "eager"
-        if actual and difference(_storable(actual[name]), _storable(expected), tolerance):
+        if actual and difference(_storable(actual[name]), _storable(expected), dict(tolerance)):
             values[name], sources[name] = actual[name], "artifact"
     file.parent.mkdir(exist_ok=True)
     # np.savez takes names as keywords, and so refuses an input called `file`.

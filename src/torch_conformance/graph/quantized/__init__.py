@@ -13,5 +13,6 @@ def is_quantized(artifact: Artifact) -> bool:
 
 def simulation_of(artifact: Artifact) -> Simulation:
     """For an artifact of the kind `export` or `onnx`."""
-    kind = onnx.OnnxSimulation if artifact.kind == "onnx" else program.ProgramSimulation
-    return kind(artifact)
+    if artifact.kind == "onnx":
+        return onnx.OnnxSimulation(artifact)
+    return program.ProgramSimulation(artifact)

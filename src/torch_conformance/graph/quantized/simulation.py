@@ -22,15 +22,15 @@ class Simulation(Protocol):
     #: What evaluates it, for the reader of a result.
     description: str
     #: Where each quantized activation is computed, in the graph's order.
-    activations: Sequence[Blocker]
+    activations: list[Blocker]
     #: For each, how many of its steps a right kernel may be from the value that it rounds.
-    leeway: Sequence[float]
+    leeway: list[float]
     #: The layer of each weight that is still a float.
-    float_weights: Sequence[Blocker]
+    float_weights: list[Blocker]
     #: How many tensors, weights included, are integers.
     quantized_tensors: int
     #: The scale of each flat output that comes straight from an integer tensor.
-    output_scales: Sequence[float | None]
+    output_scales: list[float | None]
 
     def runner(
         self,

@@ -67,7 +67,7 @@ class _WithoutPrims(TorchDispatchMode):
         if func is torch.ops.prims.convert_element_type.default:
             return aten._to_copy(args[0], dtype=args[1])
         # This runs below autograd, where composite ops are no longer opened up.
-        with _Opened():
+        with _Opened():  # type: ignore[no-untyped-call]
             return func.impl_aten(*args, **(kwargs or {}))
 
 

@@ -150,7 +150,7 @@ def _combined(x: Tensor, hits: Tensor, source: Tensor, how: str, with_self: bool
 def _scatter(op: Op, values: dict[str, Any]) -> Tensor:
     x, index = values["self"], values["index"]
     dim = values["dim"] % x.dim()
-    source = values.get("src", values.get("value"))
+    source = values["src" if "src" in values else "value"]
     # The index may be smaller than both tensors, and the rest of `x` then stays.
     for other in range(x.dim()):
         if other != dim and (size := index.shape[other]) != x.shape[other]:

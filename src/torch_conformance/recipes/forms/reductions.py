@@ -167,7 +167,7 @@ def topk_by_maxima(op: Op, x: Tensor, k: int, dim: int, largest: bool, ordered: 
 
 def search_by_counting(op: Op, *args: Any) -> Any:
     values = named(op, args)
-    x, edges = values["self"], values.get("boundaries", values.get("sorted_sequence"))
+    x, edges = values["self"], values["boundaries" if "boundaries" in values else "sorted_sequence"]
     if not isinstance(x, Tensor):
         return NotImplemented
     # A sorter changes the order of the edges, and not how many lie below a value.

@@ -4,7 +4,7 @@ import copy
 import dataclasses
 import itertools
 import operator
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import fx
@@ -35,7 +35,7 @@ def functional(program: ExportedProgram) -> ExportedProgram:
     for node in program.graph.nodes:
         schema = getattr(node.target, "_schema", None)
         if (schema and schema.is_mutable) or getattr(node.target, "__name__", "") in _WRAPPERS:
-            return program.run_decompositions({})
+            return cast(torch.export.ExportedProgram, program.run_decompositions({}))
     return program
 
 
@@ -111,11 +111,8 @@ class Editor:
                 del self._specs[node]
                 self._constants.pop(spec.target or "", None)
         original = self._program
-        outputs = zip(
-            original.graph_signature.output_specs,
-            self.graph.output_node().args[0],
-            strict=True,  # type: ignore[arg-type]
-        )
+        returned: Any = self.graph.output_node().args[0]
+        outputs = zip(original.graph_signature.output_specs, returned, strict=True)
         signature = ExportGraphSignature(
             [_renamed(self._specs[n], n) for n in self.graph.find_nodes(op="placeholder")],
             [_renamed(spec, node) for spec, node in outputs],
