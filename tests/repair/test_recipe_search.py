@@ -65,6 +65,11 @@ def test_what_a_rewrite_produces_is_repaired_in_its_turn(search):
         ("custom_op", "export", "tosa", "decompose.stoppers.gate"),
         ("prefixed", "export", "tosa", "fold-constants"),
         ("buffers", "onnx", "onnxruntime", "explicit-state"),
+        ("written_input", "onnx", "onnxruntime", "explicit-state"),
+        ("experts_by_index", "export", "linalg", "dense-routing"),
+        ("experts_by_mask", "export", "linalg", "dense-routing"),
+        ("packed", "onnx", "onnxruntime", "padded-sequences"),
+        ("weight_norm", "script", "libtorch", "plain-weights"),
     ],
 )
 def test_the_one_recipe_is_found(search, model, exporter, backend, recipe):

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 import pytest
 import torch
 
-from torch_conformance.recipes import catalog, rcnn
+from torch_conformance.contracts.registry import recipes as installed
 
 X = torch.tensor([[-1.5, 0.25, 2.0], [3.0, -0.5, 1.0]])
 
@@ -41,12 +41,16 @@ CASES = {
     "tosa-bfloat16": ("tosa", torch.neg, X.bfloat16()),
     "iree-outline-constants": ("linalg", torch.nn.Linear(3, 4).bfloat16(), X.bfloat16()),
 }
-GENERAL = [recipe for recipe in catalog.RECIPES if recipe not in rcnn.RECIPES]
 
 
-@pytest.mark.parametrize("recipe", GENERAL, ids=lambda recipe: recipe.name)
-def test_a_cell_needs_the_recipe(through, recipe):
-    backend, model, tensor = CASES[recipe.name]
+def test_every_recipe_for_torch_mlir_has_a_case():
+    own = {name for name, one in installed().items() if {"tosa", "linalg"} & set(one.backends)}
+    assert own - {"decompose-upsampling"} <= set(CASES)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_cell_needs_the_recipe(through, name):
+    recipe, (backend, model, tensor) = installed()[name], CASES[name]
     dynamic = [{0: "batch", 1: "length"}] if "dynamic" in recipe.name else ()
     plain = through(f"export/{backend}", model, tensor, dynamic=dynamic)
     assert plain.end.startswith("fail")
