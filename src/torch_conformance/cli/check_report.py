@@ -183,10 +183,11 @@ def _failure_lines(failed: Sequence[Result]) -> list[str]:
     for message, results in list(alike.items())[:MAX_FAILURES]:
         short = textwrap.shorten(message, MAX_MESSAGE, placeholder=" ...")
         lines.append(f"{', '.join(map(_short_id, results))}: {short}")
-        given_up = (one.repair for one in results if one.repair and one.repair.recipes is None)
-        lines += [
-            f"  {line}" for repair in given_up for line in repair.explanation if line not in message
-        ]
+        for result in results:
+            if result.repair and result.repair.recipes is None:
+                said = [result.diagnosis_note, *result.repair.explanation]
+                fresh = (line for line in said if line and not line.endswith(result.message))
+                lines += [f"  {line}" for line in fresh]
     if more := sum(map(len, list(alike.values())[MAX_FAILURES:])):
         lines.append(f"and {plural(more, 'more route')}")
     return lines

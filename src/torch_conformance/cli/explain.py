@@ -63,7 +63,7 @@ def cell_of(run: Run, cell: str, file: Path | None) -> tuple[Cell, Matrix]:
 def _lines(result: Result, run: Run) -> Iterator[str]:
     yield f"{result.cell}: {outcome_text(result)}"
     yield from (f"  {line}" for line in (result.message, result.diagnosis_note) if line)
-    if result.tool_message:
+    if result.tool_message and result.tool_message not in result.message:
         yield f"  The tool said: {result.tool_message}"
     for blocker in result.blockers:
         yield from _blocker_lines(blocker)

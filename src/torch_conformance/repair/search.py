@@ -150,7 +150,9 @@ class _Search:
             self._best, self._best_folder = trial, folder
             self._steps += proposal.steps
             return True
-        self._rejected += added
+        # A recipe that refuses this kind of model has not been tried on it.
+        if trial.result.failure is not Failure.RECIPE:
+            self._rejected += added
         return proposal.is_guess or not repeated
 
     def _has_program(self) -> bool:

@@ -81,9 +81,7 @@ def _exported(module: fx.GraphModule, like: Artifact) -> Artifact:
     for node in program.graph.nodes:
         placed = [originals.get(_first_name(node)), *node.all_input_nodes]
         site: dict[str, Any]
-        site = next(
-            (one.meta for one in placed if one and "nn_module_stack" in one.meta), {}
-        )
+        site = next((one.meta for one in placed if one and "nn_module_stack" in one.meta), {})
         node.meta |= {key: site[key] for key in ("stack_trace", "nn_module_stack") if key in site}
     return replace(like, value=program, program=program)
 

@@ -74,7 +74,7 @@ def describe_blindness(blind: Sequence[Trial]) -> str:
     )
     return (
         f"The outputs are blind to these layers, and match even if they return zeros: {listed}. "
-        "If the weights are untrained, load trained ones, or reseed them (--reseed)."
+        "If the outputs should depend on them, load trained weights or use --reseed."
     )
 
 
