@@ -23,7 +23,7 @@ def test_mask_rcnn_passes_with_them_on_real_detections(run_cell, suite):
     result = run_cell(MASK_RCNN, "script", "libtorch", ["torchvision-ops"])
     assert result.status == "pass", result.message
     assert "torchvision::nms has a kernel for cpu" in result.notes
-    losses, [found] = torch.load(suite.folder / "cell/outputs-1.pt", weights_only=False)
+    (losses, [found]), _ = torch.load(suite.folder / "cell/outputs-1.pt", weights_only=False)
     assert not losses
     assert len(found["boxes"]) > 0
 
@@ -61,7 +61,8 @@ BRANCHES = """
 def test_a_branch_that_tracing_baked_in_is_a_mismatch_with_its_warning(run_cell):
     result = run_cell(BRANCHES, "trace", "libtorch")
     assert (result.status, result.stage) == ("fail", "compare")
-    assert "TracerWarning at model.py:7" in result.message
+    assert "baked in by tracing: aten.is_nonzero at model.py:7" in result.message
+    assert any("TracerWarning at model.py:7" in warning for warning in result.warnings)
     assert run_cell(BRANCHES, "script", "libtorch").status == "pass"
 
 

@@ -3,7 +3,6 @@
 import re
 import shlex
 
-
 import pytest
 
 

@@ -84,14 +84,14 @@ def test_a_tool_that_is_killed_is_the_hosts_trouble(run_with_fault):
 
 def test_a_job_over_its_share_goes_when_the_machine_runs_short(monkeypatch):
     from torch_conformance.core import host
-    from torch_conformance.isolation.memory import overdrawn
+    from torch_conformance.isolation.memory import reason_to_kill
 
     monkeypatch.setattr(host, "memory_bytes", lambda: 16 << 30)
     monkeypatch.setattr(host, "free_bytes", lambda: 8 << 30)
-    assert overdrawn(5 << 30, 8 << 30, workers=4) is None
+    assert reason_to_kill(5 << 30, 8 << 30, workers=4) is None
     monkeypatch.setattr(host, "free_bytes", lambda: 1 << 30)
-    assert "running out" in overdrawn(5 << 30, 8 << 30, workers=4)
-    assert overdrawn(1 << 30, 8 << 30, workers=4) is None
+    assert "running out" in reason_to_kill(5 << 30, 8 << 30, workers=4)[0]
+    assert reason_to_kill(1 << 30, 8 << 30, workers=4) is None
 
 
 def test_a_gigabyte_of_output_leaves_a_small_log(run_with_fault, suite):

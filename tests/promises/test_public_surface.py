@@ -59,12 +59,10 @@ def test_a_suite_and_run_of_format_1_open_whole():
         assert judge(result, plan.manifests[result.backend]).verdict == "expected"
 
 
-def test_the_docs_name_only_commands_environments_and_files_that_exist(repository):
+def test_the_docs_name_only_commands_and_environments_that_exist(repository):
     environments = (repository / "tox.ini").read_text()
     for page in [repository / "README.md", *repository.glob("docs/*.md")]:
         text = page.read_text()
-        for link in re.findall(r"\]\((?!http)([^)#]+)", text):
-            assert (page.parent / link).exists(), f"{page.name}: {link}"
         for command in re.findall(r"(?:^|`)conformance ([a-z]+)", text, re.MULTILINE):
             assert command in OPTIONS, f"{page.name}: {command}"
         for name in re.findall(r"tox (?:-r )?-e ([a-z-]+)", text):

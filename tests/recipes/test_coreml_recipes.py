@@ -1,7 +1,8 @@
 """Each Core ML recipe mends a cell that fails without it, and still matches the unchanged model."""
 
 import pytest
-from torch_conformance.backends.coreml.recipes.catalog import RECIPES
+
+from torch_conformance.backends.coreml.recipes import RECIPES
 
 CASES = [
     ("coreml-decompose", "export", "convert", "torch.diag(x[0]) + x.new_ones(4), x[...]"),

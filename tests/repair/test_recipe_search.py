@@ -63,7 +63,7 @@ def test_what_a_rewrite_produces_is_repaired_in_its_turn(search):
         ("constant_read", "export", "tosa", "constants-as-numbers"),
         ("function", "trace", "coreml", "inline-functions"),
         ("custom_op", "export", "tosa", "decompose.stoppers.gate"),
-        ("prefixed", "export", "tosa", "fold-constants"),
+        ("prefixed", "export", "linalg", "fold-constants"),
         ("buffers", "onnx", "onnxruntime", "explicit-state"),
         ("written_input", "onnx", "onnxruntime", "explicit-state"),
         ("experts_by_index", "export", "linalg", "dense-routing"),

@@ -1,10 +1,11 @@
 """transformers decoders, with their cache, on tiny configs."""
 
-from dataclasses import replace
+import functools
 
 import pytest
 
 from torch_conformance.contracts.case import Previous
+from torch_conformance.execution.shipping.tasks import ship_task
 from torch_conformance.sources.source import name_source
 
 MODELS = """
@@ -105,9 +106,11 @@ def test_the_shipped_file_generates_eagers_tokens(source, engine, make_cell, sui
     import onnxruntime
 
     cell = make_cell("decoders.py:plain", "onnx", "onnxruntime", shapes="dynamic")
-    result = engine.run(replace(cell, keep_files=True), suite.folder / "cell")
+    result = engine.run(
+        cell, suite.folder / "cell", functools.partial(ship_task, suite.folder / "out")
+    )
     assert result.status == "pass", result.message
-    session = onnxruntime.InferenceSession(suite.folder / "cell/model.onnx")
+    session = onnxruntime.InferenceSession(suite.folder / "out/model.onnx")
     tokens = new = numpy.array([[11, 3, 60]])
     past = {f"0.{half}": numpy.zeros((1, 2, 0, 4), "float32") for half in ("key", "value")}
     for _ in range(12):

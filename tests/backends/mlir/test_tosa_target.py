@@ -40,7 +40,7 @@ def test_the_level_limits_the_rank(through):
 def test_an_unpredictable_result_is_a_failure(through):
     result = through("export/tosa", lambda x: x**3, X.abs(), then=[(X,)])
     assert result.end == "fail at run"
-    assert result.message == "tosa_reference_model: unpredictable result: OpPow: x is less than 0"
+    assert result.message.endswith("unpredictable result: OpPow: x is less than 0 (call 2)")
 
 
 def test_iree_executes_only_what_is_valid(through):

@@ -105,7 +105,7 @@ def test_runs_that_disagree_get_a_condition(bench, other, when):
 
 
 def test_alike_hosts_that_disagree_are_left_to_a_person(bench):
-    assert "disagree" in bench.update(bench.result(), bench.result(**PASS))
+    assert "results differ" in bench.update(bench.result(), bench.result(**PASS))
     assert bench.file.read_text() == ""
 
 

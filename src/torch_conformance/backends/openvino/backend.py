@@ -93,14 +93,17 @@ class OpenVino(Backend):
             if unconverted := _UNCONVERTED.findall(str(error)):
                 raise StageFailure("; ".join(unconverted)) from error
             raise _plain(error) from error
-        positions: Sequence[int] = range(len(model.inputs))
         if artifact.kind == "onnx":
             # The file lacks the inputs that it ignores. The others are named by position.
             names = [min(n for n in port.names if n.startswith("input_")) for port in model.inputs]
             positions = [int(name.removeprefix("input_")) for name in names]
         else:
-            # The converter leaves every size open, though the graph holds for the example's only.
-            model.reshape({at: openvino.PartialShape(_shape(artifact, at)) for at in positions})
+            # The converter takes a first input that nothing reads for `self`, and drops it.
+            count = len(artifact.inputs)
+            positions = list(range(count - len(model.inputs), count))
+            # It also leaves every size open, though the graph holds for the example's only.
+            shapes = [openvino.PartialShape(_shape(artifact, at)) for at in positions]
+            model.reshape(dict(enumerate(shapes)))
         return Converted(model, positions)
 
     def compile(self, converted: Converted, job: Job) -> Converted:
@@ -151,7 +154,7 @@ class OpenVino(Backend):
     def reproducer(self, kind: str) -> str:
         by_name = '[int(port.any_name.removeprefix("input_")) for port in model.inputs]'
         return _REPRODUCER.format(
-            positions=by_name if kind == "onnx" else "range(len(inputs))",
+            positions=by_name if kind == "onnx" else "range(-len(model.inputs), 0)",
             precision={"float32": "f32", "bfloat16": "bf16"}[self.options.precision],
         )
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import torch
 
 from torch_conformance.contracts.job import Job
+from torch_conformance.contracts.recipe import Point
 from torch_conformance.core.record import Blocker
 from torch_conformance.diagnosis.findings import Findings
 from torch_conformance.diagnosis.kinds import WRONG
@@ -47,7 +48,10 @@ def _first_departure(failed: FailedCell, job: Job, stages: Stages) -> Blocker | 
     calls = [replace(call, expected=(), written={}, fed={}) for call in model.reference.calls]
     exposed = model.simulation.with_activations_as_outputs(job.folder)
     layers = QuantizedModel(exposed, Reference(calls), model.unquantized or model.simulation)
-    runner = backend.load(backend.compile(backend.convert(exposed, job), job), job)
+    converted = backend.convert(exposed, job)
+    for recipe in cell.recipes_at(Point.IR):
+        converted = recipe.apply(converted)
+    runner = backend.load(backend.compile(converted, job), job)
     actuals, expected = layers.judged_outputs(layers.run(runner)), layers.expected()
     for site, path in zip(model.simulation.activations, expected.outputs[0], strict=True):
         if beyond := excess(
