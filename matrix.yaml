@@ -176,9 +176,12 @@ include:
   # Devices
   - model: mask_rcnn
     exporter: export
-    backend: [executorch, openvino]
+    backend: [executorch, openvino, litert]
     recipes: static-rcnn
-  - {model: gpt2, exporter: export, backend: [executorch, executorch-tosa], recipes: reshape-views}
+  - model: gpt2
+    exporter: export
+    backend: [executorch, executorch-tosa]
+    recipes: explicit-attention
 
   # Quantization
   - model: [resnet18, mobilenet_v3, vit, bert]

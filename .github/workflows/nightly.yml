@@ -66,14 +66,14 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        folder: [ops, ops/by_sample]
+        folder: [ops, ops/by_sample, ops/runtimes]
     steps:
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
       - uses: ./.github/actions/tox
       - run: >-
-          tox -e cpu -- --matrix ${{ matrix.folder }}/matrix.yaml
+          tox -e devices -- --matrix ${{ matrix.folder }}/matrix.yaml
           --out runs/ops-${{ strategy.job-index }}
       - uses: ./.github/actions/upload-run
         if: always()
@@ -224,7 +224,8 @@ jobs:
           mkdir -p runs
           tox -e report -- runs --out site --keep 120 --night "run-$GITHUB_RUN_ID" \
             --expect matrix.yaml --expect ops/matrix.yaml --expect ops/by_sample/matrix.yaml \
-            --expect survey/matrix.yaml --expect-macos coreml --expect-macos coreml-nn \
+            --expect ops/runtimes/matrix.yaml --expect survey/matrix.yaml \
+            --expect-macos coreml --expect-macos coreml-nn \
             ${{ needs.cuda.result != 'skipped' && '--expect-cuda' || '' }}
           cat site/summary.md >> "$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-pages-artifact@v5

@@ -37,6 +37,8 @@ class Blocker(Record):
     count: int = 1
     #: False when it was inferred and not seen to fail.
     confirmed: bool = True
+    #: The other ops that it needs in order to fail, where it passes alone.
+    together_with: list[str] = []
 
 
 class Delegation(Record):

@@ -97,13 +97,20 @@ class _Round:
             return
         if self._module_recipe_for(self._proposal.suspicions):
             return
-        if self._stage is Stage.CONVERT and self._guess():
+        names = {
+            name for one in blockers if one.together_with for name in (one.op, *one.together_with)
+        }
+        self._repair_together(
+            [node for node in self._program.graph.ops if sites.original_name(node) in names]
+        )
+        if self._proposal.steps or (self._stage is Stage.CONVERT and self._guess()):
             return
         self._say("no op is named, so all are probed")
         for attempt in self._repair.failing(self._program, ops, lambda: self._recipes, self._stage):
             self._mend(attempt)
-        if not self._proposal.steps and not self._proposal.unrepaired:
-            self._repair_combination()
+        if not self._proposal.steps and not self._proposal.unrepaired and not self._guess():
+            self._say("no op fails alone, so ops are probed together")
+            self._repair_together(self._program.graph.ops)
 
     def _module_recipe_for(self, texts: Sequence[str]) -> bool:
         on_module = (one for one in self._request.recipes if one.point is Point.MODULE)
@@ -142,11 +149,8 @@ class _Round:
             needed = stage is not Stage.COMPARE and one.point is not Point.IR
             self._proposal.steps.append(Step(one, stage, needed))
 
-    def _repair_combination(self) -> None:
-        graph = self._program.graph
-        if self._guess():
-            return
-        self._say("no op fails alone, so ops are probed together")
+    def _repair_together(self, ops: list[fx.Node]) -> None:
+        """The smallest group of `ops` that fails, if they do."""
 
         def part(nodes: Sequence[fx.Node]) -> Part:
             return Part(self._program, tuple(nodes), connected=True)
@@ -155,8 +159,8 @@ class _Round:
             outcome = self._probes.run(part(nodes), self._recipes, self._stage)
             return fails(outcome) and outcome.stage is self._stage
 
-        if graph.ops and fail_together(graph.ops):
-            smallest = part([graph.ops, *shrink(graph.ops, fail_together)][-1])
+        if ops and fail_together(ops):
+            smallest = part([ops, *shrink(ops, fail_together)][-1])
             self._mend(Attempt(smallest, self._probes.run(smallest, self._recipes, self._stage)))
 
     def _guess(self) -> bool:

@@ -77,11 +77,12 @@ class ExecuTorch(Backend):
     ) -> Artifact:
         from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
-        from torch_conformance.backends.executorch.lowering import keep_integer_scalars
+        from torch_conformance.backends.executorch import lowering
         from torch_conformance.graph.quantized.program import through_quantizer
 
+        @lowering.failing_with_cause()
         def quantize(module: torch.fx.GraphModule) -> Any:
-            keep_integer_scalars(module)
+            lowering.keep_integer_scalars(module)
             observed = prepare_pt2e(module, self.quantizer())
             for sample in samples:
                 observed(*sample)

@@ -1,6 +1,7 @@
 """From an ExportedProgram to a .pte file, and what became of each op on the way."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from torch.export import ExportedProgram
 
 from torch_conformance.contracts.job import Job
 from torch_conformance.core.errors import StageFailure
+from torch_conformance.core.messages import describe, root_cause
 from torch_conformance.core.record import Delegation
 from torch_conformance.graph.ops import op_name
 from torch_conformance.graph.quantized.program import is_conversion
@@ -46,6 +48,18 @@ def keep_integer_scalars(module: fx.GraphModule) -> None:
     module.recompile()
 
 
+@contextmanager
+def failing_with_cause() -> Iterator[None]:
+    """A failed pass lists all the passes before it, and leaves out what went wrong."""
+    try:
+        yield
+    except Exception as error:
+        if error.__cause__ is None:
+            raise
+        raise StageFailure(describe(root_cause(error))) from error
+
+
+@failing_with_cause()
 def lower(program: ExportedProgram, partitioner: Any, target: str, job: Job) -> Any:
     """The EdgeProgramManager. With no partitioner, every op is meant for a portable kernel."""
     edge = to_edge_transform_and_lower(program, partitioner=[partitioner] if partitioner else None)
@@ -80,6 +94,7 @@ def _op(node: fx.Node) -> Any:
     return node.target._op if isinstance(node.target, EdgeOpOverload) else node.target
 
 
+@failing_with_cause()
 def write(edge: Any, file: Path, *, initialize_buffers: bool, alias_views: bool) -> Compiled:
     # It registers the `out` forms of the quantize and dequantize ops that stay on the host.
     import executorch.extension.pybindings.portable_lib

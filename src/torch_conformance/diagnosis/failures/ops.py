@@ -170,4 +170,5 @@ def blame_together(op: fx.Node, ops: Sequence[fx.Node], kind: str, failed: Faile
     others = [original_name(other) for other in ops if other is not op]
     together = f"only together with {', '.join(dict.fromkeys(others[-4:]))}: " if others else ""
     settled = failed.probes_left > 0
-    return blame(op, kind, f"{together}{failed.failure.message}", confirmed=settled)
+    blocker = blame(op, kind, f"{together}{failed.failure.message}", confirmed=settled)
+    return blocker.model_copy(update={"together_with": list(dict.fromkeys(others))})

@@ -264,6 +264,8 @@ _LAYERS = (
         "scaled_dot_product_attention",
         "Writes attention as two matrix products and a softmax, without infinities.",
         assumption=_FINITE,
+        # Where a backend decomposes twice, the first time turns each reshape back into a view.
+        removes=("*Cannot view a tensor with shape*",),
     ),
     _rewrite(
         "explicit-norms",
