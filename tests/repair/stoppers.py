@@ -142,3 +142,18 @@ class Prefixed(nn.Module):
 
 def prefixed():
     return Prefixed().eval(), (torch.randn(2, 3),)
+
+
+class Attention(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.project = nn.Linear(8, 8)
+
+    def forward(self, x):
+        heads = self.project(x).view(2, 3, 2, 4).transpose(1, 2)
+        mixed = nn.functional.scaled_dot_product_attention(heads, heads, heads, is_causal=True)
+        return self.project(mixed.transpose(1, 2).contiguous().view(6, 8))
+
+
+def view_after_attention():
+    return Attention().eval(), (torch.randn(2, 3, 8),)

@@ -70,6 +70,7 @@ def test_what_a_rewrite_produces_is_repaired_in_its_turn(search):
         ("experts_by_mask", "export", "linalg", "dense-routing"),
         ("packed", "onnx", "onnxruntime", "padded-sequences"),
         ("weight_norm", "script", "libtorch", "plain-weights"),
+        ("view_after_attention", "export", "executorch", "explicit-attention"),
     ],
 )
 def test_the_one_recipe_is_found(search, model, exporter, backend, recipe):

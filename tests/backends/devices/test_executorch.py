@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 from torch_conformance.core.vocabulary import Failure, Stage, Status
 
@@ -64,6 +65,13 @@ def test_a_missing_kernel_is_named(run_cell):
     assert [(one.op, one.kind, one.source) for one in result.blockers] == [
         ("aten.sort", "no kernel", "model.py:5")
     ]
+
+
+def test_a_pass_that_fails_gives_its_cause(run_cell):
+    model = f"{Path(__file__).parents[2]}/repair/stoppers.py:view_after_attention"
+    result = run_cell(model, "export", "executorch", diagnose=False)
+    assert result.stage is Stage.CONVERT
+    assert "Cannot view a tensor with shape" in result.message
 
 
 def test_a_buffer_starts_from_its_value_only_with_the_recipe(run_cell):
