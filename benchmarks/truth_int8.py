@@ -25,13 +25,9 @@ from torch_conformance.execution.outcome import Stages
 from torch_conformance.execution.prepare import prepare
 from torch_conformance.execution.quantization.model import QuantizedModel
 from torch_conformance.execution.route import run_and_compare
-from torch_conformance.tensors.comparison.outputs import tensors_by_path
-from torch_conformance.tensors.quantization.noise import noise_ratio
 
 MODELS = ["perceptron", "classifier", "convnet", "residual", "inverted_residual", "unet"]
 MODELS += ["encoder", "vit", "audio", "recommender"]
-#: A fault that passes is "small" if it moves the outputs less than quantization itself does.
-COLUMNS = ("caught", "small", "survived")
 
 
 class Graph:
@@ -110,7 +106,7 @@ FAULTS = [
 
 
 def inject(name, seed, job):
-    """Each fault's name, and its column."""
+    """Each fault's name, and the cell's outcome with it."""
     cell = cell_of(name, "float32", "static", "onnx-legacy/onnxruntime")
     cell = replace(cell, axes=Axes(quantization="int8"))
     prepared, backend = prepare(cell, job, Stages()), cell.new_backend()
@@ -120,37 +116,30 @@ def inject(name, seed, job):
 
     def verdict(file):
         runner = backend.load(file, job)
-        ended = run_and_compare(
+        return run_and_compare(
             cell, backend, runner, model.artifact, model.reference, job, quantized=model
         )
-        given = [call for call in reference.calls if call.given]
-        return ended, list(map(tensors_by_path, model.nested(model.run(runner, given))))
 
-    honest, right = verdict(model.artifact.value)
+    honest = verdict(model.artifact.value)
     assert honest.status is Status.PASS, (name, honest.message)
-    floats = [tensors_by_path(call.expected) for call in reference.calls if call.given]
     choose = random.Random(f"{seed} {name}").choice
     for fault in FAULTS:
         fault(graph := Graph(model.artifact.value, choose))
         onnx.save(graph.model, job.folder / "faulty.onnx")
-        outcome, wrong = verdict(job.folder / "faulty.onnx")
-        small = noise_ratio(wrong, right) < noise_ratio(right, floats)
-        passed = "small" if small else "survived"
-        yield fault.__name__, "caught" if outcome.status is Status.FAIL else passed
+        yield fault.__name__, verdict(job.folder / "faulty.onnx")
 
 
 def main(models, seed):
-    counts = collections.defaultdict(collections.Counter)
+    caught = collections.Counter()
     for name in models:
         with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stderr(io.StringIO()):
-            for fault, column in inject(name, seed, Job(Path(folder))):
-                counts[fault][column] += 1
-                counts["all"][column] += 1
-                if column == "survived":
-                    print(f"survived: {name}: {fault}")
-    print(f"{'':32}{''.join(f'{column:>10}' for column in COLUMNS)}")
-    for row in [*(fault.__name__ for fault in FAULTS), "all"]:
-        print(f"{row:32}{''.join(f'{counts[row][column]:10}' for column in COLUMNS)}")
+            for fault, outcome in inject(name, seed, Job(Path(folder))):
+                caught[fault] += outcome.status is Status.FAIL
+                if outcome.status is not Status.FAIL:
+                    print(f"survived: {name}: {fault} ({outcome.comparison.max_steps:g} steps)")
+    for fault, count in caught.items():
+        print(f"{fault:32}{count:3} of {len(models)} caught")
+    print(f"{'all':32}{caught.total():3} of {len(models) * len(FAULTS)} caught")
 
 
 if __name__ == "__main__":

@@ -16,10 +16,15 @@ def outcome_text(result: Result) -> str:
     return f"{outcome_of(result)}{' (emulated)' if result.emulated else ''}"
 
 
+def layer_text(path: str) -> str:
+    """A bare number, which is the path of a layer of a Sequential, would not read as a place."""
+    return f"layer {path}" if path[:1].isdigit() else path
+
+
 def blocker_text(blocker: Blocker) -> str:
     parts = [
         blocker.op + (f" x{blocker.count}" if blocker.count > 1 else ""),
-        f"in {blocker.module}" if blocker.module else "",
+        f"in {layer_text(blocker.module)}" if blocker.module else "",
         f"at {blocker.source}" if blocker.source else "",
         f"({blocker.kind})" if blocker.kind else "",
         "" if blocker.confirmed else "(inferred, not confirmed)",

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from torch_conformance.contracts.recipe import Point, Recipe
 from torch_conformance.core.record import Blocker, Result
 from torch_conformance.core.vocabulary import Stage
+from torch_conformance.core.wording import layer_text
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Unrepaired:
 
     def explanation(self) -> str:
         blocker = self.blocker
-        place = f" in {blocker.module}" if blocker.module else ""
+        place = f" in {layer_text(blocker.module)}" if blocker.module else ""
         place += f" at {blocker.source}" if blocker.source else ""
         tried = f"Tried: {', '.join(self.tried)}." if self.tried else "No rewrite applies to it."
         return f"{blocker.op}({', '.join(blocker.arguments)}){place}: {blocker.detail}. {tried}"

@@ -68,6 +68,14 @@ def test_it_calibrates_on_some_samples_and_measures_on_the_others(int8):
     assert result.quantized.top1_agreement >= 0.9
 
 
+def test_a_softmax_gets_a_scale_that_its_kernel_computes_rightly(int8):
+    result = int8(
+        CLASSIFIER.replace("CHANGE", "model[4] = nn.Linear(32, 3); model.append(nn.Softmax(1))")
+    )
+    assert result.status is Status.PASS, result.message
+    assert "a step is 0.00391" in result.comparison.rule
+
+
 def test_a_right_backend_fails_a_floor_and_the_lossy_layer_is_named(int8):
     model = CLASSIFIER.replace("CHANGE", OUTLIER)
     result = int8(model, exporter="onnx", tolerance={"min_sqnr_db": 25})
@@ -75,7 +83,7 @@ def test_a_right_backend_fails_a_floor_and_the_lossy_layer_is_named(int8):
     assert result.comparison.matches
     assert result.comparison.sqnr_db < 25
     assert result.quantized.lossiest[0].module == "2"
-    assert result.message.endswith("most is lost in 2")
+    assert result.message.endswith("most is lost in layer 2")
 
 
 def test_a_wrong_scale_fails_and_its_layer_is_named(int8, suite):

@@ -7,6 +7,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
 import onnx
 import onnxruntime
 import torch
@@ -34,20 +35,30 @@ def quantize(artifact: Artifact, samples: Sequence[Sequence[torch.Tensor]], job:
     model, file = onnx.load(artifact.value), job.folder / "model.int8.onnx"
     names = [port.name for port in model.graph.input]
     feeds = (feed(names, sample) for sample in samples)
+    is_transformer = _has_attention(model)
     quantization.quantize_static(
         model,
         file,
         SimpleNamespace(get_next=lambda: next(feeds, None)),
         quant_format=quantization.QuantFormat.QDQ,
-        op_types_to_quantize=_OF_TRANSFORMERS if _has_attention(model) else None,
+        op_types_to_quantize=_OF_TRANSFORMERS if is_transformer else None,
         per_channel=True,
         # With full 8-bit weights, sums overflow on the x86 processors that lack VNNI.
         activation_type=quantization.QuantType.QUInt8,
         reduce_range=True,
-        # A ReLU stays in the file, so that its rounding can be switched off without losing it.
-        extra_options={"QDQKeepRemovableActivations": True},
+        extra_options={
+            # A ReLU stays in the file, so that its rounding can be switched off without losing it.
+            "QDQKeepRemovableActivations": True,
+            "TensorQuantOverrides": {} if is_transformer else _softmax_scales(model),
+        },
     )
     return replace(artifact, value=file)
+
+
+def _softmax_scales(model: Any) -> dict[str, list[dict[str, Any]]]:
+    """QLinearSoftmax multiplies by floor(1 / scale), which is 254 for the default of 1/255."""
+    exact = {"scale": np.array(1 / 256, np.float32), "zero_point": np.array(0, np.uint8)}
+    return {node.output[0]: [exact] for node in model.graph.node if node.op_type == "Softmax"}
 
 
 def _has_attention(model: Any) -> bool:

@@ -9,6 +9,7 @@ from torch_conformance.contracts.job import Job
 from torch_conformance.core.errors import CannotExecute
 from torch_conformance.core.record import Comparison, QuantizationReport
 from torch_conformance.core.vocabulary import Failure
+from torch_conformance.core.wording import layer_text
 from torch_conformance.execution.calling import Answer
 from torch_conformance.execution.quantization.losses import lossiest
 from torch_conformance.execution.quantization.model import (
@@ -108,7 +109,8 @@ def measure_against_floats(
 
 
 def _worst(report: QuantizationReport) -> str:
-    return "".join(f"; most is lost in {one.module or 'forward'}" for one in report.lossiest[:1])
+    layers = (layer_text(one.module or "forward") for one in report.lossiest[:1])
+    return "".join(f"; most is lost in {layer}" for layer in layers)
 
 
 def below_floor(
