@@ -114,7 +114,7 @@ def run_and_compare(
             finding = _compare_calls(answered, reference, rule)
         finding = merged(finding, of_samples) if of_samples else finding
         if not finding.problem:
-            finding.comparison.caveats = [*run.optional_caveats(rule), *_caveats(reference, rule)]
+            finding.comparison.caveats += [*run.optional_caveats(rule), *_caveats(reference, rule)]
     except Exception as error:
         return run.placed(stages.outcome_of(error))
     return _outcome(finding, reference, backend, job)

@@ -74,3 +74,9 @@ def test_sqnr_is_that_of_the_worst_output():
 def test_the_search_finds_the_noisiest_first(noises):
     found = noisiest(len(noises), lambda chosen: sum(noises[at] for at in chosen), runs=100)
     assert [noise for _, noise in found] == sorted(noises, reverse=True)
+
+
+def test_a_pass_within_wide_limits_says_so():
+    assert judge(REFERENCE).comparison.caveats == []
+    (caveat,) = judge(REFERENCE, moved=10 * EVERY_50TH).comparison.caveats
+    assert caveat.startswith("A fault of up to 21 steps")

@@ -14,6 +14,9 @@ from torch_conformance.tensors.comparison.tensors import dtype_name
 from torch_conformance.tensors.quantization import steps
 from torch_conformance.tensors.quantization.steps import Steps
 
+#: A pass within a limit wider than this says so.
+WIDE_STEPS = 16
+
 
 @dataclass(frozen=True)
 class Expected:
@@ -70,11 +73,19 @@ def compare_in_steps(
         return replace(fault, comparison=comparison)
     findings = [_one_output(actuals, expected, path, own_limit) for path in expected.outputs[0]]
     findings.sort(key=lambda one: (not one.problem, -(one.comparison.max_steps or 0)))
+    if findings[0].problem:
+        return findings[0]
     paths = [path for path, tensor in expected.outputs[0].items() if tensor.numel()]
-    telling = (expected.tells_apart(path, expected.limits(path, own_limit)) for path in paths)
-    if not findings[0].problem and not any(telling):
+    limits = {path: expected.limits(path, own_limit) for path in paths}
+    if not any(expected.tells_apart(path, limits[path]) for path in paths):
         raise CannotExecute(
             "not compared: the quantized model's outputs vary no more than its own rounding does"
+        )
+    widest = max(paths, key=lambda path: limits[path].largest)
+    if own_limit is None and limits[widest].largest > WIDE_STEPS:
+        findings[0].comparison.caveats.append(
+            f"A fault of up to {limits[widest].largest:.0f} steps of 255 in {path_name(widest)} "
+            "could pass, as right kernels that round ties differently may be that far apart."
         )
     return findings[0]
 
