@@ -1,6 +1,6 @@
 """Each backend's op coverage and wrong results, as Markdown.
 
-python ops/summary.py RUN_BY_OP [RUN_BY_SAMPLE]
+python ops/summary.py RUN...
 """
 
 import sys
@@ -41,18 +41,20 @@ def state_of(whole, parts, count):
 
 def summary(results):
     counts = sample_counts()
-    wholes, parts = {}, defaultdict(list)
+    wholes, parts, through = {}, defaultdict(list), defaultdict(set)
     for result in filter(says_something, results):
         _, op, *number = result.model.split(".")
+        if not number and result.status is Status.PASS:
+            through[result.backend].add(op)
         if number:
             parts[result.backend, op].append(result)
-        else:
+        elif not result.recipes:
             wholes[result.backend, op] = result
     lines = [
         f"{len(counts)} of {len(counts) + len(EXCLUDED)} Core ATen ops, {counts.total()} samples.",
         "",
-        f"| backend | {' | '.join(STATES)} |",
-        "|---" * (len(STATES) + 1) + "|",
+        f"| backend | {' | '.join(STATES)} | pass, with repair too |",
+        "|---" * (len(STATES) + 2) + "|",
     ]
     wrong = []
     for backend in sorted({result.backend for result in results}):
@@ -61,7 +63,8 @@ def summary(results):
             whole, own = wholes.get((backend, op)), parts[backend, op]
             states[state_of(whole, own, count)] += 1
             wrong += [*filter(is_wrong, own)] or [*filter(is_wrong, filter(None, [whole]))]
-        lines.append(f"| {backend} | {' | '.join(str(states[state]) for state in STATES)} |")
+        figures = [*(states[state] for state in STATES), len(through[backend])]
+        lines.append(f"| {backend} | {' | '.join(map(str, figures))} |")
     return "\n".join([*lines, "", *(f"- `{one.cell}`: `{one.message}`" for one in wrong)])
 
 

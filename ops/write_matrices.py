@@ -1,4 +1,4 @@
-"""Write matrix.yaml from samples.jsonl, and by_sample/matrix.yaml from the manifests.
+"""Write the suite's matrix files, from samples.jsonl and the manifests.
 
 python ops/write_matrices.py
 """
@@ -54,15 +54,29 @@ def on_runtimes():
     return RUNTIMES_HEAD + "".join(f"  aten.{op}: ../cases.py:aten_{op}\n" for op in ops)
 
 
-def by_sample():
-    """An op's cell stops at its first fault, so each sample of a failing op gets its own."""
+def failing_backends():
+    """For each op that a manifest lists, the backends whose manifest does."""
     matrix = load_matrix(OPS / "matrix.yaml")
     manifests = load_manifests(matrix)
     listed = [cell for cell in matrix.cells if list(manifests[cell.backend].selecting(cell.key))]
-    lines = []
-    for op, count in sample_counts().items():
-        backends = ", ".join(cell.backend for cell in listed if cell.model == f"aten.{op}")
-        if backends and count > 1:
+    for op in sample_counts():
+        if backends := ", ".join(cell.backend for cell in listed if cell.model == f"aten.{op}"):
+            yield op, backends
+
+
+def with_repair():
+    lines = [
+        f"  aten.{op}: {{source: cases.py:aten_{op}, backends: [{backends}]}}\n"
+        for op, backends in failing_backends()
+    ]
+    return HEAD.replace("models:", "repair: true\nmodels:") + "".join(lines)
+
+
+def by_sample():
+    """An op's cell stops at its first fault, so each sample of a failing op gets its own."""
+    lines, counts = [], sample_counts()
+    for op, backends in failing_backends():
+        if (count := counts[op]) > 1:
             lines += [
                 f"  aten.{op}.{n}: {{source: ../cases.py:aten_{op}__{n}, backends: [{backends}]}}\n"
                 for n in range(1, count + 1)
@@ -72,6 +86,7 @@ def by_sample():
 
 if __name__ == "__main__":
     (OPS / "matrix.yaml").write_text(by_op(), encoding="utf-8")
+    (OPS / "repair.yaml").write_text(with_repair(), encoding="utf-8")
     (OPS / "by_sample").mkdir(exist_ok=True)
     (OPS / "by_sample" / "matrix.yaml").write_text(by_sample(), encoding="utf-8")
     (OPS / "runtimes" / "matrix.yaml").write_text(on_runtimes(), encoding="utf-8")

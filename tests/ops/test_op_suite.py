@@ -16,6 +16,8 @@ def test_the_matrices_follow_the_samples_and_the_manifests(ops, repository):
     written = ops("write_matrices")
     assert (repository / "ops/matrix.yaml").read_text() == written.by_op()
     assert (repository / "ops/by_sample/matrix.yaml").read_text() == written.by_sample()
+    assert (repository / "ops/repair.yaml").read_text() == written.with_repair()
+    assert (repository / "ops/runtimes/matrix.yaml").read_text() == written.on_runtimes()
 
 
 def test_every_core_op_has_samples_or_a_reason(ops):
@@ -61,6 +63,8 @@ def test_a_wrong_result_behind_a_sample_that_does_not_lower_is_counted(ops):
     assert summary.state_of(whole, [unlowered, right], 2) == summary.PARTLY
     assert summary.state_of(whole, [unlowered], 2) == summary.UNSPLIT
     assert "- `aten.abs.2`" in summary.summary([whole, unlowered, wrong])
+    repaired = result("aten.abs", "pass", "compare").model_copy(update={"recipes": ["any"]})
+    assert "| 0 | 0 | 0 | 0 | 1 | 143 | 1 |" in summary.summary([whole, repaired])
 
 
 def test_a_sample_is_a_cell_like_any_other(run_cell, repository):
