@@ -33,8 +33,11 @@ def encodec():
     sizes = {"hidden_size": 8, "num_filters": 4, "upsampling_ratios": [2, 2], "num_lstm_layers": 1}
     codes = {"codebook_size": 16, "target_bandwidths": [0.2], "sampling_rate": 100}
     built = _model("encodec", signals(1, 1, 16), **sizes, **codes)
-    for number, layer in enumerate(built.module.model.quantizer.layers):
-        layer.codebook.embed.copy_(signals(16, 8)(number).args[0])
+    # A codebook starts as zeros. Its entries must lie where the encoder's outputs do.
+    model = built.module.model
+    for number, layer in enumerate(model.quantizer.layers):
+        codes = model.encoder(signals(1, 1, 64)(10 + number).args[0])[0].T.detach()
+        layer.codebook.embed.copy_(codes - codes.mean(0) if number else codes)
     return built
 
 

@@ -157,3 +157,27 @@ class Attention(nn.Module):
 
 def view_after_attention():
     return Attention().eval(), (torch.randn(2, 3, 8),)
+
+
+class Casting(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.router = nn.Linear(4, 2)
+
+    def forward(self, x):
+        self.router = self.router.to(torch.float32)
+        return self.router(x)
+
+
+def idle_cast():
+    return Casting().eval(), (torch.randn(3, 4),)
+
+
+def masked_encoder():
+    encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(4, 1, 8), 1)
+    mask = nn.Transformer.generate_square_subsequent_mask(3)
+    return encoder.eval(), (torch.randn(3, 2, 4), mask)
+
+
+def padded_bags():
+    return nn.EmbeddingBag(9, 4, padding_idx=3).eval(), (torch.arange(8).view(2, 4),)

@@ -70,6 +70,9 @@ def test_what_a_rewrite_produces_is_repaired_in_its_turn(search):
         ("experts_by_mask", "export", "linalg", "dense-routing"),
         ("packed", "onnx", "onnxruntime", "padded-sequences"),
         ("weight_norm", "script", "libtorch", "plain-weights"),
+        ("idle_cast", "export", "linalg", "skip-idle-casts"),
+        ("masked_encoder", "export", "linalg", "masks-as-given"),
+        ("padded_bags", "export", "linalg", "dense-bags"),
         ("view_after_attention", "export", "executorch", "explicit-attention"),
     ],
 )

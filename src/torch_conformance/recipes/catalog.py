@@ -77,6 +77,13 @@ RECIPES = (
         "Calls the forward of each torch.autograd.Function directly, so a tracer sees its ops.",
         removes=("*Python function call*", "*PythonOp*", "*Python operator*"),
     ),
+    Recipe(
+        "skip-idle-casts",
+        Point.MODULE,
+        f"{__package__}.python_code.hooks:skip_idle_casts",
+        "Leaves out each layer.to(...) in a forward that changes nothing, as no export can do one.",
+        removes=("*_apply(): Couldn't swap*",),
+    ),
     *rcnn.RECIPES,
     Recipe(
         "dense-routing",
@@ -86,6 +93,13 @@ RECIPES = (
         removes=("*data-dependent*", "baked in by tracing", "aten.nonzero*"),
         assumption="each row is computed by itself, and an expert with no rows changes nothing",
         cost="every expert runs on every token, once for each choice that a token has",
+    ),
+    Recipe(
+        "masks-as-given",
+        Point.MODULE,
+        f"{__package__}.python_code.hooks:masks_as_given",
+        "Makes torch.nn's transformers apply a mask without first asking whether it is causal.",
+        removes=("*data-dependent*",),
     ),
     *REWRITES,
 )

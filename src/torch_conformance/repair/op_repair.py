@@ -88,7 +88,11 @@ class OpRepair:
             recipes, attempt.failure = self._probe(part, recipes)
             if not fails(attempt.failure):
                 return recipes
-        program = part.export(self.cell, self.job)
+        try:
+            program = part.export(self.cell, self.job)
+        except Exception as error:
+            print(f"The part does not export by itself: {error}")
+            return None
         further: Recipes | None = None
         for _, tier in itertools.groupby(self._candidates(attempt, recipes), _is_costly):
             # Each alone first, as the fewer recipes the better.

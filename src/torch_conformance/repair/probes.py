@@ -147,7 +147,8 @@ class _WithFlatEnds(torch.nn.Module):
             for x, axes in zip(part.calls[0], part.dynamic, strict=True)
         ]
         self._calls: Callable[[], Sequence[Sequence[Tensor]]] = lambda: part.calls
-        self.eval()
+        # A rewrite may have put in an op that has no derivative, which an export would ask for.
+        self.eval().requires_grad_(False)
 
     @property
     def calls(self) -> list[list[Tensor]]:

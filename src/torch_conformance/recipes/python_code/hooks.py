@@ -31,6 +31,33 @@ def plain_weights(module: nn.Module) -> None:
             parametrize.remove_parametrizations(part, name)
 
 
+def skip_idle_casts(module: nn.Module) -> None:
+    """Leave out each `layer.to(...)` in a forward that changes no tensor's type or device."""
+    apply = nn.Module._apply
+
+    def unless_idle(part: nn.Module, convert: Any, recurse: bool = True) -> Any:
+        pairs = ((one, convert(one)) for one in (*part.parameters(), *part.buffers()))
+        is_idle = all((old.dtype, old.device) == (new.dtype, new.device) for old, new in pairs)
+        return part if is_idle else apply(part, convert, recurse)  # type: ignore[no-untyped-call]
+
+    around_forward(module, lambda: mock.patch.object(nn.Module, "_apply", unless_idle))
+
+
+def masks_as_given(module: nn.Module) -> None:
+    """Keep torch.nn's transformers from reading a mask to see whether it is the causal one."""
+
+    def only_if_said(mask: Any, is_causal: bool | None = None, size: Any = None) -> bool:
+        return is_causal is True
+
+    layers = nn.modules.transformer
+    stacks = (layers.TransformerEncoder, layers.TransformerDecoder)
+    if not any(isinstance(part, stacks) for part in module.modules()):
+        raise ValueError("the model has no nn.TransformerEncoder or nn.TransformerDecoder")
+    around_forward(
+        module, lambda: mock.patch.object(layers, "_detect_is_causal_mask", only_if_said)
+    )
+
+
 def _forward_alone(function: Any, *args: Any, **kwargs: Any) -> Any:
     context: Any = FunctionCtx()
     context.needs_input_grad = (False,) * len(args)
