@@ -30,6 +30,15 @@ def build():
     rows = torch.export.Dim("rows", min=1, max=12)
     return Case(nn.Linear(4, 2), [Inputs(torch.randn(3, 4))], dynamic={"input": {0: rows}})
 """
+MANY_SIZES = """
+from torch_conformance import Case, Inputs
+
+def build():
+    sizes = [*((2, length) for length in range(4, 12)), (5, 3)]
+    first, *resized = (Inputs(torch.randn(*size, 4)) for size in [(2, 3), *sizes])
+    dynamic = {"input": {0: "batch", 1: "length"}}
+    return Case(nn.Linear(4, 2), [first], dynamic=dynamic, resized=resized)
+"""
 WRITES = """
 class Net(nn.Module):
     def forward(self, x, cache):
@@ -122,6 +131,11 @@ def test_an_op_library_that_the_file_needs_is_named_for_the_search(ship):
     """
     result = ship(source, "trace", "libtorch")
     assert [blocker.op for blocker in result.blockers] == ["torchvision.roi_align"]
+
+
+def test_an_output_size_that_varies_in_no_test_vector_is_not_called_fixed(ship, shipped):
+    assert ship(MANY_SIZES, "onnx-legacy", "onnxruntime", shapes="dynamic").status == "pass"
+    assert evidence_in(shipped)["signature"]["outputs"][0]["shape"] == [None, None, 2]
 
 
 def test_a_written_input_is_handed_back_by_name(ship, shipped):

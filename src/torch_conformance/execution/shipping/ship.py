@@ -9,6 +9,7 @@ from typing import Any
 
 from torch_conformance.contracts.backend import Backend, Runner
 from torch_conformance.contracts.exporter import Artifact
+from torch_conformance.contracts.flattening import tensors_in
 from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.shipping import Saved, updated
 from torch_conformance.contracts.tolerance import DEFAULTS, limits_for
@@ -124,9 +125,14 @@ class Shipment:
             returned.append(actual or eager)
 
         dynamic = self._subject.dynamic or [{}] * len(names.inputs)
+        expected = [
+            dict(zip(names.outputs, tensors_in(call.expected), strict=False))
+            for call in self._reference.calls
+        ]
+        outputs = runner.outputs if runner else order.outputs
         signature = Signature(
             inputs=[_input(names.inputs[at], given[0], dynamic[at]) for at in taken],
-            outputs=[_output(x, returned) for x in (runner.outputs if runner else order.outputs)],
+            outputs=[_output(name, returned, expected) for name in outputs],
             ranges=dict(self._subject.ranges),
             feedback={
                 names.inputs[at]: names.outputs[source]
@@ -190,9 +196,13 @@ def _input(name: str, example: Arrays, dynamic: Mapping[int, str]) -> Tensor:
     return Tensor(name=name, dtype=example[name].dtype.name, shape=shape)
 
 
-def _output(name: str, returned: Sequence[Arrays]) -> Tensor:
+def _output(name: str, returned: Sequence[Arrays], expected: Sequence[Arrays]) -> Tensor:
+    """A size is None if it differs between calls: the vectors', or any of eager's."""
     if name not in returned[0]:
         return Tensor(name=name)
-    sizes = zip(*(one[name].shape for one in returned), strict=False)
+    # A recipe may have given the output another form than eager's.
+    alike = name in expected[0] and expected[0][name].shape == returned[0][name].shape
+    calls = [*returned, *expected] if alike else returned
+    sizes = zip(*(one[name].shape for one in calls if name in one), strict=False)
     shape = [one[0] if len(set(one)) == 1 else None for one in sizes]
     return Tensor(name=name, dtype=returned[0][name].dtype.name, shape=shape)
