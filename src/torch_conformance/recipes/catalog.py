@@ -82,7 +82,7 @@ RECIPES = (
         Point.MODULE,
         f"{__package__}.python_code.hooks:skip_idle_casts",
         "Leaves out each layer.to(...) in a forward that changes nothing, as no export can do one.",
-        removes=("*_apply(): Couldn't swap*",),
+        removes=("*_apply(): Couldn't swap*", "*Cannot swap t1*"),
     ),
     *rcnn.RECIPES,
     Recipe(
