@@ -219,6 +219,7 @@ EXAMPLES = {
     "plain-operands.aten.add": [(lambda x, y: torch.add(x, y, alpha=2), ints(3), mild(3))],
     "plain-operands.aten.ge": [(lambda x: x >= 0.5, small(8))],
     "plain-operands.aten.bitwise_xor": [(lambda x: aten.bitwise_xor.Scalar(x, 5), ints(8))],
+    "plain-operands.aten.div": [(lambda x: torch.div(x, x.exp(), rounding_mode=None), mild(8))],
     "plain-operands.aten.erf": [(torch.erf, small(8))],
     "full-operands.aten.mul": [(lambda x: x * 1e-9, edge(2, 3))],
     "decompose.aten.einsum": [(lambda x: torch.einsum("ij,kj->ik", x, x), mild(2, 3))],

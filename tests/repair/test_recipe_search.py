@@ -44,10 +44,18 @@ def test_every_wrong_op_is_repaired_and_the_names_replay_with_no_search(search, 
     assert run_cell(model, "export", "stablehlo", found.recipes).status == "pass"
 
 
-def test_the_program_behind_onnx_is_rewritten(search):
-    found = search(small("return x.clamp(0, 1).clamp(2, 3) + x"), "onnx", "onnxruntime")
+@pytest.mark.parametrize(
+    ("wrong", "recipe"),
+    [
+        ("x.clamp(0, 1).clamp(2, 3) + x", "clamp-by-comparison"),
+        ("nn.AvgPool2d(2, divisor_override=3)(x[None])", "average-pool-by-slices"),
+        ("(x * 1e-9 + 1e-9) * 1e9", "full-operands.aten.add"),
+    ],
+)
+def test_the_program_behind_onnx_is_rewritten(search, wrong, recipe):
+    found = search(small(f"return {wrong}"), "onnx", "onnxruntime")
 
-    assert found.record().recipes == ["clamp-by-comparison"]
+    assert found.record().recipes == [recipe]
 
 
 def test_what_a_rewrite_produces_is_repaired_in_its_turn(search):

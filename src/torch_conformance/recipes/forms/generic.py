@@ -113,6 +113,9 @@ def in_int32(op: Op, *args: Any) -> Any:
 
 
 def plain_operands(op: Op, *args: Any) -> Any:
+    # `rounding_mode=None` selects an overload that backends implement only for the other modes.
+    if name_of(op) == "div" and args[2:] == (None,):
+        return torch.div(*args[:2])
     return _with_tensor_operands(op, args, broadcast=False)
 
 

@@ -14,6 +14,7 @@ from torch_conformance.recipes.forms.tools import (
     call,
     extreme,
     from_rows,
+    is_integer,
     joined,
     name_of,
     named,
@@ -143,7 +144,7 @@ def _combined(x: Tensor, hits: Tensor, source: Tensor, how: str, with_self: bool
     count = hits.float().sum(-1)
     if how == "mean":
         divisor = (count + float(with_self)).clamp(min=1.0).to(x.dtype)
-        total = torch.div(total, divisor, rounding_mode=None if x.is_floating_point() else "floor")
+        total = total.div(divisor, rounding_mode="floor") if is_integer(x) else total / divisor
     return torch.where(count > 0.5, total, x)
 
 
