@@ -91,6 +91,12 @@ def test_tosa_runs_its_delegate_between_ops_on_the_host(run_cell):
     assert "aten.topk" in {one.op for one in result.delegation.left}
 
 
+def test_a_delegate_that_lost_an_input_says_so(run_cell):
+    model = one_op("torch.ops.aten.copy(x.topk(4)[0], x + 1) * 2")
+    result = run_cell(model, "export", "executorch-tosa")
+    assert "passes 2 input(s) to a delegate whose TOSA takes 1" in result.message
+
+
 def test_integer_tosa_holds_no_float(run_cell, suite):
     result = run_cell(CNN, "export", "executorch-tosa", quantization="int8")
     assert result.status is Status.PASS, result.message

@@ -98,7 +98,12 @@ class Model:
 
     def _call_delegate(self, tosa: bytes, indices: Sequence[int]) -> None:
         """`indices` are those of its inputs and then of its outputs."""
-        count = _input_count(tosa)
+        count, results = _counts(tosa)
+        if len(indices) != count + results:
+            raise RuntimeError(
+                f"the .pte file passes {len(indices) - results} input(s) to a delegate whose TOSA "
+                f"takes {count}: the Arm backend drops an input that it does not read"
+            )
         inputs = [_to_memory(self._values[at], self._declared[at]) for at in indices[:count]]
         outputs, status = tosa_reference_model.run(tosa, inputs)
         if status != tosa_reference_model.GraphStatus.TOSA_VALID:
@@ -107,12 +112,12 @@ class Model:
             self._values[index] = _from_memory(output.tobytes(), self._declared[index])
 
 
-def _input_count(tosa: bytes) -> int:
-    """`regions[0].blocks[0].inputs`. The numbers are those fields' slots in tosa.fbs."""
+def _counts(tosa: bytes) -> tuple[int, int]:
+    """Of `regions[0].blocks[0]`'s inputs and outputs. The numbers are their slots in tosa.fbs."""
     table = Table(tosa, int.from_bytes(tosa[:4], "little"))
     for slot in (6, 6):
         table = Table(tosa, table.Indirect(table.Vector(table.Offset(slot))))
-    return int(table.VectorLen(table.Offset(10)))
+    return table.VectorLen(table.Offset(10)), table.VectorLen(table.Offset(12))
 
 
 def _to_memory(tensor: torch.Tensor, declared: Any) -> Any:

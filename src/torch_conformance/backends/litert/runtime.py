@@ -32,7 +32,8 @@ class Model:
 
     def __call__(self, arrays: Sequence[Any]) -> list[Any]:
         outputs = self._run(**dict(zip(self._names, arrays, strict=True)))
-        return [outputs[name] for name in sorted(outputs, key=_position)]
+        # An output with no dimensions comes back as a number.
+        return [np.asarray(outputs[name]) for name in sorted(outputs, key=_position)]
 
 
 def _position(name: str) -> list[int]:
