@@ -247,6 +247,18 @@ def test_outputs_from_the_cpu_fail_a_cuda_cell():
         require_device([X], "cuda")
 
 
+class UpdatesStatistics(torch.nn.Module):
+    def forward(self, x, mean, variance):
+        return torch.nn.functional.batch_norm(x, mean, variance, training=True, momentum=1.0)
+
+
+def test_a_write_that_keeps_the_tensors_version_comes_back_too(load):
+    tensors = [torch.tensor([[1.0], [3.0]]), torch.zeros(1), torch.ones(1)]
+    run = load(UpdatesStatistics(), Inputs(*(one.clone() for one in tensors)), Trace)
+    run(tensors)
+    assert [one.item() for one in tensors[1:]] == [2.0, 2.0]
+
+
 class WritesToItsInput(torch.nn.Module):
     def forward(self, x, caches: list[torch.Tensor]):
         caches[1].add_(x)

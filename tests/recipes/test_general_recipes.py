@@ -12,6 +12,7 @@ from torch_conformance.backends.mlir.reference_model import validate
 from torch_conformance.backends.mlir.tosa import TosaOptions
 from torch_conformance.recipes.buffers import persistent_buffers
 from torch_conformance.recipes.outputs import drop_none_outputs
+from torch_conformance.recipes.state import ExplicitState
 from torch_conformance.recipes.views import reshape_views
 
 
@@ -84,3 +85,12 @@ def test_the_export_script_in_the_docs_writes_valid_tosa(tmp_path, monkeypatch):
     exec(page.split("```python")[1].split("```")[0], {})
     validate(tmp_path / "model.mlirbc", TosaOptions().validation_flags(), Job(tmp_path))
     assert (tmp_path / "valid.mlirbc").exists()
+
+
+def test_state_written_without_a_new_version_becomes_explicit():
+    model = ExplicitState(torch.nn.BatchNorm1d(1, momentum=1.0))
+    x = torch.tensor([[1.0], [3.0]])
+
+    _, state = model(x, state=model.initial_state(x))
+
+    assert [one.item() for one in state] == [2.0, 2.0, 1]

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from torch_conformance.contracts.flattening import tensors_in, with_tensors
 from torch_conformance.recipes.python_code.known_values import Slot, held_tensors
+from torch_conformance.tensors.comparison.tensors import same
 from torch_conformance.tensors.reference.state import Snapshot
 
 
@@ -25,21 +26,23 @@ class ExplicitState(nn.Module):
         """Call this once, first. It calls the model to see what that writes to."""
         held, inputs = held_tensors(self.model, parameters=False), tensors_in((args, kwargs))
         inputs = [one.clone() for one in inputs]
-        versions = {id(one): one._version for one in (*held.values(), *inputs)}
+        earlier = {id(one): (one._version, one.clone()) for one in (*held.values(), *inputs)}
+
+        def was_written(one: Tensor) -> bool:
+            # Batch norm's statistics, and what is written through `.data`, keep their version.
+            version, values = earlier[id(one)]
+            return one._version != version or not same(one, values)
+
         args, kwargs = with_tensors((args, kwargs), inputs)
         before = Snapshot(self.model)
         with torch.no_grad():
             self.model(*args, **kwargs)
         slots = [
-            slot
-            for slot, one in held.items()
-            if getattr(*slot) is not one or one._version != versions[id(one)]
+            slot for slot, one in held.items() if getattr(*slot) is not one or was_written(one)
         ]
         before.restore()
         self._slots[:] = slots
-        self._written[:] = [
-            at for at, one in enumerate(inputs) if one._version != versions[id(one)]
-        ]
+        self._written[:] = [at for at, one in enumerate(inputs) if was_written(one)]
         return tuple(held[slot].detach().clone() for slot in slots)
 
     def forward(self, *args: Any, state: Sequence[Tensor], **kwargs: Any) -> Any:

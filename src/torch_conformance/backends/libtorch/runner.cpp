@@ -144,8 +144,9 @@ double call(torch::jit::Module& module, const std::string& inputs, const std::st
   std::vector<IValue> arguments = torch::jit::pickle_load(bytes).toTupleRef().elements().vec();
   std::vector<at::Tensor> tensors;
   for (const auto& argument : arguments) collect(argument, tensors);
-  std::vector<int64_t> versions;
-  for (const auto& tensor : tensors) versions.push_back(tensor._version());
+  // Not by a tensor's version, which batch norm leaves as it is when it updates its statistics.
+  std::vector<at::Tensor> before;
+  for (const auto& tensor : tensors) before.push_back(tensor.clone());
 
   // The first parameter is `self`.
   const auto& parameters = module.get_method("forward").function().getSchema().arguments();
@@ -160,7 +161,8 @@ double call(torch::jit::Module& module, const std::string& inputs, const std::st
 
   c10::impl::GenericDict written(c10::IntType::get(), c10::AnyType::get());
   for (size_t i = 0; i < tensors.size(); ++i) {
-    if (tensors[i]._version() != versions[i]) written.insert(static_cast<int64_t>(i), tensors[i]);
+    if (tensors[i].allclose(before[i], 0, 0, /*equal_nan=*/true)) continue;
+    written.insert(static_cast<int64_t>(i), tensors[i]);
   }
   const auto result = torch::jit::pickle_save(c10::ivalue::Tuple::create(plain(returned), written));
   std::ofstream sink(outputs, std::ios::binary);
