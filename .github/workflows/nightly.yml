@@ -60,20 +60,24 @@ jobs:
           name: run-${{ matrix.backend }}
 
   ops:
-    name: ${{ matrix.folder }}
+    name: ${{ matrix.folder }} ${{ matrix.env }}
     runs-on: ubuntu-latest
     timeout-minutes: 240
     strategy:
       fail-fast: false
       matrix:
-        folder: [ops, ops/by_sample, ops/runtimes]
+        folder: [ops/runtimes]
+        env: [onnxruntime, openvino, libtorch, aoti, executorch, executorch-tosa, litert]
+        include:
+          - {folder: ops, env: cpu}
+          - {folder: ops/by_sample, env: cpu}
     steps:
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
       - uses: ./.github/actions/tox
       - run: >-
-          tox -e devices -- --matrix ${{ matrix.folder }}/matrix.yaml
+          tox -e ${{ matrix.env }} -- --matrix ${{ matrix.folder }}/matrix.yaml --tag default
           --out runs/ops-${{ strategy.job-index }}
       - uses: ./.github/actions/upload-run
         if: always()

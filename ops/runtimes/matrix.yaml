@@ -1,11 +1,15 @@
 # Written by ops/write_matrices.py. docs/ops.md describes the suite.
 version: 1
-exporters: [export, onnx]
+exporters: [export, onnx, trace]
 backends:
   onnxruntime:
   openvino:
+  libtorch:
+  aoti:
+  executorch-tosa:
   # Most single ops are not XNNPACK's, and the question here is whether the runtime has them.
   executorch: {options: {kernels: portable}}
+  litert: {options: {kernels: builtin}}
 exclude: {exporter: onnx, backend: openvino}
 devices: [cpu]
 timeout: 120
