@@ -16,13 +16,15 @@ from torch_conformance.tensors.comparison.outputs import (
 from torch_conformance.tensors.comparison.tensors import peak
 
 _RESTS_ON = re.compile(r"^TracerWarning|mutation|as a constant|assigned during export")
+#: torch's recurrent layers assign their own list of weights again, which loses nothing.
+_HARMLESS = re.compile(r"tensor attributes? (\S+_flat_weights\[\d+\],? )+w(as|ere) assigned")
 #: How many warnings are quoted.
 QUOTED = 2
 
 
 def of_warnings(warnings: Sequence[str]) -> list[str]:
     """An exporter's word that it baked a value in or dropped a write, which no call disproved."""
-    found = [text for text in warnings if _RESTS_ON.search(text)]
+    found = [text for text in warnings if _RESTS_ON.search(text) and not _HARMLESS.search(text)]
     if not found:
         return []
     more = f"; and {len(found) - QUOTED} more" if found[QUOTED:] else ""

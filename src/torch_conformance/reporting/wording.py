@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from torch_conformance.core.record import Result
 from torch_conformance.core.vocabulary import Status, Verdict
-from torch_conformance.core.wording import blocker_text, outcome_text
+from torch_conformance.core.wording import blocker_text, outcome_text, verdict_text
 from torch_conformance.reporting.analysis.scores import place_of
 
 
@@ -14,7 +14,7 @@ def failure_text(result: Result) -> str:
     lines += [f"  {blocker_text(blocker)}" for blocker in result.blockers]
     if result.verdict not in (None, Verdict.EXPECTED):
         entry = f" ({result.expectation.entry})" if result.expectation else ""
-        lines.append(f"  {result.verdict}: {result.verdict_detail}{entry}")
+        lines.append(f"  {verdict_text(result)}: {result.verdict_detail}{entry}")
     if result.rerun:
         lines.append(f"  rerun: {result.rerun}")
     return "\n".join(lines)

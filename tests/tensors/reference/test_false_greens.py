@@ -136,6 +136,12 @@ def test_a_pass_shows_the_warning_that_it_rests_on(check):
     assert "TracerWarning at model.py:11" in result.comparison.caveats[0]
 
 
+def test_the_warning_that_every_recurrent_layer_causes_is_no_caveat(check):
+    result = check("return self.rnn(x)[0]", init="self.rnn = nn.GRU(4, 2)", route=ONNX)
+    assert any("_flat_weights" in warning for warning in result.warnings)
+    assert (result.status, result.comparison.caveats) == ("pass", [])
+
+
 def test_an_input_that_no_set_varies_is_named(check):
     sets = "Inputs(torch.randn(3), torch.ones(3)), Inputs(torch.randn(3), torch.ones(3))"
     result = check("return x * gain", parameters="x, gain", sets=sets)
