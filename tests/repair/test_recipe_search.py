@@ -139,3 +139,22 @@ def test_explain_prints_a_matrix_line_and_a_script_that_runs_by_itself(suite):
     suite.write("export.py", ran.out.partition("has just been run:\n\n")[2])
     assert suite.python("export.py").code == 0
     assert (suite.folder / "exported" / "model.tosa").is_file()
+
+
+def test_a_backend_that_takes_no_dynamic_shapes_is_given_up_early(engine, make_cell, suite):
+    model = """
+        from torch_conformance import Case, Inputs
+        def build():
+            layers = [nn.Linear(n, n + 1) for n in range(4, 10)]
+            inputs = [Inputs(torch.randn(2, 3, 4))]
+            return Case(nn.Sequential(*layers), inputs, dynamic={"input": {0: "batch", 1: "time"}})
+        """
+    cell = make_cell(model, "export", "tosa", shapes="dynamic")
+    engine.pool.discard_preparation()
+
+    result = engine.run(cell, suite.folder / "cell")
+    assert result.stage == "convert", result.message
+
+    found = search_recipes(engine.run, cell, result, pool=engine.pool)
+
+    assert (found.found, found.out_of_time, len(found.unrepaired)) == (False, False, 3)

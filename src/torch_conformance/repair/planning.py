@@ -31,6 +31,12 @@ from torch_conformance.suite.matrix.cell import Cell
 
 #: Probes get no more than these of the model's calls.
 MAX_CALLS = 12
+#: A backend that refuses so many ops in every form takes no dynamic shapes, and would refuse most.
+MAX_REFUSED_DYNAMIC_OPS = 3
+
+
+class _NoDynamicShapes(Exception):
+    pass
 
 
 def propose(request: Request, cell: Cell, prepared: Prepared, job: Job) -> Proposal:
@@ -50,6 +56,8 @@ def propose(request: Request, cell: Cell, prepared: Prepared, job: Job) -> Propo
         _Round(request, cell, prepared, artifact, job, proposal).run()
     except OutOfTime:
         proposal.out_of_time = True
+    except _NoDynamicShapes:
+        proposal.steps.clear()
     return proposal
 
 
@@ -140,6 +148,9 @@ class _Round:
             self._proposal.unrepaired.append(
                 Unrepaired(blocker, signature, stage, tuple(attempt.tried))
             )
+            refused = sum(one.stage is not Stage.COMPARE for one in self._proposal.unrepaired)
+            if self._cell.axes.shapes == "dynamic" and refused >= MAX_REFUSED_DYNAMIC_OPS:
+                raise _NoDynamicShapes
             return
         added = [one for one in repaired if one not in self._recipes]
         self._say(f"{names}: passes with {', '.join(one.name for one in added)}")
