@@ -29,7 +29,9 @@ def timed(*arguments):
 with tempfile.TemporaryDirectory() as folder:
     routes = ["--exporter=export", *(f"--backend={backend}" for backend in BACKENDS)]
     source = sys.argv[1] if len(sys.argv) > 1 else SOURCE
-    records, *searching = timed("check", source, *routes, f"--out={folder}/check")
+    records, *searching = timed(
+        "check", source, *routes, "--shapes=static", f"--out={folder}/check"
+    )
     through = [one["cell"] for one in records if one["status"] in ("pass", "converted")]
     if len(through) != len(BACKENDS):
         sys.exit(f"only these got through: {through}")
