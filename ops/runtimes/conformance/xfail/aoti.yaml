@@ -11,4 +11,6 @@ xfail:
     status: fail
     stage: compare
     match: "values differ"
+    max_error: 4.8e-07
+    relative_l2: 0.38
     reason: The result is computed from a value near 1, which cancels for a tiny argument.

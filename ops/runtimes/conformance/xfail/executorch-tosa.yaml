@@ -172,6 +172,8 @@ xfail:
     status: fail
     stage: compare
     match: "values differ"
+    max_error: 4.0
+    relative_l2: 5.7e-08
     reason: InsertDataLayoutCastsPass moves int32 as float32, which rounds those above 2**24.
 
   - model: aten._log_softmax
@@ -184,28 +186,38 @@ xfail:
     status: fail
     stage: compare
     match: "values differ"
+    max_error: 0.0026
+    relative_l2: 0.0018
     reason: The polynomial that stands for the function is off by about 1e-3.
 
   - model: aten.atanh
     status: fail
     stage: compare
     match: "values differ"
+    max_error: 4.8e-07
+    relative_l2: 0.08
     reason: The result is computed from a value near 1, which cancels for a tiny argument.
 
   - model: [aten.native_group_norm, aten.native_layer_norm]
     status: fail
     stage: compare
     match: "values differ"
+    max_error: 330.0
+    relative_l2: 12000.0
     reason: The decomposition returns the normalized tensor in place of the statistics too.
 
   - model: aten.remainder
     status: fail
     stage: compare
     match: "values differ"
+    max_error: 210.0
+    relative_l2: 2.7
     reason: The remainder of integers is the divisor itself for some exact multiples.
 
   - model: aten.upsample_bilinear2d
     status: fail
     stage: compare
     match: "values differ"
+    max_error: 97.0
+    relative_l2: 1.1
     reason: A scale factor that gives no whole size is not applied as PyTorch applies it.

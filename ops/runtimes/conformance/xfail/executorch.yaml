@@ -28,12 +28,16 @@ xfail:
     status: fail
     stage: compare
     match: "values differ"
+    max_error: 4.0
+    relative_l2: 5.2e-08
     reason: Integers go through float32, which rounds those above 2**24.
 
   - model: aten.nonzero
     status: fail
     stage: compare
     match: "values differ"
+    max_error: 8.0
+    relative_l2: 1.6
     reason: >-
       The kernel writes its result by rows, and the runtime hands it back as stored by columns.
 
@@ -41,11 +45,15 @@ xfail:
     status: fail
     stage: compare
     match: "values differ"
+    max_error: 4300000000.0
+    relative_l2: 9700.0
     reason: An integer to a negative power gives the least int32, where PyTorch gives 0.
 
   - model: aten.remainder
     status: fail
     stage: compare
     match: "values differ"
+    max_error: 130000000.0
+    relative_l2: 2.9
     reason: >-
       The remainder of integers takes the dividend's sign, where PyTorch's takes the divisor's.

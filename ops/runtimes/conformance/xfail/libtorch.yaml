@@ -10,4 +10,6 @@ xfail:
     status: fail
     stage: compare
     match: "values differ"
+    max_error: 130.0
+    relative_l2: 25000000.0
     reason: The tracer bakes in the number that it reads.

@@ -98,12 +98,16 @@ xfail:
     status: fail
     stage: compare
     match: "values differ"
+    max_error: 5.9e+28
+    relative_l2: 0.12
     reason: The result is computed from a value near 1, which cancels for a tiny argument.
 
   - model: aten.fmod
     status: fail
     stage: compare
     match: "values differ"
+    max_error: 12.0
+    relative_l2: 3.2
     reason: The remainder of large integers is wrong where the signs differ.
 
   - model: aten.prod
@@ -122,16 +126,22 @@ xfail:
     status: fail
     stage: compare
     match: "values differ"
+    max_error: 180.0
+    relative_l2: 2.0
     reason: The indices are not those of the maxima.
 
   - model: aten.upsample_bilinear2d
     status: fail
     stage: compare
     match: "values differ"
+    max_error: 97.0
+    relative_l2: 1.1
     reason: A scale factor that gives no whole size is not applied as PyTorch applies it.
 
   - model: aten.upsample_nearest2d
     status: fail
     stage: compare
     match: "values differ"
+    max_error: 290.0
+    relative_l2: 2.9
     reason: Where the size shrinks, other pixels are picked than PyTorch's.

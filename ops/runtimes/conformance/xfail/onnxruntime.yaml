@@ -34,6 +34,8 @@ xfail:
     status: fail
     stage: compare
     match: "values differ"
+    max_error: 2800.0
+    relative_l2: 10.0
     reason: Batch norm in training mode does not give PyTorch's result.
 
   - model: aten._native_batch_norm_legit_no_training
@@ -52,34 +54,46 @@ xfail:
     status: fail
     stage: compare
     match: "values differ"
+    max_error: 13.0
+    relative_l2: 1.7
     reason: The exporter's form gives -pi on the negative axis, where PyTorch gives pi.
 
   - model: [aten.avg_pool2d, aten.avg_pool3d]
     status: fail
     stage: compare
     match: "values differ"
+    max_error: 520.0
+    relative_l2: 1.9
     reason: The exporter ignores divisor_override.
 
   - model: aten.div
     status: fail
     stage: compare
     match: "values differ"
+    max_error: 4.0
+    relative_l2: 1e-07
     reason: Integers go through float32, which rounds those above 2**24.
 
   - model: [aten.elu, aten.expm1, aten.log1p]
     status: fail
     stage: compare
     match: "values differ"
+    max_error: 1.2e+27
+    relative_l2: 0.092
     reason: The result is computed from a value near 1, which cancels for a tiny argument.
 
   - model: aten.pow
     status: fail
     stage: compare
     match: "values differ"
+    max_error: 4300000000.0
+    relative_l2: 9700.0
     reason: An integer to a negative power gives the least int32, where PyTorch gives 0.
 
   - model: aten.prod
     status: fail
     stage: compare
     match: "values differ"
+    max_error: 3.4e+19
+    relative_l2: 20.0
     reason: A product that overflows int64 stops at its largest value, where PyTorch's wraps.

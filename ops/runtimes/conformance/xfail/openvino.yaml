@@ -44,6 +44,8 @@ xfail:
     status: fail
     stage: compare
     match: "values differ"
+    max_error: 4300000000.0
+    relative_l2: 9700.0
     reason: Integers go through float32, which rounds those above 2**24.
 
   - model: aten.arange
@@ -56,18 +58,24 @@ xfail:
     status: fail
     stage: compare
     match: "values differ"
+    max_error: 24.0
+    relative_l2: 0.39
     reason: With ceil_mode, a window that reaches past the padding is divided by its full size.
 
   - model: aten.div
     status: fail
     stage: compare
     match: "values differ"
+    max_error: 2.0
+    relative_l2: 2.0
     reason: The rounding mode is ignored where the divisor is a number.
 
   - model: [aten.elu, aten.erf, aten.expm1, aten.log1p]
     status: fail
     stage: compare
     match: "values differ"
+    max_error: 2e+28
+    relative_l2: 0.38
     reason: The result is computed from a value near 1, which cancels for a tiny argument.
 
   - model: aten.prod
