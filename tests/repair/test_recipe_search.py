@@ -25,9 +25,9 @@ def small(line, setup="pass"):
 
 @pytest.fixture
 def search(engine, make_cell, suite):
-    def find(*arguments, known=None, **settings):
+    def find(*arguments, known=None, shapes="static", **settings):
         engine.pool.discard_preparation()
-        cell = make_cell(*arguments)
+        cell = make_cell(*arguments, shapes=shapes)
         result = engine.run(cell, suite.folder / "cell")
         assert result.status.is_failure
         return search_recipes(engine.run, cell, result, known, pool=engine.pool, **settings)
@@ -141,7 +141,7 @@ def test_explain_prints_a_matrix_line_and_a_script_that_runs_by_itself(suite):
     assert (suite.folder / "exported" / "model.tosa").is_file()
 
 
-def test_a_backend_that_takes_no_dynamic_shapes_is_given_up_early(engine, make_cell, suite):
+def test_a_backend_that_takes_no_dynamic_shapes_is_given_up_early(search):
     model = """
         from torch_conformance import Case, Inputs
         def build():
@@ -149,12 +149,8 @@ def test_a_backend_that_takes_no_dynamic_shapes_is_given_up_early(engine, make_c
             inputs = [Inputs(torch.randn(2, 3, 4))]
             return Case(nn.Sequential(*layers), inputs, dynamic={"input": {0: "batch", 1: "time"}})
         """
-    cell = make_cell(model, "export", "tosa", shapes="dynamic")
-    engine.pool.discard_preparation()
 
-    result = engine.run(cell, suite.folder / "cell")
-    assert result.stage == "convert", result.message
+    found = search(model, "export", "tosa", shapes="dynamic")
 
-    found = search_recipes(engine.run, cell, result, pool=engine.pool)
-
+    assert found.result.stage == "convert", found.result.message
     assert (found.found, found.out_of_time, len(found.unrepaired)) == (False, False, 3)
