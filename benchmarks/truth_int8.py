@@ -21,10 +21,10 @@ from truth import cell_of
 
 from torch_conformance import Job, Status
 from torch_conformance.core.axes import Axes
+from torch_conformance.execution.comparing import run_and_compare
 from torch_conformance.execution.outcome import Stages
 from torch_conformance.execution.prepare import prepare
 from torch_conformance.execution.quantization.model import QuantizedModel
-from torch_conformance.execution.route import run_and_compare
 
 MODELS = ["perceptron", "classifier", "convnet", "residual", "inverted_residual", "unet"]
 MODELS += ["encoder", "vit", "audio", "recommender"]

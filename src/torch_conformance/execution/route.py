@@ -3,9 +3,7 @@
 It needs only an artifact and the calls to match, so it serves a subgraph as it does a model.
 """
 
-import functools
-import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeAlias
 
@@ -13,31 +11,16 @@ from torch_conformance.contracts.backend import Backend, Runner
 from torch_conformance.contracts.exporter import Artifact
 from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.recipe import Point
-from torch_conformance.contracts.tolerance import Numerics
-from torch_conformance.core.messages import describe
 from torch_conformance.core.vocabulary import Stage, Status
-from torch_conformance.execution import caveats
-from torch_conformance.execution.calling import Answer, answers
+from torch_conformance.execution.comparing import run_and_compare
 from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.execution.program_recipes import with_program_recipes
-from torch_conformance.execution.quantization.cost import judged
 from torch_conformance.execution.quantization.model import QuantizedModel
 from torch_conformance.execution.reference import Reference
 from torch_conformance.suite.matrix.cell import Cell
-from torch_conformance.tensors.comparison.outputs import Call, Finding, Rule, compare, merged
-from torch_conformance.tensors.comparison.summary import SampleSummary
-from torch_conformance.tensors.reference.blindness import blind_layers, describe_blindness
-from torch_conformance.tensors.reference.calls import NO_REPEAT
 
 #: Stands in for `Backend.load`. It is given what `compile` returned, and the artifact.
 Loader: TypeAlias = Callable[[Backend, Any, Artifact, Job], Runner]
-
-
-def rule_for(cell: Cell, reference: Reference, backend: Backend | None = None) -> Rule:
-    """The cell's rule of comparison. Without a backend, for outputs of eager PyTorch."""
-    numerics = backend.numerics() if backend else Numerics()
-    tolerances = (reference.tolerance, *cell.tolerances)
-    return Rule(numerics, tolerances, reference.custom, cell.axes.precision)
 
 
 def configured_backend(cell: Cell) -> Backend:
@@ -86,130 +69,3 @@ def route(
     except Exception as error:
         return stages.outcome_of(error)
     return run_and_compare(cell, backend, runner, artifact, reference, job, stages, quantized)
-
-
-def run_and_compare(
-    cell: Cell,
-    backend: Backend,
-    runner: Runner,
-    artifact: Artifact,
-    reference: Reference,
-    job: Job,
-    stages: Stages | None = None,
-    quantized: QuantizedModel | None = None,
-) -> Outcome:
-    stages, run = stages or Stages(), _Run(runner, reference, artifact.complex_as_real)
-    try:
-        stages.enter(Stage.RUN)
-        answered = list(itertools.islice(run.answers, len(reference.calls)))
-        if not reference.repeats:
-            return _random_outcome(reference, None, job)
-        rule = rule_for(cell, reference, backend)
-        of_samples = _compare_samples(run.answers, reference, rule)
-
-        stages.enter(Stage.COMPARE)
-        if quantized:
-            finding = judged(quantized, answered, rule, job)
-        else:
-            finding = _compare_calls(answered, reference, rule)
-        finding = merged(finding, of_samples) if of_samples else finding
-        if not finding.problem:
-            finding.comparison.caveats += [*run.optional_caveats(rule), *_caveats(reference, rule)]
-    except Exception as error:
-        return run.placed(stages.outcome_of(error))
-    return _outcome(finding, reference, backend, job)
-
-
-class _Run:
-    """A reference's calls and then its samples, made as their answers are asked for."""
-
-    def __init__(self, runner: Runner, reference: Reference, complex_as_real: bool) -> None:
-        self._reference = reference
-        self._answer = functools.partial(
-            answers, runner, output_count=reference.output_count, complex_as_real=complex_as_real
-        )
-        self._current: tuple[int, Call] | None = None
-        self.answers = self._answer(self._calls())
-
-    def _calls(self) -> Iterator[Call]:
-        for item in enumerate(
-            itertools.chain(self._reference.calls, self._reference.samples or ())
-        ):
-            self._current = item
-            yield item[1]
-
-    def optional_caveats(self, rule: Rule) -> Iterator[str]:
-        for call in self._reference.optional:
-            try:
-                problem = _compare_calls(list(self._answer([call])), self._reference, rule).problem
-            except Exception as error:
-                problem = describe(error)
-            if problem:
-                yield (
-                    f"It fails at {call.label}, which the model does not ask for. To require "
-                    f"it, give the dimension a range from 1 in Case.dynamic. The fault: {problem}"
-                )
-
-    def placed(self, outcome: Outcome) -> Outcome:
-        """With the call in which the runtime failed, where earlier ones went through."""
-        if outcome.stage is not Stage.RUN or not self._current or not self._current[0]:
-            return outcome
-        at, call = self._current
-        return replace(outcome, message=f"{outcome.message} ({call.label})", failed_call=at)
-
-
-def _compare_calls(answered: Sequence[Answer], reference: Reference, rule: Rule) -> Finding:
-    calls = [answer.call for answer in answered]
-    outputs = [reference.nest(answer.outputs) for answer in answered]
-    return compare(calls, outputs, rule, [answer.written for answer in answered])
-
-
-def _compare_samples(
-    answered: Iterable[Answer], reference: Reference, rule: Rule
-) -> Finding | None:
-    if reference.samples is None:
-        return None
-    summary, total = SampleSummary(reference.metric), compare([], [], rule)
-    for answer in answered:
-        outputs = reference.nest(answer.outputs)
-        finding = compare([answer.call], [outputs], rule, [answer.written])
-        summary.add(answer.call, outputs, finding)
-        total = merged(total, finding)
-    total.comparison.samples = summary.record(reference.samples.skipped)
-    return total
-
-
-def _caveats(reference: Reference, rule: Rule) -> list[str]:
-    found = list(reference.caveats)
-    if rule.custom is None:
-        found += caveats.of_offsets(reference.calls, rule)
-    if blind := blind_layers(reference.weak_layers, rule):
-        found.append(describe_blindness(blind))
-    return found
-
-
-def _outcome(finding: Finding, reference: Reference, backend: Backend, job: Job) -> Outcome:
-    comparison = finding.comparison
-    if finding.problem:
-        failure = Outcome(
-            Status.FAIL, Stage.COMPARE, finding.problem, comparison, finding.call, finding.kind
-        )
-        return _random_outcome(reference, failure, job) if reference.random else failure
-    for caveat in comparison.caveats:
-        job.note(caveat)
-    if backend.out_of_reach():
-        matched = "eager" if comparison.sqnr_db is None else "the quantized reference"
-        message = f"not executed on this host; its emulation matches {matched}"
-        return Outcome(Status.CONVERTED, Stage.COMPARE, message, comparison)
-    return Outcome(Status.PASS, Stage.COMPARE, comparison=comparison)
-
-
-def _random_outcome(reference: Reference, failure: Outcome | None, job: Job) -> Outcome:
-    """No backend draws PyTorch's random numbers, even from the same seed."""
-    for blocker in reference.random:
-        job.report("blockers", blocker)
-    cause = caveats.of_randomness(reference.random[0])
-    if failure:
-        return replace(failure, message=f"{failure.message}; {cause}")
-    message = f"{NO_REPEAT}: {cause}. Every stage up to run succeeded"
-    return Outcome(Status.INVALID, Stage.REFERENCE, message)

@@ -13,9 +13,9 @@ from torch_conformance.contracts.flattening import tensors_in
 from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.tolerance import Tolerance
 from torch_conformance.core.axes import Axes
+from torch_conformance.execution.comparing import run_and_compare
 from torch_conformance.execution.prepare import build, subject_for, take_reference
 from torch_conformance.execution.program_recipes import holding
-from torch_conformance.execution.route import run_and_compare
 from torch_conformance.exporters.export import dynamic_shapes
 from torch_conformance.sources.source import Source
 from torch_conformance.suite.matrix.cell import Cell

@@ -28,9 +28,10 @@ from torch_conformance.core.store import Store
 from torch_conformance.core.vocabulary import Failure, Stage, Status
 from torch_conformance.diagnosis.probes.prober import Prober
 from torch_conformance.execution.availability import versions_for
+from torch_conformance.execution.comparing import rule_for
 from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.execution.reference import Reference
-from torch_conformance.execution.route import configured_backend, rule_for
+from torch_conformance.execution.route import configured_backend
 from torch_conformance.graph.cutting import Subgraph, cut
 from torch_conformance.graph.flat import Graph, OpSummary, from_program, tensors_of
 from torch_conformance.suite.matrix.cell import Cell

@@ -11,8 +11,8 @@ from torch_conformance.contracts.recipe import Point
 from torch_conformance.core.record import Blocker
 from torch_conformance.diagnosis import kinds
 from torch_conformance.diagnosis.probes.failed_cell import FailedCell
+from torch_conformance.execution.comparing import rule_for
 from torch_conformance.execution.outcome import Stages
-from torch_conformance.execution.route import rule_for
 from torch_conformance.tensors.comparison.outputs import compare
 from torch_conformance.tensors.reference.eager import Eager
 

@@ -20,10 +20,11 @@ from torch_conformance.core.vocabulary import Stage
 from torch_conformance.diagnosis.causes import same_cause
 from torch_conformance.diagnosis.findings import KnownProbes
 from torch_conformance.diagnosis.probes.prober import OutOfProbes, Prober
+from torch_conformance.execution.comparing import rule_for
 from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.execution.prepare import Prepared
 from torch_conformance.execution.reference import Reference
-from torch_conformance.execution.route import configured_backend, route, rule_for
+from torch_conformance.execution.route import configured_backend, route
 from torch_conformance.graph.flat import Graph, OpSummary, from_program
 from torch_conformance.graph.recording import record
 from torch_conformance.suite.matrix.cell import Cell

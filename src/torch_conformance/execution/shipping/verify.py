@@ -5,10 +5,11 @@ from pathlib import Path
 
 from torch_conformance.contracts.job import Job
 from torch_conformance.core.vocabulary import Failure, Stage, Status
+from torch_conformance.execution.comparing import rule_for, run_and_compare
 from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.execution.prepare import Prepared
 from torch_conformance.execution.quantization.existing import compare_with_floats
-from torch_conformance.execution.route import configured_backend, rule_for, run_and_compare
+from torch_conformance.execution.route import configured_backend
 from torch_conformance.execution.shipping.file_runner import FileRunner
 from torch_conformance.execution.shipping.matching import Hints
 from torch_conformance.execution.shipping.naming import interface_of
