@@ -24,7 +24,7 @@ from torch_conformance.core.host import Package
 from torch_conformance.core.record import Blocker, Delegation, Result
 from torch_conformance.core.vocabulary import Failure, Stage, Status, Verdict
 from torch_conformance.runner.api import check
-from torch_conformance.runner.shipping.api import ship, verify
+from torch_conformance.shipping.api import ship, verify
 
 __all__ = [
     "Artifact",

@@ -7,8 +7,8 @@ from torch_conformance import Inputs, Subject
 from torch_conformance.contracts.flattening import Signature, input_tensors
 from torch_conformance.contracts.shipping import distinct
 from torch_conformance.core.errors import InvalidModel
-from torch_conformance.execution.shipping.matching import match_inputs, match_outputs
-from torch_conformance.execution.shipping.naming import interface_of
+from torch_conformance.shipping.worker.matching import match_inputs, match_outputs
+from torch_conformance.shipping.worker.naming import interface_of
 
 MODEL = ["ids", "mask", "cache.0"]
 X = torch.ones(1)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from torch_conformance.backends.onnxruntime import OnnxRuntime
-from torch_conformance.execution.shipping.tasks import ship_task
+from torch_conformance.shipping.worker.tasks import ship_task
 
 NAMED = """
 class Net(nn.Module):
@@ -151,7 +151,7 @@ def test_the_verdict_is_about_the_saved_file(make_cell, tmp_path, monkeypatch):
     from torch_conformance import Job
     from torch_conformance.execution.outcome import Stages
     from torch_conformance.execution.prepare import prepare
-    from torch_conformance.execution.shipping.ship import Shipment
+    from torch_conformance.shipping.worker.shipment import Shipment
 
     def lose_weights(*arguments, save=OnnxRuntime.save):
         model = onnx.load((saved := save(*arguments)).file)

@@ -5,7 +5,7 @@ import functools
 import pytest
 
 from torch_conformance.contracts.case import Previous
-from torch_conformance.execution.shipping.tasks import ship_task
+from torch_conformance.shipping.worker.tasks import ship_task
 from torch_conformance.sources.source import name_source
 
 MODELS = """

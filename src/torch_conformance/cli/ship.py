@@ -13,11 +13,11 @@ import typer
 from torch_conformance.cli import options
 from torch_conformance.cli.question import with_question
 from torch_conformance.core.errors import InputError
-from torch_conformance.core.evidence import Evidence, Tensor
 from torch_conformance.core.record import Result
 from torch_conformance.core.vocabulary import THROUGH, Stage, Status
 from torch_conformance.core.wording import outcome_text, plural
 from torch_conformance.runner.question import Question
+from torch_conformance.shipping.evidence import Evidence, Tensor
 
 #: A signature with more tensors, as a decoder's cache has, is cut short.
 MAX_TENSORS = 8
@@ -38,7 +38,7 @@ def ship(
 
     Exits with 0 if the folder was written, 1 if no route works, and 2 if the model cannot be built.
     """
-    from torch_conformance.runner.shipping.ship import Ship
+    from torch_conformance.shipping.ship import Ship
 
     _stop_as_on_ctrl_c()
     job = Ship(question, out, repair=not no_recipes, repair_seconds=repair_seconds, say=_progress)
@@ -67,7 +67,7 @@ def verify(
 
     Exits with 0 if it matches, 1 if not or if it cannot be run, and 2 for bad input.
     """
-    from torch_conformance.runner.shipping.verify import verify_file
+    from torch_conformance.shipping.verify import verify_file
 
     pairs = [text.rpartition("=") for text in match or ()]
     if not all(name and other for name, _, other in pairs):
@@ -124,7 +124,7 @@ def _not_shipped(question: Question, attempts: list[Result]) -> Iterator[str]:
 
 
 def _verified(result: Result, file: Path, source: str, matches: bool) -> Iterator[str]:
-    from torch_conformance.runner.shipping.ship import not_verified
+    from torch_conformance.shipping.ship import not_verified
 
     if matches:
         emulated = " in emulation" if result.status is Status.CONVERTED else ""

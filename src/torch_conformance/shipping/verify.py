@@ -15,19 +15,19 @@ from torch_conformance.contracts.tolerance import Tolerance
 from torch_conformance.core import host
 from torch_conformance.core.axes import AXES
 from torch_conformance.core.errors import InputError
-from torch_conformance.core.evidence import EVIDENCE, Evidence, sha256_of
 from torch_conformance.core.record import Result, first_fault
 from torch_conformance.core.vocabulary import Failure, Stage, Status
-from torch_conformance.execution.shipping.matching import Hints
-from torch_conformance.execution.shipping.tasks import verify_task
 from torch_conformance.runner.cells import CellRunner
 from torch_conformance.runner.question import Question
-from torch_conformance.runner.shipping.cells import (
+from torch_conformance.shipping.cells import (
     cells_for,
     try_model,
     with_shapes,
     without_export,
 )
+from torch_conformance.shipping.evidence import EVIDENCE, Evidence, sha256_of
+from torch_conformance.shipping.worker.matching import Hints
+from torch_conformance.shipping.worker.tasks import verify_task
 from torch_conformance.suite.matrix.cell import Cell
 
 

@@ -10,8 +10,8 @@ from torch_conformance.contracts.job import Job
 from torch_conformance.core.files import empty_folder
 from torch_conformance.core.vocabulary import Stage, Status
 from torch_conformance.execution.outcome import Outcome
-from torch_conformance.execution.shipping.matching import Hints
 from torch_conformance.execution.tasks import announced_stages
+from torch_conformance.shipping.worker.matching import Hints
 from torch_conformance.suite.matrix.cell import Cell
 
 if TYPE_CHECKING:
@@ -19,14 +19,14 @@ if TYPE_CHECKING:
 
 
 def ship_task(folder: Path, cell: Cell, prepared: Prepared, job: Job) -> Outcome:
-    from torch_conformance.execution.shipping.ship import Shipment
+    from torch_conformance.shipping.worker.shipment import Shipment
 
     empty_folder(folder)
     return Shipment(folder, cell, prepared, job).run(announced_stages())
 
 
 def verify_task(file: Path, hints: Hints, cell: Cell, prepared: Prepared, job: Job) -> Outcome:
-    from torch_conformance.execution.shipping.verify import compare_file
+    from torch_conformance.shipping.worker.existing import compare_file
 
     return compare_file(file, hints, cell, prepared, job, announced_stages())
 

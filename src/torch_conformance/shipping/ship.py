@@ -8,17 +8,23 @@ from pathlib import Path
 
 from torch_conformance.contracts import registry
 from torch_conformance.core.errors import InputError
-from torch_conformance.core.evidence import EVIDENCE, AppliedRecipe, Evidence, Signature, sha256_of
 from torch_conformance.core.host import installed_version
 from torch_conformance.core.record import Result
 from torch_conformance.core.vocabulary import THROUGH, Stage, Status
 from torch_conformance.execution.pool import WorkerPool
-from torch_conformance.execution.shipping.tasks import ship_task
 from torch_conformance.runner.cells import CellRunner, can_be_repaired
 from torch_conformance.runner.check import steps_from_program, stops_every_route
 from torch_conformance.runner.question import Question
-from torch_conformance.runner.shipping.cells import cells_for, try_model, with_shapes
-from torch_conformance.runner.shipping.folder import publish, require_free
+from torch_conformance.shipping.cells import cells_for, try_model, with_shapes
+from torch_conformance.shipping.evidence import (
+    EVIDENCE,
+    AppliedRecipe,
+    Evidence,
+    Signature,
+    sha256_of,
+)
+from torch_conformance.shipping.folder import publish, require_free
+from torch_conformance.shipping.worker.tasks import ship_task
 from torch_conformance.suite.matrix.cell import Cell
 
 FIXED_SHAPES = (

@@ -31,7 +31,7 @@ def ship(
     The folder is written only if the result's status is `pass` or `converted`. A wrong argument
     raises InputError.
     """
-    from torch_conformance.runner.shipping.ship import Ship
+    from torch_conformance.shipping.ship import Ship
 
     question = _question(source, exporter, backend, axes, options, trust_remote_code)
     return Ship(question, Path(out), repair=find_recipes).run()
@@ -49,7 +49,7 @@ def verify(
     trust_remote_code: bool = False,
 ) -> Result:
     """Compare an existing file with the model. A wrong argument or match raises InputError."""
-    from torch_conformance.runner.shipping.verify import verify_file
+    from torch_conformance.shipping.verify import verify_file
 
     question = _question(against, None, backend, axes, options, trust_remote_code)
     without = [without] if isinstance(without, str) else without

@@ -12,7 +12,7 @@ from torch_conformance.contracts.arrays import to_array
 from torch_conformance.contracts.exporter import Subject
 from torch_conformance.contracts.flattening import tensors_in
 from torch_conformance.contracts.shipping import Names, updated
-from torch_conformance.execution.shipping.driver import difference
+from torch_conformance.shipping.worker.driver import difference
 from torch_conformance.tensors.comparison.call import Call
 from torch_conformance.tensors.reference.eager import fresh, without_attention_fast_path
 

@@ -14,17 +14,17 @@ from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.shipping import Saved, updated
 from torch_conformance.contracts.tolerance import DEFAULTS, limits_for
 from torch_conformance.core.errors import CannotExecute, StageFailure
-from torch_conformance.core.evidence import Evidence, InputSet, Signature, Tensor, Vector
 from torch_conformance.core.messages import one_line
 from torch_conformance.core.vocabulary import THROUGH, Status
 from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.execution.prepare import Prepared
 from torch_conformance.execution.route import route
-from torch_conformance.execution.shipping import driver, vectors
-from torch_conformance.execution.shipping.file_runner import FileRunner, as_input
-from torch_conformance.execution.shipping.matching import Hints
-from torch_conformance.execution.shipping.naming import interface_of
-from torch_conformance.execution.shipping.script_process import open_file
+from torch_conformance.shipping.evidence import Evidence, InputSet, Signature, Tensor, Vector
+from torch_conformance.shipping.worker import driver, vectors
+from torch_conformance.shipping.worker.file_runner import FileRunner, as_input
+from torch_conformance.shipping.worker.matching import Hints
+from torch_conformance.shipping.worker.naming import interface_of
+from torch_conformance.shipping.worker.script_process import open_file
 from torch_conformance.suite.matrix.cell import Cell
 
 SCRIPT = "run.py"

@@ -10,10 +10,10 @@ from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.execution.prepare import Prepared
 from torch_conformance.execution.quantization.existing import compare_with_floats
 from torch_conformance.execution.route import configured_backend
-from torch_conformance.execution.shipping.file_runner import FileRunner
-from torch_conformance.execution.shipping.matching import Hints
-from torch_conformance.execution.shipping.naming import interface_of
-from torch_conformance.execution.shipping.script_process import open_file
+from torch_conformance.shipping.worker.file_runner import FileRunner
+from torch_conformance.shipping.worker.matching import Hints
+from torch_conformance.shipping.worker.naming import interface_of
+from torch_conformance.shipping.worker.script_process import open_file
 from torch_conformance.suite.matrix.cell import Cell
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from torch_conformance.contracts import registry
 from torch_conformance.core.errors import InputError
 from torch_conformance.core.record import Result
-from torch_conformance.execution.shipping.tasks import FileCell, build_only
 from torch_conformance.runner.cells import CellRunner
 from torch_conformance.runner.question import Question, matrix_for
+from torch_conformance.shipping.worker.tasks import FileCell, build_only
 from torch_conformance.suite.matrix.cell import Cell
 from torch_conformance.suite.matrix.loading import load_matrix
 

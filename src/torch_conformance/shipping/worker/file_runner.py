@@ -11,8 +11,8 @@ from torch_conformance.contracts.flattening import tensors_in
 from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.shipping import LoadedModel, identifier
 from torch_conformance.core.errors import InvalidModel, Mismatch, StageFailure, unknown_name
-from torch_conformance.execution.shipping.matching import Hints, match_inputs, match_outputs
-from torch_conformance.execution.shipping.naming import Interface
+from torch_conformance.shipping.worker.matching import Hints, match_inputs, match_outputs
+from torch_conformance.shipping.worker.naming import Interface
 
 
 class FileRunner:
