@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from torch_conformance.core.errors import CannotExecute
 from torch_conformance.core.vocabulary import Failure
-from torch_conformance.tensors.quantization.noise import decibels, noise_ratio, noisiest
-from torch_conformance.tensors.quantization.outputs import Expected, compare_in_steps
-from torch_conformance.tensors.quantization.steps import step_of
+from torch_conformance.quantization.noise import decibels, noise_ratio, noisiest
+from torch_conformance.quantization.outputs import Expected, compare_in_steps
+from torch_conformance.quantization.steps import step_of
 
 SCALE = 0.5
 REFERENCE = (torch.arange(1000) % 200 - 100) * SCALE

@@ -126,7 +126,7 @@ class MlProgram(CoreMl):
         return ("none", "int8-weights") if kind == "export" else ("none",)
 
     def quantize(self, artifact: Artifact, scheme: str, samples: Any, job: Job) -> Artifact:
-        from torch_conformance.graph.quantized.program import quantize_weights
+        from torch_conformance.quantization.formats.program import quantize_weights
 
         return quantize_weights(artifact)
 

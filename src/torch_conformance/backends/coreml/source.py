@@ -11,7 +11,7 @@ from coremltools.converters.mil.frontend.torch.utils import TORCH_DTYPE_TO_MIL_D
 
 from torch_conformance.contracts.exporter import Artifact
 from torch_conformance.core.errors import StageFailure
-from torch_conformance.graph.quantized.program import has_conversions
+from torch_conformance.quantization.formats.program import has_conversions
 
 #: An ML Program needs an upper bound for a dynamic dimension. A trace without a range gets this.
 LARGEST_DIMENSION = 4096

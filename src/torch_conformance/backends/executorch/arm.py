@@ -79,7 +79,7 @@ class ExecuTorchTosa(_Arm):
         from executorch.backends.arm.tosa.partitioner import TOSAPartitioner
 
         from torch_conformance.backends.executorch.lowering import lower
-        from torch_conformance.graph.quantized.program import has_conversions
+        from torch_conformance.quantization.formats.program import has_conversions
 
         target = "TOSA-1.0+INT" if has_conversions(artifact.value) else "TOSA-1.0+FP"
         return lower(artifact.value, TOSAPartitioner(TosaCompileSpec(target)), target, job)

@@ -78,7 +78,7 @@ class ExecuTorch(Backend):
         from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
         from torch_conformance.backends.executorch import lowering
-        from torch_conformance.graph.quantized.program import through_quantizer
+        from torch_conformance.quantization.formats.program import through_quantizer
 
         @lowering.failing_with_cause()
         def quantize(module: torch.fx.GraphModule) -> Any:

@@ -19,8 +19,8 @@ from torch_conformance.core.errors import StageFailure
 from torch_conformance.core.messages import describe, root_cause
 from torch_conformance.core.record import Delegation
 from torch_conformance.graph.ops import op_name
-from torch_conformance.graph.quantized.program import is_conversion
 from torch_conformance.graph.sites import all_nodes, blame, merged
+from torch_conformance.quantization.formats.program import is_conversion
 
 NOT_DELEGATED = "not delegated"
 NO_KERNEL = "no kernel"

@@ -16,7 +16,7 @@ from onnxruntime import quantization
 from torch_conformance.backends.onnxruntime.runtime import Model
 from torch_conformance.contracts.exporter import Artifact
 from torch_conformance.contracts.job import Job
-from torch_conformance.graph.quantized.onnx import feed
+from torch_conformance.quantization.formats.onnx import feed
 
 _INTEGER_KERNELS = (
     "QLinear",

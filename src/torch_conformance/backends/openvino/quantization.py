@@ -12,7 +12,7 @@ from torch_conformance.contracts.exporter import Artifact
 from torch_conformance.contracts.job import Job
 from torch_conformance.core.errors import Unavailable
 from torch_conformance.core.host import Package, missing_packages
-from torch_conformance.graph.quantized.program import through_quantizer
+from torch_conformance.quantization.formats.program import through_quantizer
 
 NNCF = Package("nncf", "openvino")
 _TRANSFORMER_OP = re.compile("attention|layer_?norm|rms_?norm", re.IGNORECASE)
@@ -34,7 +34,7 @@ def quantize(artifact: Artifact, samples: Sequence[Sequence[torch.Tensor]], job:
 
     import onnx
 
-    from torch_conformance.graph.quantized.onnx import feed
+    from torch_conformance.quantization.formats.onnx import feed
 
     model, file = onnx.load(artifact.value), job.folder / "model.int8.onnx"
     names = [port.name for port in model.graph.input]

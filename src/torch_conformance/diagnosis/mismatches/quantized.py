@@ -15,8 +15,8 @@ from torch_conformance.execution.program_recipes import with_program_recipes
 from torch_conformance.execution.quantization.model import BEFORE_QUANTIZING, QuantizedModel
 from torch_conformance.execution.reference import Reference
 from torch_conformance.execution.route import configured_backend
-from torch_conformance.graph.quantized import is_quantized
-from torch_conformance.tensors.quantization.steps import Steps, excess
+from torch_conformance.quantization.formats import is_quantized
+from torch_conformance.quantization.steps import Steps, excess
 
 
 def explain_quantized(failed: FailedCell) -> Findings | None:

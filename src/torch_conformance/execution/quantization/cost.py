@@ -11,13 +11,14 @@ from torch_conformance.core.record import Comparison, QuantizationReport
 from torch_conformance.core.vocabulary import Failure
 from torch_conformance.core.wording import layer_text
 from torch_conformance.execution.calling import Answer
-from torch_conformance.execution.quantization.losses import lossiest
 from torch_conformance.execution.quantization.model import (
     BEFORE_QUANTIZING,
     QuantizedModel,
     setting_of,
 )
 from torch_conformance.execution.reference import Reference
+from torch_conformance.quantization.losses import lossiest
+from torch_conformance.quantization.noise import decibels, noise_ratio
 from torch_conformance.tensors.comparison.outputs import (
     Call,
     Finding,
@@ -27,7 +28,6 @@ from torch_conformance.tensors.comparison.outputs import (
     tensors_by_path,
 )
 from torch_conformance.tensors.comparison.summary import SampleSummary
-from torch_conformance.tensors.quantization.noise import decibels, noise_ratio
 
 #: Below this, a result carries a warning even where the user has set no floor.
 POOR_SQNR_DB = 15.0

@@ -6,10 +6,10 @@ from torch_conformance.core.record import Comparison, QuantizationReport
 from torch_conformance.core.vocabulary import Failure, Stage, Status
 from torch_conformance.execution.calling import answers
 from torch_conformance.execution.outcome import Outcome, Stages
-from torch_conformance.execution.quantization import calibration
 from torch_conformance.execution.quantization.cost import below_floor, measure_against_floats
 from torch_conformance.execution.quantization.model import setting_of
 from torch_conformance.execution.reference import Reference
+from torch_conformance.quantization import calibration
 from torch_conformance.tensors.comparison.outputs import Rule, compare
 
 #: Nothing else can tell such a file from one of another model, so it always has a floor.

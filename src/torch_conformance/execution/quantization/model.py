@@ -18,10 +18,11 @@ from torch_conformance.contracts.tolerance import Numerics
 from torch_conformance.core.errors import StageFailure
 from torch_conformance.core.vocabulary import Failure
 from torch_conformance.execution.calling import Answer, answers
-from torch_conformance.execution.quantization import calibration
 from torch_conformance.execution.reference import Reference
-from torch_conformance.graph.quantized import is_quantized, simulation_of
-from torch_conformance.graph.quantized.simulation import Simulation
+from torch_conformance.quantization import calibration
+from torch_conformance.quantization.formats import is_quantized, simulation_of
+from torch_conformance.quantization.formats.simulation import Simulation
+from torch_conformance.quantization.outputs import Expected, compare_in_steps
 from torch_conformance.tensors.comparison.outputs import (
     Call,
     Finding,
@@ -30,7 +31,6 @@ from torch_conformance.tensors.comparison.outputs import (
     compare,
     tensors_by_path,
 )
-from torch_conformance.tensors.quantization.outputs import Expected, compare_in_steps
 
 BEFORE_QUANTIZING = ", before it is quantized"
 

@@ -15,13 +15,13 @@ from torch_conformance.contracts.exporter import Artifact
 from torch_conformance.core.record import Blocker
 from torch_conformance.graph.exporting import dynamic_shapes_of
 from torch_conformance.graph.ops import op_name
-from torch_conformance.graph.quantized.simulation import (
+from torch_conformance.graph.sites import blame
+from torch_conformance.quantization.formats.simulation import (
     INPUT,
     leeway_of,
     round_weight,
     weight_scales,
 )
-from torch_conformance.graph.sites import blame
 
 _QUANTIZE = "quantized_decomposed.quantize_per_"
 _DEQUANTIZE = "quantized_decomposed.dequantize_per_"

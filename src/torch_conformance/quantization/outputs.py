@@ -9,10 +9,10 @@ from torch_conformance.contracts.flattening import Path, path_name
 from torch_conformance.core.errors import CannotExecute
 from torch_conformance.core.record import Comparison
 from torch_conformance.core.vocabulary import Failure
+from torch_conformance.quantization import steps
+from torch_conformance.quantization.steps import Steps
 from torch_conformance.tensors.comparison.outputs import Finding, Outputs
 from torch_conformance.tensors.comparison.tensors import dtype_name
-from torch_conformance.tensors.quantization import steps
-from torch_conformance.tensors.quantization.steps import Steps
 
 #: A pass within a limit wider than this says so.
 WIDE_STEPS = 16

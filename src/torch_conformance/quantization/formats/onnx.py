@@ -16,7 +16,7 @@ from torch_conformance.contracts.backend import Runner
 from torch_conformance.contracts.exporter import Artifact
 from torch_conformance.core.record import Blocker
 from torch_conformance.graph.onnx_nodes import site_of
-from torch_conformance.graph.quantized.simulation import INPUT, leeway_of, round_weight
+from torch_conformance.quantization.formats.simulation import INPUT, leeway_of, round_weight
 
 QUANTIZE, DEQUANTIZE = "QuantizeLinear", "DequantizeLinear"
 _OFFSETS, _ON = "simulation_offsets", "simulation_on"

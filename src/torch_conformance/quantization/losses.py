@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 
 from torch_conformance.contracts.backend import Runner
 from torch_conformance.core.record import Blocker, LayerLoss
-from torch_conformance.graph.quantized.simulation import Simulation
+from torch_conformance.quantization.formats.simulation import Simulation
+from torch_conformance.quantization.noise import decibels, noise_ratio, noisiest
 from torch_conformance.tensors.comparison.outputs import Outputs
-from torch_conformance.tensors.quantization.noise import decibels, noise_ratio, noisiest
 
 #: How many layers are named, and how many runs the search for them may take.
 NAMED = 5

@@ -1,8 +1,8 @@
 """Graphs whose quantization is written out as ops, and their evaluation in floats."""
 
 from torch_conformance.contracts.exporter import Artifact
-from torch_conformance.graph.quantized import onnx, program
-from torch_conformance.graph.quantized.simulation import Simulation
+from torch_conformance.quantization.formats import onnx, program
+from torch_conformance.quantization.formats.simulation import Simulation
 
 
 def is_quantized(artifact: Artifact) -> bool:
