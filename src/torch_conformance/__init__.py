@@ -3,7 +3,6 @@
 The names in `__all__` are the public API; docs/api.md describes them. None imports torch.
 """
 
-from torch_conformance import _moved  # noqa: F401
 from torch_conformance.contracts.backend import Backend, Runner
 from torch_conformance.contracts.case import Case, Inputs, Previous
 from torch_conformance.contracts.component import Options

@@ -11,7 +11,6 @@ import torch
 
 from torch_conformance import Inputs, Job, StageFailure, Subject
 from torch_conformance.backends.libtorch import LibTorch, LibTorchOptions
-from torch_conformance.backends.libtorch.recipes import load_torchvision_ops
 from torch_conformance.backends.native import compiler, require_device
 from torch_conformance.contracts.flattening import (
     Signature,
@@ -22,6 +21,7 @@ from torch_conformance.contracts.flattening import (
 from torch_conformance.core.errors import Crash
 from torch_conformance.core.host import gpus
 from torch_conformance.exporters.torchscript import Script, Trace
+from torch_conformance.recipes.libtorch import load_torchvision_ops
 
 pytestmark = pytest.mark.filterwarnings("ignore:`torch.jit", "ignore::torch.jit.TracerWarning")
 X = torch.tensor([1.0, -2.0, 3.0])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from torch_conformance.backends.coreml.recipes import RECIPES
+from torch_conformance.recipes.coreml import RECIPES
 
 CASES = [
     ("coreml-decompose", "export", "convert", "torch.diag(x[0]) + x.new_ones(4), x[...]"),

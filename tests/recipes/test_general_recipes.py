@@ -7,13 +7,12 @@ import torch
 from torch.nn.functional import scaled_dot_product_attention
 
 from torch_conformance import Job
-from torch_conformance.backends.mlir.recipes.views import flatten_dynamic_views
 from torch_conformance.backends.mlir.reference_model import validate
 from torch_conformance.backends.mlir.tosa import TosaOptions
 from torch_conformance.recipes.buffers import persistent_buffers
 from torch_conformance.recipes.outputs import drop_none_outputs
 from torch_conformance.recipes.state import ExplicitState
-from torch_conformance.recipes.views import reshape_views
+from torch_conformance.recipes.views import flatten_dynamic_views, reshape_views
 
 
 class MergedHeads(torch.nn.Module):

@@ -13,10 +13,12 @@ from torch_conformance.core.errors import InputError, unknown_name
 
 @functools.cache
 def entries(kind: str) -> dict[str, EntryPoint]:
-    """A plugin keeps its name when a later release has a built-in one that is called the same."""
-    points = entry_points(group=f"torch_conformance.{kind}s")
-    ours_first = sorted(points, key=lambda point: not point.module.startswith("torch_conformance."))
-    return {point.name: point for point in ours_first}
+    return {point.name: point for point in _points(kind)}
+
+
+@functools.cache
+def _points(kind: str) -> list[EntryPoint]:
+    return list(entry_points(group=f"torch_conformance.{kind}s"))
 
 
 def broken(kind: str) -> dict[str, str]:
@@ -72,6 +74,11 @@ def _load(kind: str, name: str) -> Any:
 @functools.cache
 def _try(kind: str, name: str) -> Any:
     point = entries(kind)[name]
+    if len(values := {one.value for one in _points(kind) if one.name == name}) > 1:
+        return InputError(
+            f"the {kind} '{name}' is registered twice, as {' and '.join(sorted(values))}. "
+            "Remove one of the packages, or rename its entry point."
+        )
     try:
         return point.load()
     except (Exception, SystemExit) as error:

@@ -1,1 +1,1 @@
-"""The built-in recipes that are not specific to one backend."""
+"""The built-in recipes. `catalog.py` lists them all."""

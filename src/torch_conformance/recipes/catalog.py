@@ -1,12 +1,14 @@
-"""The general recipes that ship with the package. docs/recipes.md describes them."""
+"""The recipes that ship with the package. docs/recipes.md describes them."""
 
 from torch_conformance.contracts.recipe import Point, Recipe
-from torch_conformance.recipes import rcnn
+from torch_conformance.recipes import coreml, executorch, libtorch, mlir_catalog, openvino, rcnn
 from torch_conformance.recipes.forms.catalog import REWRITES
 
 _TORCH_MLIR = ("tosa", "linalg", "stablehlo")
 
 RECIPES = (
+    *coreml.RECIPES,
+    *executorch.RECIPES,
     Recipe(
         "persistent-buffers",
         Point.MODULE,
@@ -102,4 +104,7 @@ RECIPES = (
         removes=("*data-dependent*",),
     ),
     *REWRITES,
+    *libtorch.RECIPES,
+    *mlir_catalog.RECIPES,
+    *openvino.RECIPES,
 )

@@ -5,8 +5,6 @@ from collections.abc import Iterator
 
 import torch
 
-from torch_conformance.contracts import registry
-
 
 def reshape_views(program: torch.export.ExportedProgram) -> None:
     """Turn each `view` into a `reshape`, which takes any strides.
@@ -41,8 +39,27 @@ def _base(node: torch.fx.Node) -> torch.fx.Node:
     return node
 
 
-def __getattr__(name: str) -> object:
-    """`flatten_dynamic_views` was released here, and now lives with torch-mlir's backends."""
-    if name != "flatten_dynamic_views":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return registry.recipes()["flatten-dynamic-views"].load()
+def flatten_dynamic_views(program: torch.export.ExportedProgram) -> torch.export.ExportedProgram:
+    """Merge dynamic dimensions by way of a flat tensor.
+
+    torch-mlir lowers the view from `[batch, length, 32]` to `[batch * length, 32]`, which every
+    linear layer makes, as if `length` were 1.
+    """
+    from torch_conformance.backends.mlir.importing import decompose
+
+    # The views in question appear only in torch-mlir's decompositions.
+    program = decompose(program)
+    view = torch.ops.aten.view.default
+    for node in program.graph.find_nodes(op="call_function", target=view):
+        source = node.args[0]
+        if _dynamic_dimensions(source) > _dynamic_dimensions(node):
+            with program.graph.inserting_before(node):
+                flat = program.graph.call_function(view, (source, [-1]))
+            flat.meta = {**node.meta, "val": source.meta["val"].reshape(-1)}
+            node.update_arg(0, flat)
+    program.graph_module.recompile()
+    return program
+
+
+def _dynamic_dimensions(node: torch.fx.Node) -> int:
+    return sum(isinstance(size, torch.SymInt) for size in node.meta["val"].shape)

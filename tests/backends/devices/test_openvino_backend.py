@@ -33,7 +33,7 @@ def test_a_model_passes(run_cell, exporter, quantization):
     assert (result.quantized is None) == (quantization == "none")
 
 
-def test_the_example_plugins_recipe_is_built_in(run_cell):
+def test_an_op_without_a_conversion_rule_is_decomposed(run_cell):
     plain = run_cell(SOFTSHRINK, "export", "openvino", diagnose=False)
     assert plain.stage is Stage.CONVERT
     assert plain.message.startswith("No conversion rule found for operations: aten.softshrink")
@@ -51,10 +51,10 @@ def test_telemetry_is_off_before_openvino_is_imported(tmp_path):
     assert subprocess.check_output(command, cwd=tmp_path, env=environment) == b"1 true\n"
 
 
-def test_an_installed_plugin_keeps_the_name(suite):
+def test_a_name_that_two_packages_register_is_an_error(suite):
     suite.write("theirs-1.dist-info/METADATA", "Name: theirs\nVersion: 1\n")
     entry = "[torch_conformance.backends]\nopenvino = theirs:OpenVino\n"
     suite.write("theirs-1.dist-info/entry_points.txt", entry)
     suite.write("theirs.py", "class OpenVino: ...\n")
-    which = "from torch_conformance.contracts.registry import entries as e; print(e('backend')"
-    assert suite.python("-c", f"{which}['openvino'].value)").out == "theirs:OpenVino\n"
+    why = "from torch_conformance.contracts.registry import broken; print(broken('backend'))"
+    assert "'openvino' is registered twice, as theirs:OpenVino and" in suite.python("-c", why).out

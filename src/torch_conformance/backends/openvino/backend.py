@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any, Literal
 from torch_conformance.contracts.backend import Backend, Runner
 from torch_conformance.contracts.component import Options
 from torch_conformance.contracts.job import Job
-from torch_conformance.contracts.recipe import Point, Recipe
 from torch_conformance.contracts.shipping import Names, Saved, script_from
 from torch_conformance.contracts.tolerance import Numerics
 from torch_conformance.core.errors import StageFailure
@@ -170,19 +169,3 @@ def _shape(artifact: Artifact, position: int) -> list[Any]:
         smallest, largest = artifact.ranges.get(name, (0, None))
         sizes[axis] = (smallest, largest or -1)
     return sizes
-
-
-def to_core_aten(program: torch.export.ExportedProgram) -> torch.export.ExportedProgram:
-    return program.run_decompositions()  # type: ignore[no-any-return]
-
-
-RECIPES = (
-    Recipe(
-        "openvino-core-aten",
-        Point.PROGRAM,
-        f"{__name__}:to_core_aten",
-        "Decomposes to Core ATen, for ops that OpenVINO has no conversion rule for.",
-        removes=("*No conversion rule found*",),
-        backends=("openvino",),
-    ),
-)

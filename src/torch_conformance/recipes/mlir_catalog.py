@@ -56,7 +56,7 @@ RECIPES = (
     Recipe(
         "tosa-bfloat16",
         Point.OPTIONS,
-        f"{__package__}.options:tosa_bfloat16",
+        f"{__package__}.mlir_options:tosa_bfloat16",
         "Adds the bf16 extension to the TOSA target, whose profiles have no bfloat16.",
         removes=("*requires any of [[]bf16]*",),
         backends=("tosa",),
@@ -64,7 +64,7 @@ RECIPES = (
     Recipe(
         "iree-outline-constants",
         Point.OPTIONS,
-        f"{__package__}.options:iree_outline_constants",
+        f"{__package__}.mlir_options:iree_outline_constants",
         "Keeps small weights out of IREE's kernels, where bfloat16 ones do not compile.",
         removes=("*'arith.constant' op failed to verify that all of {value, result}*",),
         backends=("linalg", "stablehlo"),
