@@ -185,3 +185,8 @@ def test_what_the_host_lacks_is_unavailable(run_cell, monkeypatch):
     assert "NVIDIA GPU" in result.message
     monkeypatch.setattr("torch_conformance.core.host.installed_version", lambda name: None)
     assert 'pip install ".[onnxruntime]"' in run_cell(LINEAR, *ROUTE).message
+
+
+def test_what_the_engine_logs_reaches_the_cells_log(run_with_fault, suite):
+    run_with_fault("import logging; logging.getLogger('torch_conformance.x').info('%d ops', 37)")
+    assert (suite.folder / "cell" / "log.txt").read_text().count("37 ops") == 1

@@ -1,12 +1,14 @@
-"""A cell's folder in a run, and writing files safely."""
+"""A cell's folder in a run, and reading, hashing and writing files."""
 
 import contextlib
 import hashlib
-import os
 import re
 import shutil
-from collections.abc import Mapping
+import uuid
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+
+from torch_conformance.core.errors import InputError
 
 CELLS = "cells"
 LOG = "log.txt"
@@ -29,15 +31,41 @@ def replace_files(folder: Path, files: Mapping[str, bytes]) -> None:
             file.write_bytes(content)
 
 
-def write_atomically(file: Path, content: bytes) -> None:
-    draft = file.with_name(f".{file.name}.{os.getpid()}")
+def read_text(file: Path) -> str:
+    """A file that a person has written, with its line endings as they are."""
     try:
-        draft.write_bytes(content)
+        return file.read_bytes().decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].count(b"\n") + 1
+        raise InputError("not UTF-8 text. Save it as UTF-8.", file, line) from None
+
+
+def sha256_of(file: Path) -> str:
+    with file.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()
+
+
+def digest_of(value: object) -> str:
+    """For a value whose `repr` is whole, and the same in every process."""
+    return hashlib.sha256(repr(value).encode(errors="replace")).hexdigest()
+
+
+@contextlib.contextmanager
+def draft_of(file: Path) -> Iterator[Path]:
+    """A path to write, which then takes the place of `file` in one step."""
+    draft = file.with_name(f".{file.name}.{uuid.uuid4().hex}")
+    try:
+        yield draft
         with contextlib.suppress(FileNotFoundError):
             shutil.copymode(file, draft)
         draft.replace(file)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_atomically(file: Path, content: bytes) -> None:
+    with draft_of(file) as draft:
+        draft.write_bytes(content)
 
 
 def cell_folder(cell_id: str) -> str:

@@ -8,7 +8,6 @@ share a cache on, it unpickles what it finds there, and it checks no large value
 import contextlib
 import os
 import shutil
-import uuid
 import zipfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -18,7 +17,7 @@ from platformdirs import user_cache_path
 from pydantic import ByteSize, TypeAdapter, ValidationError
 
 from torch_conformance.core.errors import InputError
-from torch_conformance.core.files import empty_folder
+from torch_conformance.core.files import draft_of, empty_folder
 
 Value = TypeVar("Value")
 DEFAULT_SIZE = "2GiB"
@@ -69,7 +68,8 @@ class Store:
     def prune(self) -> None:
         """Drop the entries that were used longest ago, until the rest fit."""
         entries = []
-        for file in self.folder.glob(f"*{SUFFIX}"):
+        # The pattern takes in the drafts of runs that were killed.
+        for file in self.folder.glob(f"*{SUFFIX}*"):
             with contextlib.suppress(FileNotFoundError):
                 status = file.stat()
                 entries.append((status.st_mtime_ns, status.st_size, file))
@@ -92,14 +92,11 @@ class Store:
         return value
 
     def _write(self, key: str, fill: Callable[[zipfile.ZipFile], None]) -> None:
-        # With an entry's suffix, the draft of a run that is killed is pruned in its turn.
-        draft = self.folder / f"draft-{uuid.uuid4().hex}{SUFFIX}"
         with contextlib.suppress(OSError):
             self.folder.mkdir(parents=True, exist_ok=True)
-            try:
-                # Not compressed: weights hardly shrink, and a hit must be quick.
-                with zipfile.ZipFile(draft, "w") as archive:
-                    fill(archive)
-                draft.replace(self.folder / f"{key}{SUFFIX}")
-            finally:
-                draft.unlink(missing_ok=True)
+            # Not compressed: weights hardly shrink, and a hit must be quick.
+            with (
+                draft_of(self.folder / f"{key}{SUFFIX}") as draft,
+                zipfile.ZipFile(draft, "w") as archive,
+            ):
+                fill(archive)

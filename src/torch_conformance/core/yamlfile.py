@@ -15,6 +15,7 @@ from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 
 from torch_conformance.core.errors import InputError, unknown_name
+from torch_conformance.core.files import read_text
 
 MAX_BYTES = 2 * 1024 * 1024
 MAX_DEPTH = 20
@@ -115,26 +116,25 @@ def read_document(file: Path) -> Document:
     try:
         if file.stat().st_size > MAX_BYTES:
             raise InputError(f"larger than the limit of {MAX_BYTES >> 20} MiB. Split it.", file)
-        return Document(file, YAML().load(file.read_bytes()))
+        return Document(file, YAML().load(text := read_text(file)))
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}.", file) from None
     except RecursionError:
         raise InputError(f"nested more than {MAX_DEPTH} levels deep.", file) from None
     except ReaderError as error:
-        line = file.read_bytes()[: error.position].count(b"\n") + 1
+        line = text[: error.position].count("\n") + 1
         problem = f"not readable as text ({error.reason}). Save it as UTF-8."
         raise InputError(problem, file, line) from None
     except MarkedYAMLError as error:
-        raise _syntax_error(error, file) from None
+        raise _syntax_error(error, file, text) from None
     except ValueError as error:
         raise InputError(f"a value cannot be read: {error}. Put it in quotes.", file) from None
 
 
-def _syntax_error(error: MarkedYAMLError, file: Path) -> InputError:
+def _syntax_error(error: MarkedYAMLError, file: Path, text: str) -> InputError:
     last = error.problem_mark.line + 1
-    lines = file.read_text(encoding="utf-8", errors="replace").split("\n")
     # The parser takes such a space for text, and may stumble only some lines later.
-    for number, line in enumerate(lines[:last], start=1):
+    for number, line in enumerate(text.split("\n")[:last], start=1):
         if re.match(r"[ -]*([\w.-]+:)?\N{NO-BREAK SPACE}", line):
             return InputError("a no-break space. Replace it with an ordinary one.", file, number)
     return InputError(_syntax_problem(error), file, last)

@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import faulthandler
 import gc
+import logging
 import os
 import shutil
 import sys
@@ -15,6 +16,8 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import psutil
+
+logger = logging.getLogger(__name__)
 
 _PR_SET_CHILD_SUBREAPER = 36
 #: Importing and exporting make millions of objects that stay. At Python's own threshold of 700,
@@ -107,6 +110,11 @@ def main() -> NoReturn:
         # Adopt even the daemons that a job leaves, so that they can be found and ended.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     faulthandler.enable()
+    # What a worker writes goes to the cell's log. The root logger is left to the model.
+    ours = logging.getLogger("torch_conformance")
+    ours.addHandler(logging.StreamHandler())
+    ours.setLevel(logging.INFO)
+    ours.propagate = False
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     # Popped, because a model's file may parse the command line when it is imported.
     descriptor = int(sys.argv.pop())
@@ -124,7 +132,7 @@ def _serve(connection: Connection, first: Callable[[], Any] | None = None) -> No
         while True:
             _reply(connection, connection.recv())
     except SystemExit as stop:
-        print(f"sys.exit({stop.code!r}) was called", file=sys.stderr)
+        logger.error("sys.exit(%r) was called", stop.code)
         status = stop.code if isinstance(stop.code, int) else int(stop.code is not None)
     except (EOFError, ConnectionError):
         # The supervisor is gone, perhaps killed: nothing of the run may outlive it.

@@ -82,7 +82,6 @@ def test_the_most_particular_setting_wins(load):
     [
         SMALLEST.replace("\n", "\r\n").encode(),
         SMALLEST.encode("utf-8-sig"),
-        SMALLEST.encode("utf-16"),
         "---\n" + SMALLEST + "include:\n  # - nothing today\n",
         SMALLEST.replace("[export, onnx]", "\n  - export\n  - onnx:\n      options: {opset: 18}"),
         SMALLEST.replace("[tosa, onnxruntime]", "\n  tosa:\n  onnxruntime: {}"),
@@ -126,6 +125,8 @@ def test_files_as_people_type_them(load, typed):
         ("", 1, "'models' is missing"),
         ("- a\n- b", 1, "expected `key: value` lines"),
         (SMALLEST.encode() + b"# caf\xe9\n", 5, "Save it as UTF-8"),
+        (SMALLEST.encode("utf-16"), 1, "Save it as UTF-8"),
+        (SMALLEST.encode("utf-16-le"), 1, "Save it as UTF-8"),
     ],
 )
 def test_a_wrong_matrix_gives_file_line_and_cause(load, text, line, words):

@@ -6,7 +6,6 @@ indentation and line wrapping, and changes every alias along with its anchor.
 """
 
 import io
-import json
 import re
 import sys
 from collections import defaultdict
@@ -23,17 +22,18 @@ from torch_conformance.suite.manifests.manifest import Manifest
 from torch_conformance.suite.manifests.schema import Entry
 
 Fields = Mapping[str, Any]
+_BOM = "\ufeff"
 _COMMA = re.compile(r"(\s*, *)?")
 
 
 class Editor:
     def __init__(self, manifest: Manifest) -> None:
         file = manifest.document.file
-        raw = file.read_bytes() if file.exists() else b"version: 1\n"
-        self._encoding = json.detect_encoding(raw)
-        stream = io.TextIOWrapper(io.BytesIO(raw), self._encoding)
-        text = stream.read()
-        self._newline = stream.newlines if isinstance(stream.newlines, str) else "\n"
+        text = file.read_bytes().decode() if file.exists() else "version: 1\n"
+        # Both are written back as they were.
+        self._mark = _BOM if text.startswith(_BOM) else ""
+        self._newline = "\r\n" if "\r\n" in text else "\n"
+        text = text.removeprefix(_BOM).replace("\r\n", "\n")
         try:
             self._layout = _with_dashes(Layout(text.removesuffix("\n") + "\n" if text else ""))
         except YAMLError:
@@ -96,12 +96,12 @@ class Editor:
         return entries
 
     def content(self) -> bytes:
-        text, pieces, done = self._layout.text, [], 0
+        text, pieces, done = self._layout.text, [self._mark], 0
         splices = [*self._splices, *self._additions(), *self._copies()]
         for start, end, new in sorted(splices, key=lambda splice: splice[:2]):
             pieces += [text[done:start], new]
             done = end
-        return "".join([*pieces, text[done:]]).replace("\n", self._newline).encode(self._encoding)
+        return "".join([*pieces, text[done:]]).replace("\n", self._newline).encode()
 
     def _additions(self) -> list[tuple[int, int, str]]:
         layout, items = self._layout, self._list.children

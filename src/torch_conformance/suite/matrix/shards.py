@@ -10,6 +10,7 @@ from typing import Annotated, Protocol, TypeVar
 from pydantic import Field, TypeAdapter, ValidationError
 
 from torch_conformance.core.errors import InputError
+from torch_conformance.core.files import read_text
 from torch_conformance.core.record import first_fault
 
 DURATIONS = Path("conformance", "durations.json")
@@ -71,7 +72,7 @@ def _read(file: Path) -> dict[str, float]:
     if not file.exists():
         return {}
     try:
-        return _SECONDS_BY_MODEL.validate_json(file.read_text("utf-8-sig", errors="replace"))
+        return _SECONDS_BY_MODEL.validate_json(read_text(file))
     except ValidationError as error:
         raise InputError(
             f"not seconds by model ({first_fault(error)}). Delete it, and write it anew with "
