@@ -121,3 +121,13 @@ def test_offline_the_weights_that_were_downloaded_are_found(suite, monkeypatch, 
     else:
         with pytest.raises(Unavailable, match="could not be downloaded"):
             hub.download_weights("maker/net", commit)
+
+
+@pytest.mark.parametrize(
+    ("architecture", "made_up"), [("BertForTokenClassification", True), ("BertModel", False)]
+)
+def test_a_head_that_the_checkpoint_lacks_is_marked(suite, architecture, made_up):
+    load = saved(suite, "BertModel", TEXT)
+    file = suite.folder / "saved/config.json"
+    file.write_text(file.read_text().replace("BertModel", architecture))
+    assert ("classifier.weight" in (load().made_up_weights or "")) == made_up

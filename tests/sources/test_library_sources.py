@@ -106,7 +106,7 @@ def no_downloads(monkeypatch, tmp_path):
 @pytest.mark.parametrize("name", ["mobilenet_v3_small", "lraspp_mobilenet_v3_large"])
 def test_torchvision_without_its_weights_gets_seeded_ones(no_downloads, tmp_path, name):
     case = name_source(f"torchvision:{name}", tmp_path).load()
-    assert case.notes[0].startswith("Seeded weights")
+    assert "could not be downloaded" in case.made_up_weights
     assert_informative(case)
 
 

@@ -60,6 +60,9 @@ class Case:
     samples: Callable[[], Iterable[Inputs | tuple[Inputs, Any]]] | None = None
     #: A number for one sample's outputs and its target, or eager's outputs where it has none.
     metric: Callable[[Any, Any], float] | None = None
+    #: Set by a source that invented weights which the outputs use: a clause that says which, and
+    #: why. Such a model is checked, but never shipped.
+    made_up_weights: str | None = None
 
 
 def as_case(returned: object) -> Case:

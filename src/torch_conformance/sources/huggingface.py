@@ -11,7 +11,8 @@ import torch
 from torch_conformance.contracts.case import Case, Inputs
 from torch_conformance.core.errors import InvalidModel
 from torch_conformance.sources import hub, ranges
-from torch_conformance.sources.preprocessing import Preprocessor
+from torch_conformance.sources.preprocessing import Preprocessor, Tensors
+from torch_conformance.sources.seeding import affect_outputs
 from torch_conformance.sources.sentence_embedding import with_pooling
 
 SEEDS = (1, 2)
@@ -20,7 +21,7 @@ LONGER_PROMPT = 27
 
 def load_transformer(name: str, part: str, *, trust_remote_code: bool, dynamic: bool) -> Case:
     """A model that generates is given its cache only with `dynamic` shapes, since that grows."""
-    model, folder, notes = _pretrained(name, trust_remote_code)
+    model, folder, notes, missing = _pretrained(name, trust_remote_code)
     preprocessor = Preprocessor(model, folder, trust_remote_code)
     embedder = None if part else with_pooling(model, folder)
     generates = dynamic and model.can_generate() and part != "encoder" and embedder is None
@@ -37,13 +38,16 @@ def load_transformer(name: str, part: str, *, trust_remote_code: bool, dynamic: 
         longer = preprocessor.inputs(SEEDS[0], tokens=LONGER_PROMPT)
         case = replace(case, resized=[Inputs(**longer, **options)])
     if model.config.is_encoder_decoder and part:
-        return _encoder_of(case) if part == "encoder" else _decoder_of(case)
-    if part == "decoder":
+        case = _encoder_of(case) if part == "encoder" else _decoder_of(case)
+    elif part == "decoder":
         raise InvalidModel(f"{type(model).__name__} is no encoder-decoder: leave out #decoder")
+    if affect_outputs(missing.values(), case.module, case.inputs[0]):
+        reason = f"the checkpoint lacks {', '.join(list(missing)[:4])}, which the outputs may use"
+        case = replace(case, made_up_weights=reason)
     return case
 
 
-def _pretrained(name: str, trust_remote_code: bool) -> tuple[Any, Path, list[str]]:
+def _pretrained(name: str, trust_remote_code: bool) -> tuple[Any, Path, list[str], Tensors]:
     local = Path(name).is_absolute()
     folder = Path(name) if local else hub.download(name, hub.CONFIG).parent
     settings = json.loads((folder / hub.CONFIG).read_bytes())
@@ -66,9 +70,8 @@ def _pretrained(name: str, trust_remote_code: bool) -> tuple[Any, Path, list[str
     )
     origin = name if local else f"{name} at commit {folder.name[:12]}"
     notes.insert(0, f"{type(model).__name__} with the weights of {origin}.")
-    if missing := sorted(loading["missing_keys"]):
-        notes.append(f"{len(missing)} weights are not in it and are seeded, such as {missing[0]}.")
-    return model, folder, notes
+    weights = model.state_dict()
+    return model, folder, notes, {key: weights[key] for key in sorted(loading["missing_keys"])}
 
 
 def _needs_remote_code(settings: dict[str, Any]) -> bool:

@@ -6,11 +6,13 @@ a backend could drop any of them and still match.
 
 import copy
 import zlib
+from collections.abc import Iterable
 from typing import Any, TypeVar
 
 import torch
 
 from torch_conformance.contracts.case import Inputs
+from torch_conformance.contracts.flattening import tensors_in
 from torch_conformance.sources.synthetic import uniform
 
 Model = TypeVar("Model", bound=torch.nn.Module)
@@ -83,3 +85,20 @@ def seed_weights(model: torch.nn.Module, inputs: Inputs) -> None:
             # Makes up for the half that the ReLU after it drops.
             layer.weight.mul_(2**0.5)
     calibrate(model, inputs, centring=0)
+
+
+@torch.no_grad()
+def affect_outputs(weights: Iterable[torch.Tensor], model: torch.nn.Module, inputs: Inputs) -> bool:
+    """Whether the model's outputs change when these weights are NaN."""
+    kept = [(weight, weight.clone()) for weight in weights if weight.is_floating_point()]
+    if not kept:
+        return False
+    before = tensors_in(model(*inputs.args, **inputs.kwargs))
+    try:
+        for weight, _ in kept:
+            weight.fill_(torch.nan)
+        after = tensors_in(model(*inputs.args, **inputs.kwargs))
+    finally:
+        for weight, values in kept:
+            weight.copy_(values)
+    return not all(map(torch.equal, before, after))

@@ -39,8 +39,9 @@ class Source:
             from torch_conformance.sources.seeding import seed_weights
 
             seed_weights(case.module, case.inputs[0])
-            note = "Checked with seeded weights in place of the model's own."
-            case = replace(case, notes=[*case.notes, note])
+            case = replace(case, made_up_weights="--reseed has replaced the model's own")
+        if case.made_up_weights:
+            case = replace(case, notes=[f"Seeded weights: {case.made_up_weights}.", *case.notes])
         if "transformers.cache_utils" in sys.modules:
             from torch_conformance.sources.decoders import with_decoding_steps
 

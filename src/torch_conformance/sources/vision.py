@@ -32,8 +32,8 @@ def load_torchvision(name: str) -> Case:
         backbone = {"weights_backbone": None} if task in ("detection", "segmentation") else {}
         module = models.get_model(name, weights=None, **backbone)
         seed_weights(module, inputs[0])
-        note = f"Seeded weights, because {weights} could not be downloaded: {describe(error)}"
-        return Case(module, inputs, notes=[note])
+        reason = f"{weights} could not be downloaded ({describe(error)})"
+        return Case(module, inputs, made_up_weights=reason)
     module = models.get_model(name, weights=weights).eval()
     return Case(module, inputs, notes=[f"Pretrained weights: {weights}."])
 
@@ -63,7 +63,7 @@ def load_timm(name: str) -> Case:
     if not config.has_weights:
         module = timm.create_model(name)
         seed_weights(module, inputs[0])
-        return Case(module, inputs, notes=[f"Seeded weights, because timm has none for {name}."])
+        return Case(module, inputs, made_up_weights=f"timm has no weights for {name}")
     overlay: dict[str, Any] = {}
     if config.hf_hub_id:
         file = _timm_weights(config.hf_hub_id, config.hf_hub_filename)
