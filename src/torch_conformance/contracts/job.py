@@ -1,6 +1,7 @@
 """What an exporter or backend is handed while it works."""
 
 import contextlib
+import logging
 import os
 import shlex
 import shutil
@@ -15,6 +16,8 @@ from typing import Any
 
 from torch_conformance.core.errors import Crash, StageFailure, Unavailable
 from torch_conformance.core.messages import describe_exit, diagnostic_line, mentions_error
+
+logger = logging.getLogger(__name__)
 
 
 def _discard(field_name: str, value: Any) -> None:
@@ -62,7 +65,7 @@ class Job:
             errors="replace",
             check=False,
         )
-        print(f"$ {shlex.join(map(str, command))}\n{done.stdout}", flush=True)
+        logger.info("$ %s\n%s", shlex.join(map(str, command)), done.stdout)
         if done.returncode != 0:
             said = diagnostic_line(done.stdout)
             if done.returncode < 0:

@@ -1,16 +1,11 @@
 """What a backend exchanges with `ship` and `verify`."""
 
-from __future__ import annotations
-
 import keyword
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
+from typing import Any, Protocol, runtime_checkable
 
 
 @dataclass(frozen=True)
@@ -64,7 +59,7 @@ class Saved:
 class LoadedModel(Protocol):
     """A file that its runtime has loaded. It keeps the model's state between calls.
 
-    It may also have `fixed_shapes`: True where the file says that no input's size may vary.
+    It may also be a `CastsInputs` and a `KnowsShapes`.
     """
 
     @property
@@ -75,9 +70,25 @@ class LoadedModel(Protocol):
     def outputs(self) -> Sequence[str] | None:
         """As for `inputs`."""
 
-    @property
-    def input_types(self) -> Sequence[str] | None:
-        """numpy's name for each, to which the caller casts. None for the model's own."""
+    def __call__(self, arrays: Sequence[Any]) -> Sequence[Any]:
+        """One call, on arrays in any memory layout. A write to an input must reach that array."""
 
-    def __call__(self, arrays: Sequence[NDArray[Any]]) -> Sequence[NDArray[Any]]:
-        """One call. If the runtime writes to an input, the write must reach that array."""
+
+@runtime_checkable
+class CastsInputs(Protocol):
+    #: numpy's name for each input's type, to which the caller casts. None for the model's own.
+    input_types: Sequence[str] | None
+
+
+@runtime_checkable
+class KnowsShapes(Protocol):
+    #: True where the file says that no input's size may vary.
+    fixed_shapes: bool
+
+
+def input_types_of(model: LoadedModel) -> Sequence[str] | None:
+    return model.input_types if isinstance(model, CastsInputs) else None
+
+
+def has_fixed_shapes(model: LoadedModel) -> bool:
+    return isinstance(model, KnowsShapes) and model.fixed_shapes

@@ -15,7 +15,7 @@ from typing import Any
 import psutil
 import torch
 
-from torch_conformance.contracts.backend import Backend, Runner
+from torch_conformance.contracts.backend import Backend, Runner, SelfTimed
 from torch_conformance.contracts.exporter import Artifact
 from torch_conformance.contracts.flattening import input_tensors, tensors_in, with_input_tensors
 from torch_conformance.contracts.job import Job
@@ -60,7 +60,7 @@ def measure(cell: Cell, prepared: Prepared, job: Job) -> Measurements:
         figures.calls = len(times)
     else:
         figures.note = "no latency: it is emulated, or not executed"
-    if loaded.backend and loaded.backend.suffixes:
+    if loaded.backend and not loaded.backend.cannot_ship():
         figures.artifact_bytes = loaded.saved_bytes(loaded.backend, job)
 
     eager, inputs = _in_float32(cell, reference.calls[0].inputs, job)
@@ -137,7 +137,8 @@ def _time(call: Callable[[Tensors], Any], inputs: Tensors, device: str) -> list[
         call(copies)
         if device == "cuda":
             torch.cuda.synchronize()
-        times.append(getattr(call, "last_call_seconds", None) or time.perf_counter() - started)
+        elapsed = time.perf_counter() - started
+        times.append(call.last_call_seconds if isinstance(call, SelfTimed) else elapsed)
     return times[WARM_UP_CALLS:]
 
 

@@ -44,6 +44,9 @@ class _Arm(ExecuTorch):
     # That module holds each value by itself, and not at its place in the planned memory.
     alias_views = False
 
+    def takes_dynamic_shapes(self) -> bool:
+        return False
+
     def has_latency(self) -> bool:
         return False
 

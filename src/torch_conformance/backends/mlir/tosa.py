@@ -98,6 +98,9 @@ class Tosa(MlirBackend):
             execute = reference_model.load(compiled, self.settings(job), job)
         return self.boundary.runner(execute, job.device)
 
+    def takes_dynamic_shapes(self) -> bool:
+        return self.options.version != "1.0"
+
     def has_latency(self) -> bool:
         return self.options.executor == "iree"
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from torch_conformance.contracts.job import Job
+from torch_conformance.contracts.shipping import has_fixed_shapes
 from torch_conformance.core.vocabulary import Failure, Stage, Status
 from torch_conformance.execution.comparing import rule_for, run_and_compare
 from torch_conformance.execution.outcome import Outcome, Stages
@@ -32,7 +33,7 @@ def compare_file(
         backend = configured_backend(cell)
         settings = backend.settings(job) | {"arguments": interface.arguments}
         model = open_file(backend, file, settings, job)
-        if any(subject.dynamic) and getattr(model, "fixed_shapes", False):
+        if any(subject.dynamic) and has_fixed_shapes(model):
             message = "the file has fixed shapes, so it was not run with dynamic ones"
             return Outcome(Status.FAIL, Stage.LOAD, message, kind=Failure.SHAPE)
         runner = FileRunner(model, subject, interface, hints, job)

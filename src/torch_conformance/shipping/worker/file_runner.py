@@ -9,7 +9,7 @@ from torch_conformance.contracts.arrays import to_array, to_tensor
 from torch_conformance.contracts.exporter import Subject
 from torch_conformance.contracts.flattening import tensors_in
 from torch_conformance.contracts.job import Job
-from torch_conformance.contracts.shipping import LoadedModel, identifier
+from torch_conformance.contracts.shipping import LoadedModel, identifier, input_types_of
 from torch_conformance.core.errors import InvalidModel, Mismatch, StageFailure, unknown_name
 from torch_conformance.shipping.worker.matching import Hints, match_inputs, match_outputs
 from torch_conformance.shipping.worker.naming import Interface
@@ -45,7 +45,7 @@ class FileRunner:
         return results
 
     def __call__(self, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
-        types: Sequence[str | None] = self.model.input_types or [None] * len(self.taken)
+        types: Sequence[str | None] = input_types_of(self.model) or [None] * len(self.taken)
         pairs = zip(self.taken, types, strict=True)
         arrays = [as_input(tensors[at], dtype, self._names.inputs[at]) for at, dtype in pairs]
         before = [array.copy() for array in arrays]

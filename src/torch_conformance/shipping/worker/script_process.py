@@ -12,6 +12,7 @@ from typing import Any
 from torch_conformance.contracts.backend import Backend
 from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.shipping import LoadedModel
+from torch_conformance.contracts.standalone import source_of
 from torch_conformance.core.errors import CannotExecute, Crash, StageFailure
 from torch_conformance.core.messages import describe_exit, one_line
 
@@ -28,7 +29,8 @@ class ScriptProcess:
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         # It ends when its input is closed.
         weakref.finalize(self, self._process.communicate)
-        loaded = self._ask((source, file, settings))
+        questions = source_of(LoadedModel.__module__, "input_types_of", "has_fixed_shapes")
+        loaded = self._ask((f"{source}\n{questions}", file, settings))
         self.inputs, self.outputs, self.input_types, self.fixed_shapes = loaded
 
     def __call__(self, arrays: Sequence[Any]) -> Sequence[Any]:

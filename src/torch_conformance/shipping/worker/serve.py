@@ -27,7 +27,7 @@ def serve() -> None:
             model = script["Model"](file, settings)
         except NotImplementedError as reason:
             return answer("cannot execute", str(reason))
-        optional = [getattr(model, name, None) for name in ("input_types", "fixed_shapes")]
+        optional = (script["input_types_of"](model), script["has_fixed_shapes"](model))
         answer("loaded", (model.inputs, model.outputs, *optional))
         while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
             arrays = pickle.load(sys.stdin.buffer)

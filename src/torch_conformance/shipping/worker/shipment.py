@@ -11,7 +11,7 @@ from torch_conformance.contracts.backend import Backend, Runner
 from torch_conformance.contracts.exporter import Artifact
 from torch_conformance.contracts.flattening import tensors_in
 from torch_conformance.contracts.job import Job
-from torch_conformance.contracts.shipping import Saved, updated
+from torch_conformance.contracts.shipping import Saved, input_types_of, updated
 from torch_conformance.contracts.tolerance import DEFAULTS, limits_for
 from torch_conformance.core.errors import CannotExecute, StageFailure
 from torch_conformance.core.messages import one_line
@@ -110,7 +110,7 @@ class Shipment:
         given: list[Arrays] = []
         returned: list[Arrays] = []
         for number, call in enumerate(vectors.chosen(self._reference.calls), start=1):
-            declared = runner.model.input_types if runner else None
+            declared = input_types_of(runner.model) if runner else None
             types: Sequence[str | None] = declared or [None] * len(taken)
             inputs = {
                 names.inputs[at]: as_input(call.inputs[at], dtype, names.inputs[at])
