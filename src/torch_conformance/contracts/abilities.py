@@ -47,6 +47,8 @@ class Shipping(Component):
 
     #: How its artifact's name ends, such as `.onnx`.
     suffixes: ClassVar[tuple[str, ...]] = ()
+    #: Bytes that only its files hold, for `verify` to tell it from others with the same suffix.
+    marker: ClassVar[bytes] = b""
     #: For a built-in backend: the module whose `Model` is copied into `script`.
     runtime_module: str | None = None
 

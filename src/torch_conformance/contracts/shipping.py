@@ -3,7 +3,7 @@
 import keyword
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
@@ -14,6 +14,8 @@ class Names:
 
     inputs: Sequence[str]
     outputs: Sequence[str]
+    #: By output, where known: each size as a number, or in terms of the inputs' dimensions.
+    output_shapes: Mapping[str, Sequence[int | str]] = field(default_factory=dict)
 
 
 def updated(input_name: str) -> str:
@@ -59,7 +61,7 @@ class Saved:
 class LoadedModel(Protocol):
     """A file that its runtime has loaded. It keeps the model's state between calls.
 
-    It may also be a `CastsInputs` and a `KnowsShapes`.
+    It may also follow the three protocols below.
     """
 
     @property
@@ -82,6 +84,12 @@ class CastsInputs(Protocol):
 
 @runtime_checkable
 class KnowsShapes(Protocol):
+    #: For each input, its sizes: a number if fixed, otherwise a name or None.
+    input_shapes: Sequence[Sequence[int | str | None]] | None
+
+
+@runtime_checkable
+class KnowsIfFixed(Protocol):
     #: True where the file says that no input's size may vary.
     fixed_shapes: bool
 
@@ -90,5 +98,12 @@ def input_types_of(model: LoadedModel) -> Sequence[str] | None:
     return model.input_types if isinstance(model, CastsInputs) else None
 
 
+def input_shapes_of(model: LoadedModel) -> Sequence[Sequence[int | str | None]] | None:
+    return model.input_shapes if isinstance(model, KnowsShapes) else None
+
+
 def has_fixed_shapes(model: LoadedModel) -> bool:
-    return isinstance(model, KnowsShapes) and model.fixed_shapes
+    if isinstance(model, KnowsIfFixed):
+        return model.fixed_shapes
+    sizes = [size for shape in input_shapes_of(model) or () for size in shape]
+    return bool(sizes) and all(isinstance(size, int) for size in sizes)

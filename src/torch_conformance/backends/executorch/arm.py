@@ -69,6 +69,7 @@ class ExecuTorchTosa(_Arm):
     summary = "ExecuTorch's Arm backend to TOSA, executed by Arm's reference model"
     requires = _packages("executorch-tosa")
     options_type = ExecuTorchOptions
+    marker = b"TOSABackend"
 
     def quantizer(self) -> Any:
         from executorch.backends.arm import quantizer
@@ -131,6 +132,7 @@ class EthosU(_Arm):
     requires = _packages("ethos-u", "ethos-u-vela")
     options_type = EthosUOptions
     options: EthosUOptions
+    marker = b"EthosUBackend"
 
     @classmethod
     def quantizations(cls, kind: str) -> tuple[str, ...]:

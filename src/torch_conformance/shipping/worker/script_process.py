@@ -29,9 +29,10 @@ class ScriptProcess:
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         # It ends when its input is closed.
         weakref.finalize(self, self._process.communicate)
-        questions = source_of(LoadedModel.__module__, "input_types_of", "has_fixed_shapes")
-        loaded = self._ask((f"{source}\n{questions}", file, settings))
-        self.inputs, self.outputs, self.input_types, self.fixed_shapes = loaded
+        questions = ("input_types_of", "input_shapes_of", "has_fixed_shapes")
+        source += "\n" + source_of(LoadedModel.__module__, *questions)
+        loaded = self._ask((source, questions, file, settings))
+        self.inputs, self.outputs, self.input_types, self.input_shapes, self.fixed_shapes = loaded
 
     def __call__(self, arrays: Sequence[Any]) -> Sequence[Any]:
         outputs, self.outputs, after = self._ask(list(arrays))

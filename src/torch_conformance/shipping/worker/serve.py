@@ -20,15 +20,15 @@ def serve() -> None:
         answers.flush()
 
     try:
-        source, file, settings = pickle.load(sys.stdin.buffer)
+        source, questions, file, settings = pickle.load(sys.stdin.buffer)
         script: dict[str, Any] = {"__name__": "builtins", "__file__": str(file.with_name("run.py"))}
         exec(compile(source, "run.py", "exec"), script)
         try:
             model = script["Model"](file, settings)
         except NotImplementedError as reason:
             return answer("cannot execute", str(reason))
-        optional = (script["input_types_of"](model), script["has_fixed_shapes"](model))
-        answer("loaded", (model.inputs, model.outputs, *optional))
+        facts = [script[question](model) for question in questions]
+        answer("loaded", (model.inputs, model.outputs, *facts))
         while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
             arrays = pickle.load(sys.stdin.buffer)
             answer("called", (list(model(arrays)), model.outputs, arrays))
