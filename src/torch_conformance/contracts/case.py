@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Real
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from torch_conformance.contracts.tolerance import Tolerance
@@ -63,6 +64,13 @@ class Case:
     #: Set by a source that invented weights which the outputs use: a clause that says which, and
     #: why. Such a model is checked, but never shipped.
     made_up_weights: str | None = None
+    #: Adds files, such as a tokenizer's, to the folder that `ship` writes.
+    save_files: Callable[[Path], None] | None = None
+    #: Tries the whole folder, for `ship` and `verify`, and raises AssertionError if it is wrong.
+    check_folder: Callable[[Path], None] | None = None
+    #: With dynamic shapes, `ship` writes a file for each `SOURCE#part` in place of one for the
+    #: whole. The last is at the top of the folder, and each other in a folder of its name.
+    parts: Sequence[str] = ()
 
 
 def as_case(returned: object) -> Case:
