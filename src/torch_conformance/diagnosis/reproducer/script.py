@@ -3,7 +3,6 @@
 import ast
 import base64
 import functools
-import inspect
 import io
 import re
 import textwrap
@@ -16,6 +15,7 @@ from typing import Any
 import torch
 from torch import fx, nn
 
+from torch_conformance.contracts import standalone
 from torch_conformance.contracts.case import Inputs
 from torch_conformance.contracts.recipe import Point
 from torch_conformance.core.vocabulary import Failure
@@ -194,16 +194,11 @@ def _standalone(program: Program, failed: FailedCell) -> str | None:
     quantizes = failed.prepared.artifact and cell.axes.quantization != "none"
     if export is None or load is None or quantizes:
         return None
-    rule = [
-        inspect.getsource(function)
-        for function in vars(values).values()
-        if inspect.isfunction(function)
-    ]
     return _filled(
         "repro.py.txt",
         program,
         failed,
-        find_fault="\n\n".join(rule).strip(),
+        find_fault=standalone.source_of(values.__name__, "find_fault").strip(),
         limits=program.limits,
         as_eager="" if failed.failure.kind is Failure.DTYPE else _AS_EAGER,
         export=export.strip(),

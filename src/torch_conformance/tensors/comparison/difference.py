@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 import torch
 
 from torch_conformance.core.vocabulary import Failure
+from torch_conformance.tensors.comparison.floats import relative_l2
 from torch_conformance.tensors.comparison.limits import Limits
 from torch_conformance.tensors.comparison.tensors import dtype_name, is_inexact
-from torch_conformance.tensors.comparison.values import find_fault, relative_l2, widened
+from torch_conformance.tensors.comparison.values import find_fault, widened
 
 
 @dataclass(frozen=True)

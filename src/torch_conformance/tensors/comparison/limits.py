@@ -9,8 +9,9 @@ from typing import Any
 import torch
 
 from torch_conformance.contracts.tolerance import DEFAULTS, Numerics, Tolerance, limits_for
+from torch_conformance.tensors.comparison.floats import relative_l2
 from torch_conformance.tensors.comparison.tensors import LOSS_FACTOR, dtype_name, is_inexact
-from torch_conformance.tensors.comparison.values import relative_l2, widened
+from torch_conformance.tensors.comparison.values import widened
 
 #: Behind an offset, an error may be this share of what the inputs change, and this many float32
 #: rounding steps. A change of less than four times those steps cannot be told from rounding.
