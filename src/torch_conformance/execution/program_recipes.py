@@ -6,7 +6,7 @@ import torch
 from torch.export import ExportedProgram
 
 from torch_conformance.contracts import registry
-from torch_conformance.contracts.exporter import Artifact, Subject
+from torch_conformance.contracts.exporter import Artifact, Exporter, Subject
 from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.recipe import Point, merged
 from torch_conformance.graph.flat import tensors_of
@@ -38,10 +38,16 @@ def _passes_complex(program: ExportedProgram) -> bool:
     return any(tensor.is_complex() for tensor in tensors_of(values))
 
 
+def program_exporter(cell: Cell) -> Exporter:
+    """The exporter that makes the program which the cell's recipes change."""
+    exporter = cell.new_exporter()
+    return registry.exporter_class(exporter.starts_from)() if exporter.starts_from else exporter
+
+
 def export_with_recipes(cell: Cell, subject: Subject, job: Job) -> Artifact:
     exporter = cell.new_exporter()
     if not exporter.starts_from or not cell.recipes_at(Point.PROGRAM):
         return exporter.export(subject, job)
-    first = registry.exporter_class(exporter.starts_from)().export(subject, job)
+    first = program_exporter(cell).export(subject, job)
     changed = with_program_recipes(cell, first)
     return exporter.export(replace(subject, program=changed.value, inputs=changed.inputs), job)

@@ -4,8 +4,8 @@ It needs only an artifact and the calls to match, so it serves a subgraph as it 
 """
 
 from collections.abc import Callable
-from dataclasses import replace
-from typing import Any, TypeAlias
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeAlias
 
 from torch_conformance.contracts.backend import Backend, Runner
 from torch_conformance.contracts.exporter import Artifact
@@ -31,6 +31,66 @@ def configured_backend(cell: Cell) -> Backend:
     return backend
 
 
+@dataclass
+class Route:
+    """The steps from an artifact to a verdict, in their order. Those before `compare` raise."""
+
+    cell: Cell
+    backend: Backend
+    #: After the recipes that change the program, and after quantization.
+    artifact: Artifact
+    reference: Reference
+    job: Job
+    quantized: QuantizedModel | None = None
+
+    @classmethod
+    def start(
+        cls,
+        cell: Cell,
+        artifact: Artifact,
+        reference: Reference,
+        job: Job,
+        backend: Backend | None = None,
+    ) -> Self:
+        """Configure the backend, unless one is given, and make what it is to convert."""
+        backend = backend or configured_backend(cell)
+        job.report("options", backend.options.model_dump(mode="json"))
+        artifact = with_program_recipes(cell, artifact)
+        quantized = QuantizedModel.of(cell.axes.quantization, backend, artifact, reference, job)
+        if quantized:
+            artifact, reference = quantized.artifact, replace(quantized.reference, optional=())
+        return cls(cell, backend, artifact, reference, job, quantized)
+
+    def convert(self) -> Any:
+        converted = self.backend.convert(self.artifact, self.job)
+        for recipe in self.cell.recipes_at(Point.IR):
+            converted = recipe.apply(converted)
+        return converted
+
+    def compile(self, converted: Any) -> Any:
+        return self.backend.compile(converted, self.job)
+
+    def load(self, compiled: Any, loader: Loader | None = None) -> Runner:
+        backend, job = self.backend, self.job
+        if loader:
+            runner = loader(backend, compiled, self.artifact, job)
+        else:
+            runner = backend.load(compiled, job)
+        if self.quantized:
+            scheme = self.cell.axes.quantization
+            self.quantized.require_integers(scheme, lambda: backend.integer_kernels(compiled, job))
+        return runner
+
+    def runner(self) -> Runner:
+        return self.load(self.compile(self.convert()))
+
+    def compare(self, runner: Runner, stages: Stages | None = None) -> Outcome:
+        cell, artifact, reference = self.cell, self.artifact, self.reference
+        return run_and_compare(
+            cell, self.backend, runner, artifact, reference, self.job, stages, self.quantized
+        )
+
+
 def route(
     cell: Cell,
     artifact: Artifact,
@@ -40,32 +100,23 @@ def route(
     until: Stage = Stage.COMPARE,
     load: Loader | None = None,
 ) -> Outcome:
-    """Stopping after `until`, which may be `convert` or `compile`, gives `converted`."""
+    """Take every step. Stopping after `until`, `convert` or `compile`, gives `converted`."""
     stages = stages or Stages()
     try:
         stages.enter(Stage.CONVERT)
-        backend = configured_backend(cell)
-        job.report("options", backend.options.model_dump(mode="json"))
-        artifact = with_program_recipes(cell, artifact)
-        scheme = cell.axes.quantization
-        if quantized := QuantizedModel.of(scheme, backend, artifact, reference, job):
-            artifact, reference = quantized.artifact, replace(quantized.reference, optional=())
-        converted = backend.convert(artifact, job)
-        for recipe in cell.recipes_at(Point.IR):
-            converted = recipe.apply(converted)
+        steps = Route.start(cell, artifact, reference, job)
+        converted = steps.convert()
         if until is Stage.CONVERT:
             return Outcome(Status.CONVERTED, until)
 
         stages.enter(Stage.COMPILE)
-        compiled = backend.compile(converted, job)
+        compiled = steps.compile(converted)
         del converted
         if until is Stage.COMPILE:
             return Outcome(Status.CONVERTED, until)
 
         stages.enter(Stage.LOAD)
-        runner = load(backend, compiled, artifact, job) if load else backend.load(compiled, job)
-        if quantized:
-            quantized.require_integers(scheme, lambda: backend.integer_kernels(compiled, job))
+        runner = steps.load(compiled, load)
     except Exception as error:
         return stages.outcome_of(error)
-    return run_and_compare(cell, backend, runner, artifact, reference, job, stages, quantized)
+    return steps.compare(runner, stages)

@@ -13,9 +13,9 @@ from torch_conformance.contracts.flattening import tensors_in
 from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.tolerance import Tolerance
 from torch_conformance.core.axes import Axes
-from torch_conformance.execution.comparing import run_and_compare
 from torch_conformance.execution.prepare import build, subject_for, take_reference
-from torch_conformance.execution.program_recipes import holding
+from torch_conformance.execution.program_recipes import holding, program_exporter
+from torch_conformance.execution.route import Route
 from torch_conformance.exporters.export import dynamic_shapes
 from torch_conformance.sources.source import Source
 from torch_conformance.suite.matrix.cell import Cell
@@ -71,8 +71,12 @@ class ExportRun:
         self.dynamic_shapes = dynamic_shapes(self._subject)
         return self._subject
 
+    def program(self) -> torch.export.ExportedProgram | None:
+        """The subject after torch.export."""
+        return program_exporter(self._cell).export(self._subject, self.job).program
+
     def artifact(self, program: torch.export.ExportedProgram | None = None) -> Artifact:
-        """What the backend takes: `program` itself, or what the cell's exporter makes."""
+        """What the backend takes: `program` or what the exporter makes, quantized if asked."""
         exporter, subject = self._cell.new_exporter(), self._subject
         if program is not None:
             ends = tensors_in((subject.inputs, subject.signature.outputs))
@@ -82,13 +86,17 @@ class ExportRun:
         if program is None or exporter.makes != "export":
             artifact = exporter.export(subject, self.job)
         self._snapshot.restore()
-        self._artifact = replace(artifact, ranges=subject.ranges)
-        return self._artifact
+        artifact = replace(artifact, ranges=subject.ranges)
+        self._route = Route.start(self._cell, artifact, self._reference, self.job, self.backend)
+        return self._route.artifact
+
+    def load(self, compiled: Any) -> Runner:
+        return self._route.load(compiled)
 
     def compare(self, runner: Runner) -> None:
         """Exits with a message unless the backend's results match the unchanged model's."""
-        cell, artifact = self._cell, self._artifact
-        outcome = run_and_compare(cell, self.backend, runner, artifact, self._reference, self.job)
+        outcome = self._route.compare(runner)
         if outcome.status.is_failure:
             raise SystemExit(f"{outcome.status} at {outcome.stage}: {outcome.message}")
+        # The script is a command, and this is its answer.
         print(f"{outcome.message or 'The results match'}. The files are in {self.job.folder}.")

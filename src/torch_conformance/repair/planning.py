@@ -17,7 +17,7 @@ from torch_conformance.core.vocabulary import Stage
 from torch_conformance.diagnosis import kinds
 from torch_conformance.diagnosis.probes.search import shrink
 from torch_conformance.execution.prepare import Prepared
-from torch_conformance.execution.program_recipes import with_program_recipes
+from torch_conformance.execution.program_recipes import program_exporter, with_program_recipes
 from torch_conformance.execution.route import configured_backend
 from torch_conformance.graph import sites
 from torch_conformance.graph.flat import tensors_of
@@ -25,7 +25,7 @@ from torch_conformance.graph.ops import op_name
 from torch_conformance.recipes.forms.catalog import FOLD
 from torch_conformance.recipes.rewriting.rewriter import rewrite
 from torch_conformance.repair.op_repair import Attempt, OpRepair, Recipes, fails
-from torch_conformance.repair.probes import OutOfTime, Part, Probes, Program, program_exporter
+from torch_conformance.repair.probes import OutOfTime, Part, Probes, Program
 from torch_conformance.repair.proposal import Proposal, Request, Step, Unrepaired, matching
 from torch_conformance.suite.matrix.cell import Cell
 

@@ -15,7 +15,6 @@ import torch
 from torch import Tensor, fx
 
 from torch_conformance import recipes as built_in_recipes
-from torch_conformance.contracts import registry
 from torch_conformance.contracts.case import Inputs
 from torch_conformance.contracts.exporter import Subject
 from torch_conformance.contracts.flattening import Signature
@@ -30,6 +29,7 @@ from torch_conformance.diagnosis.probes.prober import Prober
 from torch_conformance.execution.availability import versions_for
 from torch_conformance.execution.comparing import rule_for
 from torch_conformance.execution.outcome import Outcome, Stages
+from torch_conformance.execution.program_recipes import program_exporter
 from torch_conformance.execution.reference import Reference
 from torch_conformance.execution.route import configured_backend
 from torch_conformance.graph.cutting import Subgraph, cut
@@ -129,12 +129,6 @@ class Part:
             flat = x.detach().cpu().resolve_conj().flatten().contiguous()
             digest.update(flat.view(torch.uint8).numpy().data)
         return digest.hexdigest()
-
-
-def program_exporter(cell: Cell) -> Any:
-    """The exporter that makes the program which the cell's recipes change."""
-    exporter = cell.new_exporter()
-    return registry.exporter_class(exporter.starts_from)() if exporter.starts_from else exporter
 
 
 class _WithFlatEnds(torch.nn.Module):

@@ -39,24 +39,15 @@ def script_for(cell: Cell) -> str:
             yield from (f"# {one_line(one.explanation())}" for one in own)
             yield _call(call, variable, imports)
 
-    exporter = cell.new_exporter()
     lines = ["run = ExportRun(", *(f"    {line}," for line in _settings(cell)), ")"]
     lines += ["model, backend, job = run.model, run.backend, run.job"]
-    lines += [*steps(Point.MODULE, "model"), "", "subject = run.subject(model)"]
-    if exporter.makes == "export" or cell.recipes_at(Point.PROGRAM):
-        imports |= {"import torch"}
-        shapes = ", dynamic_shapes=run.dynamic_shapes" if cell.axes.shapes == "dynamic" else ""
-        module = "subject.flattened(keep_none=True)"
-        lines += [f"program = torch.export.export({module}, tuple(subject.inputs){shapes})"]
-        lines += [*steps(Point.PROGRAM, "program"), "artifact = run.artifact(program)"]
-    else:
-        lines += ["artifact = run.artifact()"]
-    lines += ["", *steps(Point.OPTIONS, "backend.options")]
+    lines += [*steps(Point.MODULE, "model"), "run.subject(model)", ""]
+    program = "program" if cell.recipes_at(Point.PROGRAM) else ""
+    if program:
+        lines += ["program = run.program()", *steps(Point.PROGRAM, "program")]
+    lines += [*steps(Point.OPTIONS, "backend.options"), f"artifact = run.artifact({program})", ""]
     lines += ["converted = backend.convert(artifact, job)", *steps(Point.IR, "converted")]
-    lines += [
-        "compiled = backend.compile(converted, job)",
-        "run.compare(backend.load(compiled, job))",
-    ]
+    lines += ["compiled = backend.compile(converted, job)", "run.compare(run.load(compiled))"]
     ordered = sorted(imports, key=lambda line: (line.startswith("from"), line))
     return "\n".join([_HEAD, *ordered, "", *lines, ""])
 

@@ -5,16 +5,14 @@ from dataclasses import replace
 import torch
 
 from torch_conformance.contracts.job import Job
-from torch_conformance.contracts.recipe import Point
 from torch_conformance.core.record import Blocker
 from torch_conformance.diagnosis.findings import Findings
 from torch_conformance.diagnosis.kinds import WRONG
 from torch_conformance.diagnosis.probes.failed_cell import FailedCell
 from torch_conformance.execution.outcome import Stages
-from torch_conformance.execution.program_recipes import with_program_recipes
 from torch_conformance.execution.quantization.model import BEFORE_QUANTIZING, QuantizedModel
 from torch_conformance.execution.reference import Reference
-from torch_conformance.execution.route import configured_backend
+from torch_conformance.execution.route import Route
 from torch_conformance.quantization.formats import is_quantized
 from torch_conformance.quantization.steps import Steps, excess
 
@@ -38,20 +36,15 @@ def explain_quantized(failed: FailedCell) -> Findings | None:
 
 def _first_departure(failed: FailedCell, job: Job, stages: Stages) -> Blocker | None:
     """Sends the graph to the backend once more, with every quantized activation as an output."""
-    cell, backend = failed.cell, configured_backend(failed.cell)
-    assert failed.prepared.artifact is not None and failed.prepared.reference is not None
-    artifact = with_program_recipes(cell, failed.prepared.artifact)
-    reference = failed.prepared.reference
-    model = QuantizedModel.of(cell.axes.quantization, backend, artifact, reference, job)
+    assert failed.prepared.artifact is not None
+    route = Route.start(failed.cell, failed.prepared.artifact, failed.reference, job)
+    model = route.quantized
     if model is None or not model.simulation.activations:
         return None
     calls = [replace(call, expected=(), written={}, fed={}) for call in model.reference.calls]
     exposed = model.simulation.with_activations_as_outputs(job.folder)
     layers = QuantizedModel(exposed, Reference(calls), model.unquantized or model.simulation)
-    converted = backend.convert(exposed, job)
-    for recipe in cell.recipes_at(Point.IR):
-        converted = recipe.apply(converted)
-    runner = backend.load(backend.compile(converted, job), job)
+    runner = replace(route, artifact=exposed, quantized=None).runner()
     actuals, expected = layers.judged_outputs(layers.run(runner)), layers.expected()
     for site, path in zip(model.simulation.activations, expected.outputs[0], strict=True):
         if beyond := excess(
