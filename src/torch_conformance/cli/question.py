@@ -9,10 +9,12 @@ from typer import Argument, Option
 
 from torch_conformance.cli import options
 from torch_conformance.core.axes import VALUES, Axes
+from torch_conformance.core.errors import InputError
 from torch_conformance.runner.question import Question
 
 _SOURCES = "file.py:function, module:function, file.pt2, hf:NAME, torchvision:NAME or timm:NAME."
 _OPTION = "An option of an exporter or backend, such as onnx.opset=18. Repeatable."
+_SIZE = "Fix a dynamic dimension, as batch=1, or bound it, as sequence=1:512. Repeatable."
 
 
 def _question(
@@ -20,6 +22,7 @@ def _question(
     exporter: options.Exporters = None,
     backend: options.Backends = None,
     option: Annotated[options.Names, Option(help=_OPTION, metavar="NAME.KEY=VALUE")] = None,
+    size: Annotated[options.Names, Option(help=_SIZE, metavar="NAME=N|MIN:MAX")] = None,
     timeout: Annotated[float | None, Option(help="Seconds for a job.", metavar="N")] = None,
     memory: Annotated[str | None, Option(help="A job's cap, as 8GiB.", metavar="SIZE")] = None,
     min_sqnr: Annotated[
@@ -47,7 +50,15 @@ def _question(
         {"timeout": timeout, "memory": memory, "tolerance": tolerance or None},
         trust_remote_code,
         reseed,
+        dict(map(_named_size, size or ())),
     )
+
+
+def _named_size(text: str) -> tuple[str, str]:
+    name, equals, size = text.partition("=")
+    if not equals:
+        raise InputError(f"--size {text}: write NAME=N or NAME=MIN:MAX, as in batch=1.")
+    return name.strip(), size
 
 
 def _axis_parameter(axis: str) -> inspect.Parameter:

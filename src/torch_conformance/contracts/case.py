@@ -48,8 +48,9 @@ class Case:
     #: For `shapes: dynamic`: by parameter name, the dimensions that vary and what each is called.
     #: `{"input_ids": {0: "batch", 1: "sequence"}}`. Dimensions of one name vary together.
     #: `torch.export.Dim("sequence", min=1, max=512)` in place of a name gives it a range.
+    #: Without one, a dimension takes every size from 1.
     dynamic: Mapping[str, Mapping[int, str | torch.export.Dim]] = field(default_factory=dict)
-    #: Input sets of other sizes, for `shapes: dynamic`. Derived from `inputs` when empty.
+    #: Input sets of other sizes, for `shapes: dynamic`, beside those derived from `inputs`.
     resized: Sequence[Inputs] = ()
     tolerance: Tolerance | None = None
     #: Replaces the comparison of values: called with the backend's outputs and eager's, it
@@ -61,6 +62,8 @@ class Case:
     samples: Callable[[], Iterable[Inputs | tuple[Inputs, Any]]] | None = None
     #: A number for one sample's outputs and its target, or eager's outputs where it has none.
     metric: Callable[[Any, Any], float] | None = None
+    #: By parameter name, the least and the greatest value that an input takes: `{"x": (0, 1)}`.
+    values: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     #: Set by a source that invented weights which the outputs use: a clause that says which, and
     #: why. Such a model is checked, but never shipped.
     made_up_weights: str | None = None
@@ -113,6 +116,7 @@ def as_case(returned: object) -> Case:
     if case.metric and not case.samples:
         raise InvalidModel("Case.metric is measured on Case.samples, and there are none")
     _check_tolerance(case.tolerance)
+    _check_values(case.values)
     notes = [case.notes] if isinstance(case.notes, str) else case.notes
     if not _is_list_of(notes, str):
         raise InvalidModel(f"Case.notes must be a list of strings, not {notes!r:.80}")
@@ -122,6 +126,15 @@ def as_case(returned: object) -> Case:
 
 def _is_list_of(values: object, kind: type) -> bool:
     return isinstance(values, Sequence) and all(isinstance(value, kind) for value in values)
+
+
+def _check_values(values: object) -> None:
+    example = 'Case.values must look like {"pixels": (0, 1)}'
+    if not isinstance(values, Mapping):
+        raise InvalidModel(example)
+    for name, ends in values.items():
+        if not (_is_list_of(ends, Real) and len(ends) == 2 and ends[0] <= ends[1]):
+            raise InvalidModel(f"{example}, with the least value first: {name} has {ends!r:.80}")
 
 
 def _check_tolerance(tolerance: object) -> None:

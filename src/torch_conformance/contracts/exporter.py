@@ -28,12 +28,14 @@ class Subject:
     inputs: Sequence[torch.Tensor]
     #: For each of `inputs`, its dynamic dimensions and their names. Empty for static shapes.
     dynamic: Sequence[Mapping[int, str]] = ()
-    #: The smallest and largest size of each dynamic dimension that has a range, by its name.
+    #: The smallest and largest size of each dynamic dimension, by its name.
     #: The largest is None where there is no limit.
     ranges: Mapping[str, tuple[int, int | None]] = field(default_factory=dict)
     #: For an exporter with `starts_from`: the program after its recipes, to use in place of
     #: `module`. None where the cell has no such recipe.
     program: torch.export.ExportedProgram | None = None
+    #: By position in `inputs`, the least and greatest value of those that declare them.
+    values: Mapping[int, tuple[float, float]] = field(default_factory=dict)
 
     def flattened(self, *, keep_none: bool = False) -> torch.nn.Module:
         """`module` behind a forward that takes and returns tensors only.
@@ -71,6 +73,8 @@ class Artifact:
     ranges: Mapping[str, tuple[int, int | None]] = field(default_factory=dict)
     #: Only under `ship`: the model's own names, for a backend that compiles them in.
     names: Names | None = None
+    #: The subject's `values`.
+    values: Mapping[int, tuple[float, float]] = field(default_factory=dict)
 
 
 def input_name(position: int) -> str:

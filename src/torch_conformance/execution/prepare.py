@@ -32,7 +32,7 @@ from torch_conformance.graph.executed import executed_ops
 from torch_conformance.suite.matrix.cell import Cell
 from torch_conformance.tensors.reference.blindness import weak_layers
 from torch_conformance.tensors.reference.calls import choose_calls
-from torch_conformance.tensors.reference.dynamic import Dimensions, dynamic_dimensions
+from torch_conformance.tensors.reference.domain import Domain, domain_of
 from torch_conformance.tensors.reference.eager import Eager, fresh
 from torch_conformance.tensors.reference.samples import record_samples, with_targets
 from torch_conformance.tensors.reference.state import Snapshot
@@ -61,7 +61,7 @@ class Original:
     """The model before any recipe, and what it computes."""
 
     eager: Eager
-    dimensions: Dimensions
+    domain: Domain
     reference: Reference
 
 
@@ -86,7 +86,7 @@ def prepare(cell: Cell, job: Job, stages: Stages) -> Prepared:
         finally:
             # Tracing calls the model, and an artifact may share its buffers.
             snapshot.restore()
-        prepared.artifact = replace(artifact, ranges=subject.ranges)
+        prepared.artifact = replace(artifact, ranges=subject.ranges, values=subject.values)
         found = [*caveats.of_warnings(warned), *reference.caveats]
         prepared.reference = replace(reference, caveats=found)
         for op in executed_ops(prepared.subject, prepared.artifact):
@@ -145,13 +145,13 @@ def build(cell: Cell, job: Job) -> Case:
 
 def take_reference(cell: Cell, case: Case, job: Job) -> Original:
     eager = Eager(case.module, case.inputs[0])
-    dimensions = dynamic_dimensions(case) if cell.axes.shapes == "dynamic" else Dimensions()
-    return Original(eager, dimensions, _reference(cell, case, eager, dimensions, job))
+    domain = domain_of(case, dynamic=cell.axes.shapes == "dynamic")
+    return Original(eager, domain, _reference(cell, case, eager, domain, job))
 
 
-def _reference(cell: Cell, case: Case, eager: Eager, dimensions: Dimensions, job: Job) -> Reference:
+def _reference(cell: Cell, case: Case, eager: Eager, domain: Domain, job: Job) -> Reference:
     precision = cell.axes.precision
-    chosen = choose_calls(case, eager, dimensions, precision, job)
+    chosen = choose_calls(case, eager, domain, precision, job)
     random_ops = sites.merged(
         sites.place(Blocker(op=one.op, module=one.module, kind=RANDOM, detail=PASS_IN), one.frames)
         for one in chosen.draws
@@ -173,7 +173,7 @@ def _reference(cell: Cell, case: Case, eager: Eager, dimensions: Dimensions, job
     reference = replace(reference, weak_layers=weak_layers(eager, chosen.calls))
     if case.samples is None:
         return reference
-    samples = record_samples(with_targets(case.samples()), eager, chosen, dimensions, precision)
+    samples = record_samples(with_targets(case.samples()), eager, chosen, domain, precision)
     if samples.skipped:
         chosen.caveats.append(
             f"{samples.skipped} samples have sizes that this cell does not take, and were left "
@@ -184,13 +184,15 @@ def _reference(cell: Cell, case: Case, eager: Eager, dimensions: Dimensions, job
 
 def subject_for(original: Original, changed: torch.nn.Module | None) -> tuple[Subject, Reference]:
     """What to export, and to compare it with. `changed` is the module after its recipes, if any."""
-    dimensions = original.dimensions
+    domain = original.domain
     eager, reference, outputs = fitted_to(changed, original.eager, original.reference)
     inputs = fresh(reference.calls[0].inputs)
     signature = Signature(with_input_tensors(eager.template, inputs), outputs)
     # The state that a recipe has made explicit comes last, and has no dynamic dimension.
-    axes = [*dimensions.axes, *[{}] * len(inputs)][: len(inputs)] if dimensions.axes else ()
-    return Subject(eager.module, signature, inputs, axes, ranges=dimensions.ranges), reference
+    axes = [*domain.axes, *[{}] * len(inputs)][: len(inputs)] if domain.axes else ()
+    return Subject(
+        eager.module, signature, inputs, axes, domain.ranges, values=domain.values
+    ), reference
 
 
 def _export(cell: Cell, subject: Subject, job: Job) -> tuple[Artifact, list[str]]:

@@ -117,7 +117,9 @@ def prepare_here(cell: Cell, dirs: JobDirs) -> Outcome | None:
         _tracker.start()
     _prepared = prepare(cell, job, announced_stages())
     if _prepared.case is not None:
-        emit("declares_dynamic", bool(_prepared.case.dynamic or _prepared.case.resized))
+        emit(
+            "declares_dynamic", bool(any(_prepared.case.dynamic.values()) or _prepared.case.resized)
+        )
     _finish()
     gc.freeze()
     return _prepared.failure

@@ -17,6 +17,7 @@ from torch_conformance.contracts.component import Component
 from torch_conformance.core.axes import AXES, VALUES
 from torch_conformance.core.errors import InputError, unknown_name
 from torch_conformance.core.record import first_fault
+from torch_conformance.core.sizes import parse_range
 from torch_conformance.sources.source import LIBRARIES, SAVED_SUFFIX, name_source
 from torch_conformance.suite.matrix.cell import fits
 from torch_conformance.suite.matrix.loading import absolute_paths
@@ -39,6 +40,8 @@ class Question:
     settings: Mapping[str, Any] = field(default_factory=dict)
     trust_remote_code: bool = False
     reseed: bool = False
+    #: By a dimension's name, its size or range as `--size` takes it.
+    sizes: Mapping[str, int | str] = field(default_factory=dict)
 
     def values(self, axis: str) -> list[str]:
         return list(dict.fromkeys(self.axes.get(axis) or [AXES[axis]]))
@@ -71,6 +74,12 @@ def matrix_for(question: Question) -> dict[str, Any]:
     options = _options(question.options, exporters | backends)
     model: dict[str, Any] = {"source": source.spec, "folder": str(source.folder)}
     model |= {key: True for key in ("trust_remote_code", "reseed") if getattr(question, key)}
+    for name, size in question.sizes.items():
+        try:
+            parse_range(size)
+        except ValueError as error:
+            raise InputError(f"--size {name}: {error}") from None
+        model.setdefault("sizes", {})[name] = size
     matrix = {
         "models": {model_name(source.spec): model},
         "exporters": _section(list(exporters), options),

@@ -9,6 +9,7 @@ from pathlib import Path
 from torch_conformance.contracts.case import Case, as_case
 from torch_conformance.core.errors import unknown_name
 from torch_conformance.core.functions import anchor_function, load_function
+from torch_conformance.core.sizes import Range
 from torch_conformance.sources import hub
 
 #: Each prefix, and the module of its library that takes longest to import.
@@ -31,6 +32,8 @@ class Source:
     trust_remote_code: bool = False
     #: Whether to replace the model's weights with seeded ones under which every layer matters.
     reseed: bool = False
+    #: The dimensions that the user has fixed or bounded, by name.
+    sizes: tuple[tuple[str, Range], ...] = ()
 
     def load(self, *, dynamic: bool = False) -> Case:
         """Build the model, for a cell with static or `dynamic` shapes. Only a worker calls this."""
@@ -46,6 +49,10 @@ class Source:
             from torch_conformance.sources.decoders import with_decoding_steps
 
             case = with_decoding_steps(case, dynamic)
+        if self.sizes:
+            from torch_conformance.tensors.reference.domain import with_sizes
+
+            case = with_sizes(case, dict(self.sizes))
         return case
 
     def _build(self, dynamic: bool) -> Case:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -131,11 +131,12 @@ def _sources(document: Document, matrix: MatrixFile) -> dict[str, Source]:
         if not folder.is_dir():
             raise document.error(("models", name, "folder"), f"{folder} is not a folder.")
         try:
-            sources[name] = name_source(
+            source = name_source(
                 model.source, folder, trust_remote_code=model.trust_remote_code, reseed=model.reseed
             )
         except ValueError as error:
             raise document.error(("models", name, "source"), str(error)) from None
+        sources[name] = replace(source, sizes=tuple(model.sizes.items()))
     return sources
 
 

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, ByteSize, Field
 from torch_conformance.contracts.recipe import Point
 from torch_conformance.contracts.tolerance import Tolerance
 from torch_conformance.core.axes import VALUES, AxisLists
+from torch_conformance.core.sizes import Range, parse_range
 from torch_conformance.core.yamlfile import Section, Several
 
 if TYPE_CHECKING:
@@ -88,6 +89,8 @@ class ModelSection(Settings):
     trust_remote_code: bool = False
     #: Check it with seeded weights under which every layer matters.
     reseed: bool = False
+    #: By a dimension's name, its one size or its range: `16`, or `"1:512"`.
+    sizes: dict[str, Annotated[Range, BeforeValidator(parse_range)]] = {}
     #: What `source` is relative to, and where the model is built. By default, this file's folder.
     folder: str = "."
 

@@ -12,7 +12,7 @@ from torch_conformance.core.errors import InvalidModel
 from torch_conformance.tensors.comparison.outputs import Call, Rule, compare
 from torch_conformance.tensors.comparison.tensors import all_same, dense, same
 from torch_conformance.tensors.reference.derivation import Derivation
-from torch_conformance.tensors.reference.dynamic import Dimensions
+from torch_conformance.tensors.reference.domain import Domain
 from torch_conformance.tensors.reference.eager import Eager, Tensors
 from torch_conformance.tensors.reference.given import check_reachable, given_calls
 from torch_conformance.tensors.reference.randomness import Draw, random_draws
@@ -39,12 +39,11 @@ class ChosenCalls:
     optional: list[Call] = field(default_factory=list)
 
 
-def choose_calls(
-    case: Case, eager: Eager, dimensions: Dimensions, precision: str, job: Job
-) -> ChosenCalls:
+def choose_calls(case: Case, eager: Eager, domain: Domain, precision: str, job: Job) -> ChosenCalls:
     check_reachable(case.inputs[0])
     calls = given_calls(eager, case.inputs)
-    dimensions.check_ranges(calls[0].inputs, calls[0].label)
+    for call in calls:
+        domain.check(call.inputs, call.label, call.names)
     rule = Rule(precision=precision)
     chosen = ChosenCalls(calls, draws=random_draws(eager, calls[0]))
     if chosen.draws:
@@ -60,9 +59,9 @@ def choose_calls(
         chosen.caveats.append(f"Every call has the same value for {', '.join(unvaried[:6])}.")
     if not eager.stateful:
         _check_informative(calls)
-    if dimensions.axes:
-        resized = given_calls(eager, case.resized, dimensions)
-        calls = at_other_sizes(eager, calls, resized, dimensions, chosen.caveats)
+    if domain.axes:
+        resized = given_calls(eager, case.resized, domain)
+        calls = at_other_sizes(eager, calls, resized, domain, chosen.caveats)
     if not chosen.repeats:
         return replace(chosen, calls=calls)
     if eager.stateful:
@@ -79,10 +78,10 @@ def choose_calls(
             raise InvalidModel(f"{NO_REPEAT}: {problem}. Pass what is random in as an input")
     calls = completed(eager, again, precision)
     # They are made last, so a model's state must be known by then.
-    if dimensions.axes and not (chosen.stateful and case.samples):
+    if domain.axes and not (chosen.stateful and case.samples):
         before = calls if chosen.stateful else []
         with contextlib.suppress(Exception):
-            made = eager.replay([*before, *at_size_one(eager, calls, dimensions)])
+            made = eager.replay([*before, *at_size_one(eager, calls, domain)])
             chosen.optional = completed(eager, made, precision)[len(before) :]
     return replace(chosen, calls=calls, caveats=chosen.caveats + _open_ties(calls))
 

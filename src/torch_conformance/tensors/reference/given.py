@@ -15,29 +15,27 @@ from torch_conformance.contracts.flattening import (
 )
 from torch_conformance.core.errors import InvalidModel
 from torch_conformance.tensors.comparison.call import Call
-from torch_conformance.tensors.reference.dynamic import Dimensions
+from torch_conformance.tensors.reference.domain import Domain
 from torch_conformance.tensors.reference.eager import Eager, fresh
 
 
-def given_calls(
-    eager: Eager, sets: Sequence[Inputs], dimensions: Dimensions | None = None
-) -> list[Call]:
+def given_calls(eager: Eager, sets: Sequence[Inputs], domain: Domain | None = None) -> list[Call]:
     """In sequence, since a set may take the outputs of the one before it.
 
-    With `dimensions`, these are the sets of other sizes.
+    With a `domain`, these are the sets of other sizes.
     """
     calls: list[Call] = []
     names = input_names(eager)
     with eager.restoring():
         for number, given in enumerate(sets, start=1):
-            label = f"{'resized' if dimensions else 'input'} set {number}"
+            label = f"{'resized' if domain else 'input'} set {number}"
             inputs = keywords_in_order(given, eager.template)
             tensors, fed = _resolved(inputs, calls[-1].expected if calls else None, label)
             check_structure(inputs, tensors, eager.template, label)
-            if dimensions:
-                dimensions.check_ranges(tensors, label)
-                label = f"{label}, {dimensions.label(tensors)}"
-            elif not Dimensions().fit(tensors, input_tensors(eager.template)):
+            if domain:
+                domain.check(tensors, label, names)
+                label = f"{label}, {domain.label(tensors)}"
+            elif not Domain().fits(tensors, input_tensors(eager.template)):
                 raise InvalidModel(
                     f"{label} differs from the first in shape: other sizes go in Case.resized"
                 )

@@ -16,7 +16,7 @@ from torch_conformance.core.errors import InvalidModel
 from torch_conformance.core.messages import describe
 from torch_conformance.tensors.comparison.call import Call
 from torch_conformance.tensors.reference.calls import ChosenCalls, completed
-from torch_conformance.tensors.reference.dynamic import Dimensions
+from torch_conformance.tensors.reference.domain import Domain
 from torch_conformance.tensors.reference.eager import Eager, fresh
 from torch_conformance.tensors.reference.given import check_structure, keywords_in_order
 
@@ -66,7 +66,7 @@ def record_samples(
     samples: Iterable[tuple[Inputs, Any]],
     eager: Eager,
     chosen: ChosenCalls,
-    dimensions: Dimensions,
+    domain: Domain,
     precision: str,
 ) -> SampleFile:
     first = chosen.calls[0]
@@ -78,8 +78,8 @@ def record_samples(
                 raise InvalidModel(f"Case.samples yields more than {MAX_SAMPLES} samples")
             label, inputs = f"sample {number}", keywords_in_order(given, eager.template)
             check_structure(inputs, tensors := input_tensors(inputs), eager.template, label)
-            if dimensions.fit(tensors, first.inputs):
-                dimensions.check_ranges(tensors, label)
+            if domain.fits(tensors, first.inputs) and domain.allows(domain.sizes(tensors)):
+                domain.check(tensors, label, first.names)
                 tensors = fresh(tensors)
                 yield Call(label, tensors, None, names=first.names, sample=number, target=target)
             else:
