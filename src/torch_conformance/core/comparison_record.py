@@ -2,6 +2,19 @@
 
 from torch_conformance.core.stored import Record
 
+#: The edition of the set of calls that the verdict makes. Raise it when the calls get harder: they
+#: then make larger errors, which say nothing against the errors that users have stored.
+EDITION = 2
+
+
+class Errors(Record):
+    """The largest errors over some of the calls."""
+
+    max_error: float | None = None
+    relative_l2: float | None = None
+    #: False where more than values differ: a shape, a dtype or a NaN.
+    finite: bool = True
+
 
 class Samples(Record):
     """How the backend did on a model's `samples`."""
@@ -48,6 +61,8 @@ class Comparison(Record):
     #: The largest relative L2 error of any output.
     relative_l2: float | None = None
     calls: int = 0
+    #: The errors on the model's own input sets and samples, which every edition calls.
+    given: Errors | None = None
     #: The limits applied to the first wrong output, or else to the one with the largest error.
     tolerance: dict[str, float] = {}
     #: The same in a sentence, with where they come from.

@@ -7,7 +7,7 @@ from pydantic import ConfigDict, Field, ValidationError
 from torch_conformance.core.axes import Axes
 from torch_conformance.core.comparison_record import Comparison as Comparison
 from torch_conformance.core.stored import Record as Record
-from torch_conformance.core.vocabulary import Failure, Stage, Status, Verdict
+from torch_conformance.core.vocabulary import THROUGH, Failure, Stage, Status, Verdict
 
 SCHEMA = 1
 
@@ -129,6 +129,20 @@ class Measurements(Record):
     note: str | None = None
 
 
+class ModelFacts(Record):
+    """What a cell's model really is, since a name such as `gpt2` does not say."""
+
+    #: As in a matrix file, with no folder of this machine.
+    source: str
+    #: The name of its class.
+    kind: str
+    parameters: int
+    #: Its longest stack of like layers, such as `2 x GPT2Block`.
+    blocks: str | None = None
+    #: Where its weights are from.
+    weights: str
+
+
 class _Route(Record):
     cell: str
     model: str
@@ -165,6 +179,10 @@ class Result(CellKey):
     #: For a cell that a search found, the id of the failed cell that it started from.
     repair_of: str | None = None
     comparison: Comparison | None = None
+    #: The edition of the calls that it was judged on. Errors compare only within one.
+    edition: int = 1
+    #: None where the model was never built.
+    model_facts: ModelFacts | None = None
     measurements: Measurements | None = None
     delegation: Delegation | None = None
     quantized: QuantizationReport | None = None
@@ -208,6 +226,11 @@ class Result(CellKey):
     @property
     def confirmed_ops(self) -> set[str]:
         return {blocker.op for blocker in self.blockers if blocker.confirmed}
+
+    @property
+    def caveats(self) -> list[str]:
+        """What a pass did not test. A failure claims nothing, so it has none."""
+        return self.comparison.caveats if self.comparison and self.status in THROUGH else []
 
     def to_json(self) -> str:
         return self.model_dump_json(by_alias=True)

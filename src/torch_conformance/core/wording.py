@@ -11,9 +11,14 @@ def outcome_of(result: Result) -> str:
     return result.status.value
 
 
+def starred(word: str, result: Result) -> str:
+    """A pass with caveats has a star wherever it is shown."""
+    return f"{word}*" if result.caveats else word
+
+
 def outcome_text(result: Result) -> str:
-    """Such as `fail at convert`."""
-    return f"{outcome_of(result)}{' (emulated)' if result.emulated else ''}"
+    """Such as `fail at convert`, or `pass*`."""
+    return f"{starred(outcome_of(result), result)}{' (emulated)' if result.emulated else ''}"
 
 
 def layer_text(path: str) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from torch_conformance.core import host
+from torch_conformance.core.comparison_record import EDITION
 from torch_conformance.core.files import LOG, empty_folder
 from torch_conformance.core.messages import without_colour
 from torch_conformance.core.places import make_portable
@@ -110,6 +111,8 @@ def result_of(cell: Cell, outcome: Outcome, *jobs: JobProgress) -> Result:
         message=message,
         blockers=reported("blockers"),
         comparison=outcome.comparison,
+        edition=EDITION,
+        model_facts=next(iter(reported("model_facts")), None),
         delegation=delegation,
         quantized=quantized,
         resources=dict(reported("resources")),

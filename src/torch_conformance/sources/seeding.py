@@ -5,6 +5,7 @@ a backend could drop any of them and still match.
 """
 
 import copy
+import weakref
 import zlib
 from collections.abc import Iterable
 from typing import Any, TypeVar
@@ -16,6 +17,8 @@ from torch_conformance.contracts.flattening import tensors_in
 from torch_conformance.sources.synthetic import uniform
 
 Model = TypeVar("Model", bound=torch.nn.Module)
+#: The layers whose weights `reseed` has drawn.
+SEEDED: weakref.WeakSet[torch.nn.Module] = weakref.WeakSet()
 
 
 @torch.no_grad()
@@ -28,6 +31,7 @@ def reseed(model: Model) -> Model:
         else:
             low, high = (-0.1, 0.1) if "bias" in name.rpartition(".")[2] else (0.7, 1.3)
         weight.copy_(uniform(weight.shape, low, high, zlib.crc32(name.encode())))
+    SEEDED.update(model.modules())
     return model.eval()
 
 

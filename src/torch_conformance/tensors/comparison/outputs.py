@@ -9,6 +9,7 @@ import torch
 
 from torch_conformance.contracts.flattening import Path, leaves, path_name
 from torch_conformance.contracts.tolerance import limits_for
+from torch_conformance.core.comparison_record import Errors
 from torch_conformance.core.errors import InvalidModel
 from torch_conformance.core.messages import describe, one_line
 from torch_conformance.core.record import Comparison
@@ -74,6 +75,7 @@ def compare(
         rule=shown.rule,
         relative_l2=_largest(one.relative_l2 for _, one in found),
         eager_relative_l2=_largest(one.eager_relative_l2 for _, one in found),
+        given=_together(_errors(one) for at, one in found if calls[at].given),
     )
     if rule.custom is not None:
         comparison.tolerance, comparison.rule = {}, "the model's own `compare`"
@@ -102,6 +104,7 @@ def merged(first: Finding, second: Finding) -> Finding:
             "relative_l2": _largest([one.relative_l2, other.relative_l2]),
             "eager_relative_l2": _largest([one.eager_relative_l2, other.eager_relative_l2]),
             "samples": other.samples,
+            "given": one.given and _together(filter(None, [one.given, other.given])),
         }
     )
     call = first.call if first.problem or second.call is None else one.calls + second.call
@@ -148,6 +151,20 @@ def tensors_by_path(outputs: Any) -> Outputs:
 
 def _largest(values: Iterable[float | None]) -> float | None:
     return max((value for value in values if value is not None), default=None)
+
+
+def _errors(one: Difference) -> Errors:
+    finite = one.problem is None or one.kind is Failure.VALUES
+    return Errors(max_error=one.max_error, relative_l2=one.relative_l2, finite=finite)
+
+
+def _together(parts: Iterable[Errors]) -> Errors:
+    listed = list(parts)
+    return Errors(
+        max_error=_largest(one.max_error for one in listed),
+        relative_l2=_largest(one.relative_l2 for one in listed),
+        finite=all(one.finite for one in listed),
+    )
 
 
 def _expected_and_precise(call: Call) -> tuple[Outputs, Outputs]:
