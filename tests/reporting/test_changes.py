@@ -97,6 +97,11 @@ def errs(error):
     return result(A, "fail", stage="compare", comparison={"matches": False, "max_error": error})
 
 
+def errs_on_harder_calls(given, **fields):
+    comparison = {"matches": False, "max_error": 50, "given": given}
+    return result(A, "fail", stage="compare", comparison=comparison, edition=2, **fields)
+
+
 def delegates(count, total):
     return result(A, delegation={"target": "NPU", "delegated": count, "total": total})
 
@@ -110,6 +115,11 @@ def searched(recipes, **fields):
     [
         (errs(0.1), errs(0.15), []),
         (errs(0.1), errs(0.3), ["worse"]),
+        (errs(0.1), errs_on_harder_calls({"max_error": 0.1}), []),
+        (errs(0.1), errs_on_harder_calls(None), []),
+        (errs(0.1), errs_on_harder_calls({"matches": True}, message="NaN differs"), []),
+        (errs(0.1), errs_on_harder_calls({"max_error": 0.3}), ["worse"]),
+        (errs(0.1), errs_on_harder_calls({"finite": False}, message="NaN differs"), ["changed"]),
         (delegates(9, 10), delegates(5, 10), ["worse"]),
         (delegates(9, 10), delegates(7, 8), []),
         (searched(["r"]), searched(None), ["worse"]),

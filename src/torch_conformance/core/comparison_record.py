@@ -10,6 +10,7 @@ EDITION = 2
 class Errors(Record):
     """The largest errors over some of the calls."""
 
+    matches: bool = False
     max_error: float | None = None
     relative_l2: float | None = None
     #: False where more than values differ: a shape, a dtype or a NaN.

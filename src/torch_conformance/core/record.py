@@ -6,6 +6,7 @@ from pydantic import ConfigDict, Field, ValidationError
 
 from torch_conformance.core.axes import Axes
 from torch_conformance.core.comparison_record import Comparison as Comparison
+from torch_conformance.core.comparison_record import Errors
 from torch_conformance.core.stored import Record as Record
 from torch_conformance.core.vocabulary import THROUGH, Failure, Stage, Status, Verdict
 
@@ -231,6 +232,27 @@ class Result(CellKey):
     def caveats(self) -> list[str]:
         """What a pass did not test. A failure claims nothing, so it has none."""
         return self.comparison.caveats if self.comparison and self.status in THROUGH else []
+
+    def errors_like(self, edition: int) -> Errors | None:
+        """Its errors, as far as they can be held against a figure measured in `edition`.
+
+        Another edition's figure covers other calls, but the model's own inputs are among them.
+        """
+        if self.comparison is None or edition != self.edition:
+            return self.comparison and self.comparison.given
+        # Runs of the first release have no kind of failure.
+        only_values = self.stage is Stage.COMPARE and self.failure in (None, Failure.VALUES)
+        return Errors(
+            max_error=self.comparison.max_error,
+            relative_l2=self.comparison.relative_l2,
+            finite=only_values and self.comparison.max_error is not None,
+        )
+
+    def fails_beyond(self, edition: int) -> bool:
+        """Whether it is wrong only on derived calls, which in `edition` were others."""
+        given = self.comparison and self.comparison.given
+        is_wrong = self.status.is_failure and self.stage is Stage.COMPARE
+        return is_wrong and edition != self.edition and bool(given and given.matches)
 
     def to_json(self) -> str:
         return self.model_dump_json(by_alias=True)

@@ -2,7 +2,8 @@
 
 import pytest
 
-from torch_conformance.core.record import Comparison
+from torch_conformance.core.comparison_record import EDITION, Comparison, Errors
+from torch_conformance.suite.manifests.judge import judge
 
 CELL = "a/export/linalg"
 UNBOUNDED = "xfail:\n  - model: [a, b]\n    exporter: export\n    reason: Known.  # stays\n"
@@ -18,7 +19,7 @@ def judged(bench, result):
     return bench.verdict(result.cell, **result.model_dump(include=FIELDS), ops=["aten.sin"])
 
 
-FIELDS = {"stage", "message", "comparison", "failure"}
+FIELDS = {"stage", "message", "comparison", "failure", "edition"}
 
 
 def test_update_records_a_bound_and_growth_past_it_is_a_change(bench):
@@ -66,3 +67,45 @@ def test_an_interrupted_diagnosis_changes_no_entry(bench):
     assert bench.verdict(stage="compile", diagnosis_interrupted=True) == "changed"
     bench.update(bench.result(diagnosis_interrupted=True))
     assert bench.file.read_text() == before
+
+
+def harder(bench, max_error, given, failure="values"):
+    """As today's edition of the calls records it."""
+    result = wrong(bench, max_error, failure=failure)
+    result.comparison.given = Errors(**given)
+    return result.model_copy(update={"edition": 2})
+
+
+def test_a_bound_of_an_earlier_edition_holds_for_the_models_own_inputs(bench):
+    bench.update(wrong(bench, 2.7e-3))
+    assert "edition" not in bench.file.read_text()
+    for failure in ("values", "not-finite"):
+        assert judged(bench, harder(bench, 40, {"max_error": 3e-3}, failure)) == "expected"
+    for given in ({"max_error": 0.1}, {"finite": False}):
+        assert judged(bench, harder(bench, 40, given)) == "changed"
+
+
+def test_a_new_call_that_fails_first_changes_no_bounded_entry(bench):
+    bench.update(wrong(bench, 2.7e-3))
+    before = bench.file.read_text()
+    for matches, verdict in ((False, "changed"), (True, "expected")):
+        result = harder(bench, 40, {"matches": matches})
+        result.blockers[0].op = "aten.exp"
+        assert judge(result, bench.manifest()).verdict == verdict
+    bench.update(result)
+    assert bench.file.read_text() == before
+
+
+def test_update_bounds_an_entry_again_on_todays_calls(bench):
+    bench.update(wrong(bench, 2.7e-3))
+    bench.update(harder(bench, 40, {"max_error": 3e-3}))
+    assert [(one.max_error, one.edition) for one in bench.manifest().entries] == [(80, 2)]
+    assert judged(bench, harder(bench, 90, {"max_error": 3e-3})) == "changed"
+    assert judged(bench, wrong(bench, 2.7e-3)) == "expected"
+
+
+def test_a_real_cell_records_its_edition_and_the_error_on_its_own_inputs(run_cell):
+    model = "def build():\n    return nn.Linear(4, 2), (torch.randn(3, 4),)"
+    result = run_cell(model, "onnx-legacy", "onnxruntime")
+    assert result.edition == EDITION and result.comparison.given.matches
+    assert result.comparison.given.max_error <= result.comparison.max_error

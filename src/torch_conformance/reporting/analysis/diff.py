@@ -7,7 +7,7 @@ from enum import StrEnum
 
 from torch_conformance.core.causes import same_error, stable_parts
 from torch_conformance.core.record import Delegation, Result
-from torch_conformance.core.vocabulary import ERROR_GROWTH, Status, Verdict
+from torch_conformance.core.vocabulary import ERROR_GROWTH, Stage, Status, Verdict
 from torch_conformance.core.wording import plural
 from torch_conformance.reporting.runs.merge import MISSING, MergedCell, Table
 from torch_conformance.reporting.runs.suites import Address, pair_cells
@@ -216,6 +216,9 @@ def _change(
     system = before.reports[0].run.header.environment.os
     if kind is Kind.LOST and system in lost_systems:
         return Change(Kind.MISSING, before, after, f"no run on {system} came back")
+    if kind is Kind.BROKE and after.result.fails_beyond(before.result.edition):
+        detail = f"{after.result.message} (the earlier run may not have made this call)"
+        return Change(kind, before, after, detail)
     if kind:
         return Change(kind, before, after)
     if detail := _what_got_worse(before.result, after.result):
@@ -248,13 +251,15 @@ def _is_regression(result: Result) -> bool:
 
 def _what_got_worse(before: Result, after: Result) -> str | None:
     """For a cell whose outcome is the same."""
-    if after.status.is_failure and before.comparison and after.comparison:
+    stored, errors = before.errors_like(before.edition), after.errors_like(before.edition)
+    if after.status.is_failure and stored and errors:
+        where = "" if before.edition == after.edition else " on the model's own inputs"
         for name, old, new in (
-            ("largest error", before.comparison.max_error, after.comparison.max_error),
-            ("relative L2 error", before.comparison.relative_l2, after.comparison.relative_l2),
+            ("largest error", stored.max_error, errors.max_error),
+            ("relative L2 error", stored.relative_l2, errors.relative_l2),
         ):
             if old and new and new > ERROR_GROWTH * old:
-                return f"its {name} grew from {old:.3g} to {new:.3g}"
+                return f"its {name} grew from {old:.3g} to {new:.3g}{where}"
     was, now = before.delegation, after.delegation
     if was and now and now.share < was.share and _on_host(now) > _on_host(was):
         return f"only {now}, down from {was.delegated} of {was.total}"
@@ -305,6 +310,15 @@ def _stops_short(result: Result, failure: Result) -> bool:
 def same_failure(before: Result, after: Result) -> bool:
     if (before.status, before.stage) != (after.status, after.stage):
         return False
+    if after.fails_beyond(before.edition) or before.fails_beyond(after.edition):
+        return True
+    if (
+        before.edition != after.edition
+        and after.stage is Stage.COMPARE
+        and not before.confirmed_ops
+    ):
+        # The rest of the message describes the call and the limit.
+        return len({_raw_message(one).partition(":")[0] for one in (before, after)}) == 1
     if before.confirmed_ops and after.confirmed_ops:
         return before.confirmed_ops == after.confirmed_ops
     return same_error(_raw_message(before), _raw_message(after))

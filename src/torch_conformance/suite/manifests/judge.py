@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from torch_conformance.core.record import Expectation, Result
 from torch_conformance.core.vocabulary import Stage, Status, Verdict
 from torch_conformance.suite.manifests.manifest import MANIFESTS, Manifest
-from torch_conformance.suite.manifests.pins import has_finite_error
 from torch_conformance.suite.manifests.schema import BOUNDS, Entry
 
 
@@ -85,8 +84,8 @@ def _difference(entry: Entry, result: Result) -> str | None:
         return "listed as a failure of the route, but the model itself is invalid"
     if entry.stage is not None and entry.stage != result.stage:
         return f"listed as failing at {entry.stage}, but it fails at {result.stage}"
-    if result.diagnosis_interrupted:
-        # The message and the blockers are the diagnosis's work.
+    # The message and the blockers are the diagnosis's work, on the first call that fails.
+    if result.diagnosis_interrupted or _may_fail_on_a_new_call(entry, result):
         return _growth(entry, result)
     messages = (result.message, result.tool_message or "")
     # A message has single spaces only, however its `match` was wrapped or pasted.
@@ -100,11 +99,24 @@ def _difference(entry: Entry, result: Result) -> str | None:
     return _growth(entry, result)
 
 
+def _may_fail_on_a_new_call(entry: Entry, result: Result) -> bool:
+    """Whether its first wrong call may be one that was not made when the entry was bounded."""
+    is_bounded = any(getattr(entry, name) is not None for name in BOUNDS)
+    return is_bounded and result.fails_beyond(entry.edition or 1)
+
+
 def _growth(entry: Entry, result: Result) -> str | None:
+    edition = entry.edition or 1
+    errors = result.errors_like(edition)
+    if errors is None and edition != result.edition and result.stage is Stage.COMPARE:
+        return None
+    where = "" if edition == result.edition else " on the model's own inputs"
     for name in BOUNDS:
-        bound, now = getattr(entry, name), getattr(result.comparison, name, None)
-        if bound is not None and not has_finite_error(result):
-            return f"listed with a {name} of at most {bound:g}, but it now differs in more"
-        if bound is not None and now is not None and now > bound:
-            return f"listed with a {name} of at most {bound:g}, which has grown to {now:.2g}"
+        if (bound := getattr(entry, name)) is None:
+            continue
+        listed = f"listed with a {name} of at most {bound:g}"
+        if errors is None or not errors.finite:
+            return f"{listed}, but it now differs in more than values{where}"
+        if (now := getattr(errors, name)) is not None and now > bound:
+            return f"{listed}, which has grown to {now:.2g}{where}"
     return None

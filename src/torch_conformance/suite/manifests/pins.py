@@ -6,7 +6,7 @@ from typing import Any
 
 from torch_conformance.core.causes import stable_parts
 from torch_conformance.core.record import Result
-from torch_conformance.core.vocabulary import ERROR_GROWTH, Failure, Stage
+from torch_conformance.core.vocabulary import ERROR_GROWTH, Stage
 from torch_conformance.suite.manifests.schema import BOUNDS
 
 PIN_KEYS = ("status", "stage", "emulated", "match", "ops")
@@ -26,20 +26,16 @@ def pins_for(result: Result) -> dict[str, Any]:
     return pins
 
 
-def has_finite_error(result: Result) -> bool:
-    """Whether only values differ, and by an amount that a bound can hold."""
-    measured = result.comparison is not None and result.comparison.max_error is not None
-    # Runs of the first release have no kind of failure.
-    return measured and result.stage is Stage.COMPARE and result.failure in (None, Failure.VALUES)
-
-
 def bounds_for(results: Sequence[Result]) -> dict[str, float]:
     """Bounds that hold these errors, with room for another processor's rounding."""
-    if not all(map(has_finite_error, results)):
+    edition = max(one.edition for one in results)
+    errors = [one.errors_like(edition) for one in results if one.edition == edition]
+    if not all(one and one.finite for one in errors):
         return {}
-    largest = {name: max(getattr(one.comparison, name) or 0 for one in results) for name in BOUNDS}
+    largest = {name: max(getattr(one, name) or 0 for one in errors) for name in BOUNDS}
     bounds = {name: float(f"{ERROR_GROWTH * error:.2g}") for name, error in largest.items()}
-    return {name: bound for name, bound in bounds.items() if 0 < bound < math.inf}
+    bounds = {name: bound for name, bound in bounds.items() if 0 < bound < math.inf}
+    return bounds | {"edition": edition} if bounds and edition > 1 else bounds
 
 
 def stable_phrase(result: Result) -> str:

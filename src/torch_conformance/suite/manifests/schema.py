@@ -75,6 +75,8 @@ class Entry(AxisLists):
     #: For wrong values: the most that the comparison's figures of these names may be.
     max_error: Bound | None = None
     relative_l2: Bound | None = None
+    #: The edition of the calls on which the bounds were measured.
+    edition: Annotated[int, Field(ge=1)] | None = None
     reason: Annotated[str, Field(min_length=1)]
     link: str | None = None
 

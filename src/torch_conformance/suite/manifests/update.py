@@ -42,8 +42,8 @@ class Changes:
     additions: list[Addition] = field(default_factory=list)
     #: By position, the results that fail as an entry says.
     confirmed: dict[int, list[Result]] = field(default_factory=lambda: defaultdict(list))
-    #: By position, the bounds for an entry that has none.
-    bounds: dict[int, dict[str, float]] = field(default_factory=dict)
+    #: By position, the bounds for an entry that has none, or those of an earlier edition.
+    bounds: dict[int, dict[str, Any]] = field(default_factory=dict)
     said: list[str] = field(default_factory=list)
 
 
@@ -129,14 +129,22 @@ def _plan_cell(key: CellKey, results: list[Result], manifest: Manifest, changes:
 
 
 def _plan_bounds(manifest: Manifest, keys: Sequence[CellKey], changes: Changes) -> None:
-    """Bound the error of an entry that has no bound, once the runs have covered all its cells."""
+    """Bound an entry's error on today's calls, once the runs have covered all its cells."""
     for position, results in changes.confirmed.items():
         entry, bounds = manifest.entries[position], bounds_for(results)
-        if bounds and all(getattr(entry, name) is None for name in BOUNDS):
+        unbounded = all(getattr(entry, name) is None for name in BOUNDS)
+        outdated = (entry.edition or 1) < bounds.get("edition", 1)
+        if bounds and (unbounded or outdated) and _pins_hold(entry, results):
             cells = {key.cell for key in keys if position in manifest.selecting(key)}
             if cells == {result.cell for result in results}:
-                changes.bounds[position] = bounds
+                changes.bounds[position] = dict.fromkeys(BOUNDS) | bounds
                 changes.said.append(f"bounded the error of {', '.join(sorted(cells))}")
+
+
+def _pins_hold(entry: Entry, results: Sequence[Result]) -> bool:
+    """An earlier edition's bound may have excused another message or other ops."""
+    unbounded = entry.model_copy(update=dict.fromkeys(BOUNDS))
+    return all(judge_entry(result, unbounded) is Verdict.EXPECTED for result in results)
 
 
 def _fields(these: list[Result], every: list[Result], old: Entry | None) -> dict[str, Any] | None:
@@ -179,7 +187,8 @@ def _edited(manifest: Manifest, keys: Sequence[CellKey], changes: Changes) -> Ed
             {**one.fields, "reason": ""} == {**replacements[0].fields, "reason": ""}
             for one in replacements
         ):
-            editor.change(position, dict.fromkeys((*PIN_KEYS, *BOUNDS)) | replacements[0].fields)
+            cleared = dict.fromkeys((*PIN_KEYS, *BOUNDS, "edition"))
+            editor.change(position, cleared | replacements[0].fields)
             replacements.clear()
         else:
             editor.remove(position)

@@ -154,13 +154,18 @@ def _largest(values: Iterable[float | None]) -> float | None:
 
 
 def _errors(one: Difference) -> Errors:
-    finite = one.problem is None or one.kind is Failure.VALUES
-    return Errors(max_error=one.max_error, relative_l2=one.relative_l2, finite=finite)
+    return Errors(
+        matches=one.problem is None,
+        max_error=one.max_error,
+        relative_l2=one.relative_l2,
+        finite=one.problem is None or one.kind is Failure.VALUES,
+    )
 
 
 def _together(parts: Iterable[Errors]) -> Errors:
     listed = list(parts)
     return Errors(
+        matches=all(one.matches for one in listed),
         max_error=_largest(one.max_error for one in listed),
         relative_l2=_largest(one.relative_l2 for one in listed),
         finite=all(one.finite for one in listed),
