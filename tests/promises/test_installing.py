@@ -25,6 +25,8 @@ def test_the_bundled_matrix_runs_in_an_empty_folder(
     assert f"{target}/torch_conformance/bundled/matrix.yaml" in ran.out, ran.text
     assert suite.results()[CELL]["status"] == "pass"
     assert (target / "torch_conformance/bundled/conformance/xfail/tosa.yaml").is_file()
+    tutorial = target / "torch_conformance/bundled/docs/tutorial.md"
+    assert str(tutorial) in suite.conformance("--help").out and tutorial.is_file()
     assert "bundled manifests" in suite.conformance("update", "out").err
     assert suite.conformance("init").code == 0
     assert "example/export/tosa" in suite.conformance("list").out

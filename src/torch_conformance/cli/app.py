@@ -19,10 +19,13 @@ from torch_conformance.cli import (
     ship,
     update,
 )
+from torch_conformance.core.bundled import manual_page
 from torch_conformance.core.errors import InputError
 
 app = typer.Typer(
     help="Does this PyTorch model go through this exporter to this backend, and compute the same?",
+    # A paragraph that starts with \b is not wrapped, which would break the path.
+    epilog=f"\b\nThe manual starts at {manual_page('tutorial')}",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
+from torch_conformance.core.bundled import bundled_suite
 from torch_conformance.core.errors import InputError
-from torch_conformance.suite.matrix.loading import bundled_suite
 
 _STARTER = Path(__file__).with_name("starter")
 _WORKFLOW = ".github/workflows/conformance.yml"

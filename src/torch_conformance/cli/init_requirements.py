@@ -12,8 +12,8 @@ from urllib.request import url2pathname
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from torch_conformance.core.bundled import bundled_suite
 from torch_conformance.core.host import installed_version
-from torch_conformance.suite.matrix.loading import bundled_suite
 
 _NAME = "torch-conformance"
 _HEADING = """\

@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 
 from torch_conformance.cli import options
+from torch_conformance.core.bundled import bundled_suite
 from torch_conformance.core.errors import InputError
-from torch_conformance.suite.matrix.loading import bundled_suite, default_matrix, load_matrix
+from torch_conformance.suite.matrix.loading import default_matrix, load_matrix
 
 
 def update(

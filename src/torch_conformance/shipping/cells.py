@@ -5,6 +5,7 @@ from dataclasses import fields, replace
 from pathlib import Path
 
 from torch_conformance.contracts import registry
+from torch_conformance.core.bundled import manual_page
 from torch_conformance.core.errors import InputError
 from torch_conformance.core.record import Result
 from torch_conformance.runner.cells import CellRunner
@@ -23,7 +24,7 @@ def cells_for(question: Question, scratch: Path) -> list[Cell]:
     if not registry.backend_class(backend).suffixes:
         raise InputError(
             f"the backend {backend} cannot save or open a file. Its plugin needs `suffixes`, "
-            "`save` and `script`: see docs/plugins.md."
+            f"`save` and `script`: see {manual_page('plugins')}."
         )
     file = scratch / "matrix.yaml"
     file.write_text(json.dumps(matrix_for(question), ensure_ascii=False), encoding="utf-8")

@@ -9,6 +9,7 @@ from typing import Any
 from torch_conformance.contracts import registry
 from torch_conformance.contracts.component import Options
 from torch_conformance.contracts.recipe import Point, Recipe
+from torch_conformance.core.bundled import bundled_suite
 from torch_conformance.core.errors import unknown_name
 from torch_conformance.core.functions import anchor_function, split_function
 from torch_conformance.core.yamlfile import Document, Location, read_document
@@ -35,12 +36,6 @@ class Matrix:
         named = sorted({Path(split_function(spec)[0]) for spec in specs})
         contents = (file.read_bytes() for file in (self.file, *named) if file.is_file())
         return hashlib.sha256(b"".join(contents)).hexdigest()
-
-
-def bundled_suite() -> Path:
-    """The folder of the suite that ships with the package: in a checkout, the repository's root."""
-    package = Path(__file__).resolve().parents[2]
-    return package / "bundled" if (package / "bundled").is_dir() else package.parents[1]
 
 
 def default_matrix() -> Path:
