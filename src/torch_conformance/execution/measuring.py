@@ -63,7 +63,7 @@ def measure(cell: Cell, prepared: Prepared, job: Job) -> Measurements:
     if loaded.backend and not loaded.backend.cannot_ship():
         figures.artifact_bytes = loaded.saved_bytes(loaded.backend, job)
 
-    eager, inputs = _in_float32(cell, reference.calls[0].inputs, job)
+    eager, inputs = in_float32(cell, reference.calls[0].inputs, job)
     if nested:
         figures.float32_relative_l2 = _error(nested[0], eager.once(inputs))
 
@@ -78,7 +78,7 @@ def measure(cell: Cell, prepared: Prepared, job: Job) -> Measurements:
     return figures
 
 
-def _in_float32(cell: Cell, inputs: Tensors, job: Job) -> tuple[Eager, Tensors]:
+def in_float32(cell: Cell, inputs: Tensors, job: Job) -> tuple[Eager, Tensors]:
     """The model built anew, since recipes and the axes have changed the prepared one."""
     case = build(replace(cell, axes=Axes(device=cell.axes.device, shapes=cell.axes.shapes)), job)
     # Any further inputs are state that a recipe has made explicit.

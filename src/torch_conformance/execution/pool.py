@@ -18,10 +18,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from filelock import FileLock
 
+from torch_conformance.contracts.job import Job
 from torch_conformance.core import host
 from torch_conformance.core.vocabulary import Stage
 from torch_conformance.execution import tasks
@@ -83,6 +84,8 @@ class WorkerPool:
             self._siblings[cell.preparation].append(cell)
         #: Makes what notes the files that the workers use.
         self.tracker: Callable[[], tasks.Tracker] | None = None
+        #: Is told each field that a job reports, such as its stage.
+        self.listener: Callable[[str, Any], None] | None = None
         self._jobs: list[JobProgress] = []
         self._workers = workers
         self._forks = forks
@@ -105,7 +108,7 @@ class WorkerPool:
         self.discard_preparation()
         worker = self._start_worker(cell)
         folder = Path(tempfile.mkdtemp(dir=self._scratch.name))
-        progress = JobProgress(cell, self._workers)
+        progress = self.new_progress(cell)
         self._note(progress)
         self._preparation = current = Preparation(
             cell.preparation, worker, folder / "files", progress
@@ -142,6 +145,20 @@ class WorkerPool:
                 worker.stop()
                 self._end_orphans()
 
+    def perform_alone(self, task: Callable[[Cell, Job], Value], cell: Cell) -> Value | Outcome:
+        """Call `task` in a process that has prepared nothing. An Outcome says how that died."""
+        worker, progress = self._start_worker(cell), self.new_progress(cell)
+        with tempfile.TemporaryDirectory(dir=self._scratch.name) as temp:
+            dirs = self._dirs(Path(temp), Path(temp))
+            try:
+                call = functools.partial(tasks.perform_alone, task, cell, dirs)
+                return worker.call(call, progress.limits)
+            except WorkerDied as death:
+                return progress.outcome_of(death, Stage.BUILD)
+            finally:
+                worker.stop()
+                self._end_orphans()
+
     @contextlib.contextmanager
     def lock_device(self, device: str) -> Iterator[None]:
         """Workers take turns on the GPU, and hold none of its memory in between."""
@@ -164,7 +181,7 @@ class WorkerPool:
             self._jobs.append(job)
 
     def new_progress(self, cell: Cell) -> JobProgress:
-        return JobProgress(cell, self._workers)
+        return JobProgress(cell, self._workers, self.listener)
 
     def discard_preparation(self) -> None:
         if self._preparation is not None:

@@ -132,6 +132,10 @@ def perform(task: Task[Value], cell: Cell, dirs: JobDirs) -> Value:
     return value
 
 
+def perform_alone(task: Callable[[Cell, Job], Value], cell: Cell, dirs: JobDirs) -> Value:
+    return task(cell, dirs.enter(cell))
+
+
 def _finish() -> None:
     if _tracker is not None:
         _tracker.note_libraries()

@@ -35,7 +35,7 @@ class ScriptProcess:
         self.inputs, self.outputs, self.input_types, self.input_shapes, self.fixed_shapes = loaded
 
     def __call__(self, arrays: Sequence[Any]) -> Sequence[Any]:
-        outputs, self.outputs, after = self._ask(list(arrays))
+        outputs, self.outputs, after, self.last_call_seconds = self._ask(list(arrays))
         for array, value in zip(arrays, after, strict=True):
             array[...] = value
         return list(outputs)

@@ -6,6 +6,7 @@ It is run by its path and imports nothing of this project, so that the runtime w
 import os
 import pickle
 import sys
+import time
 import traceback
 from typing import Any
 
@@ -31,7 +32,9 @@ def serve() -> None:
         answer("loaded", (model.inputs, model.outputs, *facts))
         while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
             arrays = pickle.load(sys.stdin.buffer)
-            answer("called", (list(model(arrays)), model.outputs, arrays))
+            started = time.perf_counter()
+            results = list(model(arrays))
+            answer("called", (results, model.outputs, arrays, time.perf_counter() - started))
     except Exception as error:
         traceback.print_exc()
         answer("failed", f"{type(error).__name__}: {error}")
