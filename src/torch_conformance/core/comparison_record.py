@@ -52,6 +52,41 @@ class Samples(Record):
         return "; ".join(parts)
 
 
+class Fidelity(Record):
+    """What a narrow type leaves of the answers of the user's float32 model."""
+
+    #: What it was measured on.
+    data: str = ""
+    #: The ratio of the worst output's variance to that of its error, and which output that is.
+    sqnr_db: float | None = None
+    output: str | None = None
+    #: The same for the worst channel of any output.
+    channel_sqnr_db: float | None = None
+    channel: str | None = None
+    #: The largest relative L2 error of an output.
+    relative_l2: float | None = None
+    #: The share of predictions that are the model's: of all, and of those that it is sure of.
+    agreement: float | None = None
+    sure_agreement: float | None = None
+    sure_predictions: int = 0
+    #: The share of integer and boolean outputs that are the model's.
+    exact_agreement: float | None = None
+    #: Below the floor: the layers that should stay in float32 to meet it, worst first.
+    keep_float: list[str] = []
+
+    def __str__(self) -> str:
+        parts = []
+        if self.sqnr_db is not None:
+            parts.append(f"SQNR {self.sqnr_db:.0f} dB, relative error {self.relative_l2:.2g}")
+        if self.agreement is not None:
+            parts.append(f"top-1 agreement {self.agreement:.1%}")
+        if self.sure_agreement is not None:
+            parts[-1] += f" ({self.sure_agreement:.1%} of {self.sure_predictions} sure predictions)"
+        if self.exact_agreement is not None:
+            parts.append(f"{self.exact_agreement:.1%} of integers equal")
+        return f"{', '.join(parts)} against the float32 model, on {self.data}"
+
+
 class Comparison(Record):
     """How far the outputs are from eager's, over every call."""
 
@@ -78,3 +113,5 @@ class Comparison(Record):
     #: What the comparison could not test, and the warnings that a pass rests on. Also in `notes`.
     caveats: list[str] = []
     samples: Samples | None = None
+    #: For a quantized model, and for a narrow float type where there is a floor.
+    fidelity: Fidelity | None = None

@@ -45,7 +45,7 @@ class SampleSummary:
                     sizes = float(got.norm() * want.norm())
                     self.cosines.append(float((got * want).sum()) / sizes if sizes else 0.0)
                 named = str(path[-1]) if path else ""
-                if _holds_class_scores(tensor, named, first=at == 0):
+                if holds_class_scores(tensor, named, first=at == 0):
                     agrees = actual[path].argmax(-1) == tensor.argmax(-1)
                     self.rows += agrees.numel()
                     self.agreeing_rows += int(agrees.sum())
@@ -79,7 +79,7 @@ class SampleSummary:
         return found
 
 
-def _holds_class_scores(tensor: torch.Tensor, name: str, *, first: bool) -> bool:
+def holds_class_scores(tensor: torch.Tensor, name: str, *, first: bool) -> bool:
     """An output called logits, or a first output with no name that is one row for each input."""
     if not tensor.numel() or not tensor.ndim or tensor.shape[-1] < 2:
         return False
