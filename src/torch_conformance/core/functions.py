@@ -41,19 +41,6 @@ def anchor_function(spec: str, folder: Path) -> str:
     return f"{file}:{name}"
 
 
-def code_stamp(place: str) -> list[tuple[str, int, int]]:
-    """The sizes and times of a file and its neighbours, or of all of a module's package."""
-    if place.endswith(".py"):
-        files = list(Path(place).parent.glob("*.py"))
-    elif spec := importlib.util.find_spec(place.partition(".")[0]):
-        folders = map(Path, spec.submodule_search_locations or ())
-        files = [Path(spec.origin or ""), *(one for top in folders for one in top.rglob("*.py"))]
-    else:
-        files = []
-    statuses = ((str(file), file.stat()) for file in files if file.is_file())
-    return sorted((name, status.st_size, status.st_mtime_ns) for name, status in statuses)
-
-
 def load_function(spec: str) -> Callable[..., Any]:
     place, name = split_function(spec)
     module = _import_file(Path(place)) if place.endswith(".py") else importlib.import_module(place)

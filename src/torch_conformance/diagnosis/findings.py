@@ -1,8 +1,12 @@
-"""What comes back from a worker that diagnoses a cell."""
+"""What goes to a worker that diagnoses a cell, and what comes back."""
 
 from dataclasses import dataclass, field
 
 from torch_conformance.core.record import Blocker
+from torch_conformance.execution.outcome import Outcome
+
+#: By an op's signature, how its probe ended on one route.
+KnownProbes = dict[str, Outcome]
 
 
 @dataclass
@@ -12,5 +16,5 @@ class Findings:
     note: str | None = None
     #: A probe was killed, or the diagnosis itself failed, so another try may find more.
     interrupted: bool = False
-    #: No graph of the model's ops fails as the cell does, so its Python may be the cause.
-    no_graph_fails: bool = False
+    #: What the probes showed that holds for other models too.
+    learned: KnownProbes = field(default_factory=dict)

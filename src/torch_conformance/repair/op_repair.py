@@ -2,9 +2,8 @@
 
 import functools
 import itertools
-import logging
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import torch
 from torch import fx
@@ -14,25 +13,18 @@ from torch_conformance.contracts.recipe import Point, Recipe
 from torch_conformance.contracts.rewrite import Rewrite
 from torch_conformance.core.vocabulary import Failure, Stage, Status
 from torch_conformance.diagnosis.causes import same_cause
-from torch_conformance.diagnosis.probes.parts import Part, Program
-from torch_conformance.diagnosis.probes.prober import Prober, Seen, one_output
 from torch_conformance.diagnosis.probes.search import failing_items
-from torch_conformance.execution.outcome import Outcome, Stages
-from torch_conformance.execution.program_recipes import program_exporter
+from torch_conformance.execution.outcome import Outcome
 from torch_conformance.graph.ops import op_name
 from torch_conformance.recipes.forms.catalog import DECOMPOSE, FOLD
 from torch_conformance.recipes.rewriting.rewriter import Rewriter
-from torch_conformance.repair.programs import by_urgency, distinct_ops, to_probe
+from torch_conformance.repair.probes import Part, Probes, Program
 from torch_conformance.repair.proposal import extended, matching
-from torch_conformance.tensors.comparison.outputs import compare
-
-logger = logging.getLogger(__name__)
+from torch_conformance.suite.matrix.cell import Cell
 
 #: How often the ops that a rewrite produces may be rewritten in their turn.
 MAX_DEPTH = 3
 Recipes = tuple[Recipe, ...]
-#: What any rewrite does besides its own work. The program that is probed has had it.
-_TIDY = Recipe("tidy", Point.PROGRAM, Rewrite.function)
 
 
 def fails(outcome: Outcome) -> bool:
@@ -53,20 +45,12 @@ class Attempt:
 
 @dataclass
 class OpRepair:
-    #: On the cell's route. Each probe has recipes and a last stage of its own.
-    prober: Prober
+    cell: Cell
+    job: Job
+    probes: Probes
     #: The recipes that may be added.
     known: Sequence[Recipe]
     _hopeless: set[str] = field(default_factory=set, init=False)
-
-    def prober_for(self, recipes: Sequence[Recipe], until: Stage) -> Prober:
-        if not any(isinstance(recipe, Rewrite) for recipe in recipes):
-            recipes = (_TIDY, *recipes)
-        cell = replace(self.prober.cell, recipes=tuple(recipes))
-        return replace(self.prober, cell=cell, stage=until)
-
-    def run(self, part: Part, recipes: Recipes, until: Stage = Stage.COMPARE) -> Outcome:
-        return self.prober_for(recipes, until).run(part)
 
     def failing(
         self,
@@ -77,39 +61,21 @@ class OpRepair:
     ) -> Iterator[Attempt]:
         """Each of `nodes` that fails alone. `recipes` grow while the caller repairs them."""
         if until is Stage.COMPARE and len(nodes) > 2:
-            wrong = self._wrong_ops(Part(program, tuple(nodes)), recipes())
+            wrong = self.probes.wrong_ops(Part(program, tuple(nodes)), recipes())
             if wrong is not None:
-                for node in by_urgency(program, wrong):
+                for node in program.by_urgency(wrong):
                     yield from self.failing(program, [node], recipes, until)
                 return
 
         def probe(some: Sequence[fx.Node]) -> Outcome:
-            return self.run(Part(program, tuple(some)), recipes(), until)
+            return self.probes.run(Part(program, tuple(some)), recipes(), until)
 
-        rest = by_urgency(program, nodes)
+        rest = program.by_urgency(nodes)
         # An op that cannot be cut out spoils its whole group, which is then split too.
         while first := next(failing_items(rest, lambda some: probe(some).status.is_failure), None):
             if fails(outcome := probe([first])):
                 yield Attempt(Part(program, (first,)), outcome)
             rest = rest[rest.index(first) + 1 :]
-
-    def _wrong_ops(self, part: Part, recipes: Recipes) -> list[fx.Node] | None:
-        """All that give wrong results, from one probe. None if that does not run."""
-        prober = self.prober_for(recipes, Stage.COMPARE)
-        makers = [maker for maker, _ in part.subgraph.producers]
-
-        def work(job: Job, stages: Stages) -> list[int] | Outcome:
-            seen: Seen = []
-            outcome, rule = prober.send_model(part.model, job, stages, seen), prober.rule()
-
-            def is_wrong(at: int) -> bool:
-                calls = [one_output(call, at) for call, _ in seen]
-                return bool(compare(calls, [outputs[at] for _, outputs in seen], rule).problem)
-
-            return list(filter(is_wrong, range(len(makers)))) if seen else outcome
-
-        wrong = prober.value_of(work)
-        return None if wrong is None else list(dict.fromkeys(makers[at] for at in wrong))
 
     def repair(self, attempt: Attempt, recipes: Recipes) -> Recipes | None:
         """`recipes` and those that make the part pass, or at least get past its failure."""
@@ -123,10 +89,9 @@ class OpRepair:
             if not fails(attempt.failure):
                 return recipes
         try:
-            exporter, subject = program_exporter(self.prober.cell), part.model.subject()
-            program = exporter.export(subject, self.prober.job).value
+            program = part.export(self.cell, self.job)
         except Exception as error:
-            logger.info("The part does not export by itself: %s", error)
+            print(f"The part does not export by itself: {error}")
             return None
         further: Recipes | None = None
         for _, tier in itertools.groupby(self._candidates(attempt, recipes), _is_costly):
@@ -159,18 +124,15 @@ class OpRepair:
         outcome: Outcome,
     ) -> tuple[Recipes, Outcome]:
         """Repair the ops that the recipes have made of the part, for as long as that helps."""
-        part = attempt.part
         while attempt.depth < MAX_DEPTH and fails(outcome) and outcome.stage:
             try:
-                inside = to_probe(
-                    _rewriter(program, recipes).run(), part.model.calls(), part.subgraph.values
-                )
+                inside = Program(_rewriter(program, recipes).run(), attempt.part.model.calls)
             except Exception as error:
-                logger.info("The rewritten part does not run: %s", error)
+                print(f"The rewritten part does not run: {error}")
                 break
             grown = [recipes]
             latest = functools.partial(grown.__getitem__, -1)
-            for inner in self.failing(inside, distinct_ops(inside), latest, outcome.stage):
+            for inner in self.failing(inside, inside.distinct_ops(), latest, outcome.stage):
                 inner.depth = attempt.depth + 1
                 if (repaired := self.repair(inner, grown[-1])) is None:
                     attempt.tried.append(f"which needs {op_name(inner.part.nodes[0].target)}")
@@ -178,15 +140,15 @@ class OpRepair:
                 grown.append(repaired)
             if grown[-1] == recipes:
                 break
-            recipes, outcome = self._probe(part, grown[-1])
+            recipes, outcome = self._probe(attempt.part, grown[-1])
         return recipes, outcome
 
     def _probe(self, part: Part, recipes: Recipes) -> tuple[Recipes, Outcome]:
         """With the backend's own recipes that a failure asks for, such as narrower types."""
-        outcome = self.run(part, recipes)
+        outcome = self.probes.run(part, recipes)
         while fails(outcome) and (named := self._named_by(outcome, recipes)):
             more = extended(recipes, named[:1])
-            if same_cause(after := self.run(part, more), outcome):
+            if same_cause(after := self.probes.run(part, more), outcome):
                 break
             recipes, outcome = more, after
         return recipes, outcome
@@ -230,7 +192,7 @@ def _applies(candidate: Recipe, program: torch.export.ExportedProgram, recipes: 
     try:
         rewriter.change_graph()
     except Exception as error:
-        logger.info("%s fails: %r", candidate.name, error)
+        print(f"{candidate.name} fails: {error!r}")
         return False
     return candidate.name in rewriter.used
 
