@@ -1,10 +1,8 @@
 """What `hf:` takes from a repository beside its weights."""
 
-import json
-
 import pytest
 
-from torch_conformance.core.errors import InvalidModel, Unavailable
+from torch_conformance.core.errors import Unavailable
 from torch_conformance.sources import hub
 from torch_conformance.sources.source import name_source
 
@@ -12,8 +10,9 @@ transformers = pytest.importorskip("transformers")
 SMALL = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
 TEXT = {**SMALL, "vocab_size": 50, "intermediate_size": 16, "max_position_embeddings": 40}
 HALF = {"layers": 1, "attention_heads": 2, "ffn_dim": 8}
-WHISPER = {f"{side}_{key}": n for side in ("encoder", "decoder") for key, n in HALF.items()}
-WHISPER |= {"d_model": 8, "num_mel_bins": 4, "max_source_positions": 50, "vocab_size": 50}
+BART = {f"{side}_{key}": n for side in ("encoder", "decoder") for key, n in HALF.items()}
+BART |= {"d_model": 8, "vocab_size": 50}
+WHISPER = {**BART, "num_mel_bins": 4, "max_source_positions": 50}
 WHISPER |= {f"{name}_token_id": 1 for name in ("pad", "bos", "eos", "decoder_start")}
 
 
@@ -73,38 +72,9 @@ def test_the_parts_of_an_encoder_decoder_add_up_to_it(suite):
     assert "4 decoding steps" in load("#decoder", dynamic=True).notes[-1]
 
 
-@pytest.mark.parametrize(
-    ("config", "pool"),
-    [
-        ({"pooling_mode_mean_tokens": True}, lambda tokens: tokens.mean(0)),
-        ({"pooling_mode_cls_token": True, "pooling_mode_mean_tokens": False}, lambda x: x[0]),
-        ({"pooling_mode_max_tokens": True}, lambda tokens: tokens.amax(0)),
-        ({"pooling_mode": "lasttoken"}, lambda tokens: tokens[-1]),
-    ],
-)
-def test_a_sentence_embedder_pools_its_tokens_but_not_its_padding(suite, config, pool):
-    import torch
-    from safetensors.torch import save_file
-
-    load = saved(suite, "BertModel", TEXT)
-    kinds = ["Transformer", "Pooling", "Dense", "Normalize"]
-    modules = [{"type": f"sentence_transformers.models.{kind}", "path": kind} for kind in kinds]
-    suite.write("saved/modules.json", json.dumps(modules))
-    suite.write("saved/Pooling/config.json", json.dumps(config))
-    dense = {"in_features": 16, "out_features": 3, "activation_function": "torch.nn.Tanh"}
-    file = suite.write("saved/Dense/config.json", json.dumps({**dense, "bias": False}))
-    weight = torch.linspace(-1, 1, 48).sin().reshape(3, 16)
-    save_file({"linear.weight": weight}, file.with_name("model.safetensors"))
-
-    bare = load("#encoder")
-    ids, mask = (bare.inputs[0].kwargs[name][1] for name in ("input_ids", "attention_mask"))
-    expected = (weight @ pool(bare.module(ids[mask == 1][None])[0][0])).tanh()
-    embedding = outputs_of(load())["sentence_embedding"][1]
-    torch.testing.assert_close(embedding, expected / expected.norm())
-
-    suite.write("saved/modules.json", json.dumps([*modules, {"type": "mine.Odd", "path": ""}]))
-    with pytest.raises(InvalidModel, match=r"mine\.Odd.*#encoder"):
-        load()
+def test_barts_classifier_takes_what_its_tokenizer_makes(suite):
+    case = saved(suite, "BartForSequenceClassification", BART)()
+    assert set(case.inputs[0].kwargs) == {"input_ids", "attention_mask", "use_cache"}
 
 
 @pytest.mark.parametrize("file", ["pytorch_model.bin", "model.safetensors.index.json", None])

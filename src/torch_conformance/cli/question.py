@@ -14,6 +14,7 @@ from torch_conformance.runner.question import Question
 
 _SOURCES = "file.py:function, module:function, file.pt2, hf:NAME, torchvision:NAME or timm:NAME."
 _OPTION = "An option of an exporter or backend, such as onnx.opset=18. Repeatable."
+_DATA = "Real inputs: a text file with a sample a line, or a folder of images or WAV files."
 _SIZE = "Fix a dynamic dimension, as batch=1, or bound it, as sequence=1:512. Repeatable."
 
 
@@ -23,6 +24,7 @@ def _question(
     backend: options.Backends = None,
     option: Annotated[options.Names, Option(help=_OPTION, metavar="NAME.KEY=VALUE")] = None,
     size: Annotated[options.Names, Option(help=_SIZE, metavar="NAME=N|MIN:MAX")] = None,
+    data: Annotated[str | None, Option(help=_DATA, metavar="PATH")] = None,
     timeout: Annotated[float | None, Option(help="Seconds for a job.", metavar="N")] = None,
     memory: Annotated[str | None, Option(help="A job's cap, as 8GiB.", metavar="SIZE")] = None,
     min_sqnr: Annotated[
@@ -51,6 +53,7 @@ def _question(
         trust_remote_code,
         reseed,
         dict(map(_named_size, size or ())),
+        data,
     )
 
 

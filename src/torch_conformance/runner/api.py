@@ -22,6 +22,7 @@ def check(
     axes: Mapping[str, str | Sequence[str]] | None = None,
     workers: int | None = None,
     cache: bool = True,
+    data: str | os.PathLike[str] | None = None,
 ) -> list[Result]:
     """Take one model along every route, or along those named, each in a process of its own.
 
@@ -39,6 +40,7 @@ def check(
         _names(backends),
         values,
         trust_remote_code=trust_remote_code,
+        data=data,
     )
     settings = CheckSettings(workers, cache, repair=find_recipes, keep_files=out is not None)
     if out is not None:

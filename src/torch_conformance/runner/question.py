@@ -1,5 +1,6 @@
 """From the arguments of `check` to the matrix that they stand for."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -42,6 +43,8 @@ class Question:
     reseed: bool = False
     #: By a dimension's name, its size or range as `--size` takes it.
     sizes: Mapping[str, int | str] = field(default_factory=dict)
+    #: A text file, or a folder of images or WAV files.
+    data: str | os.PathLike[str] | None = None
 
     def values(self, axis: str) -> list[str]:
         return list(dict.fromkeys(self.axes.get(axis) or [AXES[axis]]))
@@ -74,6 +77,11 @@ def matrix_for(question: Question) -> dict[str, Any]:
     options = _options(question.options, exporters | backends)
     model: dict[str, Any] = {"source": source.spec, "folder": str(source.folder)}
     model |= {key: True for key in ("trust_remote_code", "reseed") if getattr(question, key)}
+    if question.data is not None:
+        try:
+            model["data"] = str(source.with_data(os.fspath(question.data)).data)
+        except InputError as error:
+            raise InputError(f"--data: {error}") from None
     for name, size in question.sizes.items():
         try:
             parse_range(size)

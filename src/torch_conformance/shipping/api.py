@@ -25,6 +25,7 @@ def ship(
     options: Mapping[str, Any] | None = None,
     find_recipes: bool = True,
     trust_remote_code: bool = False,
+    data: str | os.PathLike[str] | None = None,
 ) -> Result:
     """Write the model's artifact for `backend`, with its evidence, into the new folder `out`.
 
@@ -33,7 +34,7 @@ def ship(
     """
     from torch_conformance.shipping.ship import Ship
 
-    question = _question(source, exporter, backend, axes, options, trust_remote_code)
+    question = _question(source, exporter, backend, axes, options, trust_remote_code, data)
     return Ship(question, Path(out), repair=find_recipes).run()
 
 
@@ -47,11 +48,12 @@ def verify(
     axes: Mapping[str, str] | None = None,
     options: Mapping[str, Any] | None = None,
     trust_remote_code: bool = False,
+    data: str | os.PathLike[str] | None = None,
 ) -> Result:
     """Compare an existing file with the model. A wrong argument or match raises InputError."""
     from torch_conformance.shipping.verify import verify_file
 
-    question = _question(against, None, backend, axes, options, trust_remote_code)
+    question = _question(against, None, backend, axes, options, trust_remote_code, data)
     without = [without] if isinstance(without, str) else without
     return verify_file(Path(file), question, match or {}, without)
 
@@ -63,6 +65,7 @@ def _question(
     axes: Mapping[str, str] | None,
     options: Mapping[str, Any] | None,
     trust_remote_code: bool,
+    data: str | os.PathLike[str] | None,
 ) -> "Question":
     from torch_conformance.runner.question import Question
 
@@ -73,4 +76,5 @@ def _question(
         {axis: [value] for axis, value in (axes or {}).items()},
         [f"{key}={json.dumps(value, default=str)}" for key, value in (options or {}).items()],
         trust_remote_code=trust_remote_code,
+        data=data,
     )

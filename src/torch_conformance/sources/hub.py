@@ -10,6 +10,9 @@ from torch_conformance.core.host import installed_version
 from torch_conformance.core.messages import describe
 
 CONFIG = "config.json"
+#: The list of a sentence-transformers model's parts.
+MODULES = "modules.json"
+SENTENCE_SETTINGS = "config_sentence_transformers.json"
 #: In the order in which transformers prefers them.
 WEIGHTS = (
     "model.safetensors",
@@ -20,7 +23,7 @@ WEIGHTS = (
 #: The files of a tokenizer or processor, and of the layers that sentence-transformers adds.
 COMPANIONS = (
     *("*_config.json", "tokenizer.json", "*tokens*.json", "normalizer.json", "vocab.*"),
-    *("merges.txt", "*.model", "*.spm", "modules.json", "[0-9]_*/*"),
+    *("merges.txt", "*.model", "*.spm", "*.jinja", MODULES, SENTENCE_SETTINGS, "[0-9]_*/*"),
 )
 
 
@@ -78,15 +81,14 @@ def download_weights(name: str, commit: str | None = None) -> Path:
     )
 
 
-def download_companions(name: str, commit: str) -> str | None:
-    """Returns why they could not be had. The model loads without them."""
+def download_companions(name: str, commit: str, *, code: bool) -> None:
+    """The model would load without them, but as another model: one without its pooling."""
     from huggingface_hub import snapshot_download
 
     try:
-        snapshot_download(name, revision=commit, allow_patterns=list(COMPANIONS))
+        snapshot_download(name, revision=commit, allow_patterns=[*COMPANIONS, *["*.py"] * code])
     except Exception as error:
-        return describe(error)
-    return None
+        raise Unavailable(f"{name} could not be downloaded whole: {describe(error)}") from error
 
 
 def commit_of(name: str) -> str | None:

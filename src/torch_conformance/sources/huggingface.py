@@ -11,67 +11,93 @@ import torch
 from torch_conformance.contracts.case import Case, Inputs
 from torch_conformance.core.errors import InvalidModel
 from torch_conformance.sources import hub, ranges
+from torch_conformance.sources.data import Data
 from torch_conformance.sources.preprocessing import Preprocessor, Tensors
 from torch_conformance.sources.seeding import affect_outputs
-from torch_conformance.sources.sentence_embedding import with_pooling
+from torch_conformance.sources.sentence_embedding import (
+    EmbedderPreprocessor,
+    is_embedder,
+    load_embedder,
+)
 
 SEEDS = (1, 2)
 LONGER_PROMPT = 27
 
 
-def load_transformer(name: str, part: str, *, trust_remote_code: bool, dynamic: bool) -> Case:
+def load_transformer(
+    name: str, part: str, *, trust_remote_code: bool, dynamic: bool, data: Data | None
+) -> Case:
     """A model that generates is given its cache only with `dynamic` shapes, since that grows."""
-    model, folder, notes, missing = _pretrained(name, trust_remote_code)
-    preprocessor = Preprocessor(model, folder, trust_remote_code)
-    embedder = None if part else with_pooling(model, folder)
-    generates = dynamic and model.can_generate() and part != "encoder" and embedder is None
-    sets = [preprocessor.inputs(seed) for seed in SEEDS]
-    notes += preprocessor.notes
-    if embedder:
-        notes.append(f"Followed, as its repository says, by {embedder.describe()}.")
-    options = {"use_cache": generates} if _takes_use_cache(model) else {}
-    if model.can_generate() and not dynamic:
+    folder = _folder_of(name, trust_remote_code)
+    options: dict[str, Any] = {}
+    if not part and is_embedder(folder):
+        embedder = load_embedder(folder, trust_remote_code)
+        model = embedder[0].auto_model
+        # sentence-transformers does not say which weights it found.
+        _, missing = _pretrained(type(model), folder, config=model.config)
+        preprocessor: Preprocessor
+        preprocessor = own = EmbedderPreprocessor(embedder, folder, trust_remote_code)
+        module, described = own.embedder(), " and ".join(type(one).__name__ for one in embedder)
+    else:
+        kind = _model_class(json.loads((folder / hub.CONFIG).read_bytes()), trust_remote_code)
+        # A repository's own code is fetched by its name.
+        place = name if trust_remote_code else folder
+        model, missing = _pretrained(kind, place, trust_remote_code=trust_remote_code)
+        preprocessor = Preprocessor(model, folder, trust_remote_code)
+        module, described = model.eval(), type(model).__name__
+        if _takes_use_cache(model):
+            options["use_cache"] = dynamic and model.can_generate() and part != "encoder"
+
+    def call(tensors: Tensors) -> Inputs:
+        return Inputs(**tensors, **options)
+
+    sets = [preprocessor.inputs(seed, small=dynamic) for seed in SEEDS]
+    resized = preprocessor.other_sizes() if dynamic else []
+    if options.get("use_cache") and "input_ids" in sets[0]:
+        resized.append(preprocessor.inputs(SEEDS[0], tokens=LONGER_PROMPT))
+    samples = preprocessor.samples(data) if data else None
+    origin = folder.name if Path(name).is_absolute() else f"{name} at commit {folder.name[:12]}"
+    notes = [f"{described}, with the weights of {origin}.", *preprocessor.notes]
+    if module is model and model.can_generate() and not dynamic:
         notes.append("Whole sequences, with no cache. Dynamic shapes check its decoding steps.")
-    inputs = [Inputs(**one, **options) for one in sets]
-    case = Case((embedder or model).eval(), inputs, preprocessor.dimensions(sets[0]), notes=notes)
-    if generates and "input_ids" in sets[0]:
-        longer = preprocessor.inputs(SEEDS[0], tokens=LONGER_PROMPT)
-        case = replace(case, resized=[Inputs(**longer, **options)])
+    case = Case(
+        module,
+        [*map(call, sets)],
+        preprocessor.dimensions(sets[0]),
+        [*map(call, resized)],
+        notes=notes,
+        samples=(lambda: map(call, samples())) if samples else None,
+        save_files=preprocessor.save,
+    )
     if model.config.is_encoder_decoder and part:
         case = _encoder_of(case) if part == "encoder" else _decoder_of(case)
     elif part == "decoder":
         raise InvalidModel(f"{type(model).__name__} is no encoder-decoder: leave out #decoder")
-    if affect_outputs(missing.values(), case.module, case.inputs[0]):
-        reason = f"the checkpoint lacks {', '.join(list(missing)[:4])}, which the outputs may use"
+    weights = model.state_dict()
+    if affect_outputs([weights[key] for key in missing], case.module, case.inputs[0]):
+        reason = f"the checkpoint lacks {', '.join(missing[:4])}, which the outputs may use"
         case = replace(case, made_up_weights=reason)
     return case
 
 
-def _pretrained(name: str, trust_remote_code: bool) -> tuple[Any, Path, list[str], Tensors]:
+def _folder_of(name: str, trust_remote_code: bool) -> Path:
     local = Path(name).is_absolute()
     folder = Path(name) if local else hub.download(name, hub.CONFIG).parent
-    settings = json.loads((folder / hub.CONFIG).read_bytes())
-    if not trust_remote_code and _needs_remote_code(settings):
+    if not trust_remote_code and _needs_remote_code(json.loads((folder / hub.CONFIG).read_bytes())):
         raise InvalidModel(
             f"{name} needs code from its repository, which was not run. Read it, then give "
             "--trust-remote-code, or `trust_remote_code: true` in matrix.yaml"
         )
-    notes = []
     if not local:
         hub.download_weights(name, commit=folder.name)
-        if problem := hub.download_companions(name, commit=folder.name):
-            notes.append(f"Its tokenizer, processor or pooling may be missing: {problem}")
-    model, loading = _model_class(settings, trust_remote_code).from_pretrained(
-        # A repository's own code is fetched by its name.
-        name if trust_remote_code else folder,
-        dtype=torch.float32,
-        trust_remote_code=trust_remote_code,
-        output_loading_info=True,
-    )
-    origin = name if local else f"{name} at commit {folder.name[:12]}"
-    notes.insert(0, f"{type(model).__name__} with the weights of {origin}.")
-    weights = model.state_dict()
-    return model, folder, notes, {key: weights[key] for key in sorted(loading["missing_keys"])}
+        hub.download_companions(name, commit=folder.name, code=trust_remote_code)
+    return folder
+
+
+def _pretrained(kind: Any, place: str | Path, **how: Any) -> tuple[Any, list[str]]:
+    """The model, and the names of the weights that its checkpoint lacks."""
+    model, found = kind.from_pretrained(place, dtype=torch.float32, output_loading_info=True, **how)
+    return model, sorted(found["missing_keys"])
 
 
 def _needs_remote_code(settings: dict[str, Any]) -> bool:

@@ -5,9 +5,18 @@ from typing import Any
 import torch
 from torch.export import Dim
 
+from torch_conformance.core.sizes import Range
+
 BATCH = Dim("batch", min=1)
 #: Both ends of a range are run, so a longer limit is left open instead of being declared untried.
 LONGEST_TRIED = 4096
+#: Of an image of free size. Most networks shrink it 32 times, and need two pixels of what is left.
+SHORTEST_SIDE = 64
+
+
+def image_dimensions(rank: int, side: Range = (SHORTEST_SIDE, None)) -> dict[int, Any]:
+    names = {rank - 2: "height", rank - 1: "width"}
+    return {axis: Dim(name, min=side[0], max=side[1]) for axis, name in names.items()}
 
 
 def token_dimension(name: str, limit: int | None) -> Any:

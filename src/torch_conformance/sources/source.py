@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from torch_conformance.contracts.case import Case, as_case
-from torch_conformance.core.errors import unknown_name
+from torch_conformance.core.errors import InputError, unknown_name
 from torch_conformance.core.functions import anchor_function, load_function
 from torch_conformance.core.sizes import Range
 from torch_conformance.sources import hub
+from torch_conformance.sources.data import Data, contents, files_in
 
 #: Each prefix, and the module of its library that takes longest to import.
 LIBRARIES = {
@@ -34,6 +35,8 @@ class Source:
     reseed: bool = False
     #: The dimensions that the user has fixed or bounded, by name.
     sizes: tuple[tuple[str, Range], ...] = ()
+    #: Real inputs: a text file, or a folder of images or sounds.
+    data: Path | None = None
 
     def load(self, *, dynamic: bool = False) -> Case:
         """Build the model, for a cell with static or `dynamic` shapes. Only a worker calls this."""
@@ -59,15 +62,21 @@ class Source:
         prefix, _, name = self.spec.partition(":")
         if prefix in LIBRARIES:
             importlib.import_module(LIBRARIES[prefix])
+        data = Data(self.data, dynamic, dict(self.sizes)) if self.data else None
         if prefix == "hf":
             from torch_conformance.sources.huggingface import load_transformer
 
-            trusted = self.trust_remote_code
-            return load_transformer(*_split_part(name), trust_remote_code=trusted, dynamic=dynamic)
+            return load_transformer(
+                *_split_part(name),
+                trust_remote_code=self.trust_remote_code,
+                dynamic=dynamic,
+                data=data,
+            )
         if prefix in LIBRARIES:
             from torch_conformance.sources.vision import load_timm, load_torchvision
 
-            return load_timm(name) if prefix == "timm" else load_torchvision(name)
+            load = load_timm if prefix == "timm" else load_torchvision
+            return load(name, dynamic=dynamic, data=data)
         if self.spec.endswith(SAVED_SUFFIX):
             from torch_conformance.sources.saved import load_program
 
@@ -88,12 +97,24 @@ class Source:
         return f"timm/{name}" if prefix == "timm" and "." in name else None
 
     def stamp(self) -> list[tuple[str, int, int]]:
-        """The sizes and times of the saved files that it is loaded from, partly by native code."""
-        if not self.spec.startswith("hf:") and not self.spec.endswith(SAVED_SUFFIX):
-            return []
-        path = Path(_split_part(self.spec.removeprefix("hf:"))[0])
-        files = sorted(file for file in (path, *path.glob("*")) if file.is_file())
-        return [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+        """The sizes and times of its saved files and its data, which native code reads in part."""
+        paths = [self.data] if self.data else []
+        if not self.repository() and (
+            self.spec.startswith("hf:") or self.spec.endswith(SAVED_SUFFIX)
+        ):
+            paths.append(Path(_split_part(self.spec.removeprefix("hf:"))[0]))
+        files = [file for path in paths for file in (path, *files_in(path)) if file.is_file()]
+        return [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+
+    def with_data(self, path: str) -> "Source":
+        """Raises InputError where `path` holds nothing that this source could prepare."""
+        if self.spec.partition(":")[0] not in LIBRARIES:
+            raise InputError(
+                "only an hf:, timm: or torchvision: model has a processor to prepare data with. "
+                "For any other, return a Case whose `samples` yields the prepared inputs."
+            )
+        contents(data := _anchored(path, self.folder))
+        return replace(self, data=data)
 
 
 def name_source(

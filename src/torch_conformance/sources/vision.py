@@ -1,13 +1,19 @@
 """`torchvision:NAME` and `timm:NAME`."""
 
+import inspect
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from http.client import HTTPException
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from torch_conformance.contracts.case import Case, Inputs
 from torch_conformance.core.errors import InvalidModel, Unavailable, unknown_name
 from torch_conformance.core.messages import describe
-from torch_conformance.sources import hub
+from torch_conformance.sources import hub, ranges
+from torch_conformance.sources.data import Data, read_image
 from torch_conformance.sources.seeding import seed_weights
 from torch_conformance.sources.synthetic import pictures
 
@@ -16,7 +22,7 @@ SEEDS = (1, 2)
 FREE_SIZE = (256, 320)
 
 
-def load_torchvision(name: str) -> Case:
+def load_torchvision(name: str, *, dynamic: bool, data: Data | None) -> Case:
     from torchvision import models
 
     valid = set(models.list_models()) - set(models.list_models(models.quantization))
@@ -24,7 +30,49 @@ def load_torchvision(name: str) -> Case:
         raise InvalidModel(unknown_name("torchvision model", name, valid))
     weights = models.get_model_weights(name).DEFAULT
     task = models.get_model_builder(name).__module__.split(".")[2]
-    inputs = [_torchvision_inputs(task, weights, seed) for seed in SEEDS]
+    inputs = [_torchvision_inputs(task, weights, _rows(dynamic), seed) for seed in SEEDS]
+    if data and task in ("video", "optical_flow"):
+        raise InvalidModel(f"--data has single images, and {name} takes several frames")
+    case = _torchvision_case(name, task, weights, inputs)
+    case = _with_dimensions(case, free_size=task in ("detection", "segmentation"))
+    return _with_images(case, data, weights.transforms()) if data else case
+
+
+def _rows(dynamic: bool) -> int:
+    """An exporter takes a size of 1 for a constant."""
+    return 2 if dynamic else 1
+
+
+def _with_dimensions(case: Case, *, free_size: bool = False) -> Case:
+    """A detector takes a list of images, and every other model batches."""
+    dynamic: dict[str, dict[int, Any]] = {}
+    names = inspect.signature(case.module.forward).parameters
+    for name, value in zip(names, case.inputs[0].args, strict=False):
+        dynamic[name] = {} if isinstance(value, list) else {0: ranges.BATCH}
+        if free_size:
+            dynamic[name] |= ranges.image_dimensions(3 if isinstance(value, list) else 4)
+    return replace(case, dynamic=dynamic)
+
+
+def _with_images(case: Case, data: Data, transform: Callable[[Any], torch.Tensor]) -> Case:
+    _, files, note = data.find("images")
+    (example,), (axes,) = case.inputs[0].args, case.dynamic.values()
+
+    def samples() -> Iterator[Inputs]:
+        for batch in data.batches(files, len(example)):
+            images = [transform(read_image(file)) for file in batch]
+            if len(axes) > 1:
+                sides = ("height", "width"), images[0].shape[1:], example[0].shape[1:]
+                size = tuple(map(data.size, *sides))
+                images = [torch.nn.functional.interpolate(x[None], size)[0] for x in images]
+            yield Inputs(images if isinstance(example, list) else torch.stack(images))
+
+    return replace(case, samples=samples, notes=[*case.notes, note])
+
+
+def _torchvision_case(name: str, task: str, weights: Any, inputs: list[Inputs]) -> Case:
+    from torchvision import models
+
     try:
         weights.get_state_dict(progress=False, check_hash=True)
     except (OSError, HTTPException) as error:
@@ -38,20 +86,20 @@ def load_torchvision(name: str) -> Case:
     return Case(module, inputs, notes=[f"Pretrained weights: {weights}."])
 
 
-def _torchvision_inputs(task: str, weights: Any, seed: int) -> Inputs:
+def _torchvision_inputs(task: str, weights: Any, rows: int, seed: int) -> Inputs:
     if task == "detection":
         return Inputs([pictures((3, *FREE_SIZE), seed, normalised=False)])
     if task == "optical_flow":
-        first = pictures((1, 3, *FREE_SIZE), seed) / 2
+        first = pictures((rows, 3, *FREE_SIZE), seed) / 2
         return Inputs(first, first.roll((2, 3), (2, 3)))
     if task == "segmentation":
-        return Inputs(pictures((1, 3, *FREE_SIZE), seed))
+        return Inputs(pictures((rows, 3, *FREE_SIZE), seed))
     size = weights.transforms().crop_size
     frames = (16,) if task == "video" else ()
-    return Inputs(pictures((1, 3, *frames, size[0], size[-1]), seed))
+    return Inputs(pictures((rows, 3, *frames, size[0], size[-1]), seed))
 
 
-def load_timm(name: str) -> Case:
+def load_timm(name: str, *, dynamic: bool, data: Data | None) -> Case:
     import timm
 
     tagged = timm.list_pretrained()
@@ -59,7 +107,15 @@ def load_timm(name: str) -> Case:
     if name not in valid:
         raise InvalidModel(unknown_name("timm model", name, valid))
     config = timm.get_pretrained_cfg(name)
-    inputs = [Inputs(pictures((1, *config.input_size), seed)) for seed in SEEDS]
+    inputs = [Inputs(pictures((_rows(dynamic), *config.input_size), seed)) for seed in SEEDS]
+    case = _with_dimensions(_timm_case(name, config, inputs))
+    transform = timm.data.create_transform(**timm.data.resolve_data_config(config.to_dict()))
+    return _with_images(case, data, transform) if data else case
+
+
+def _timm_case(name: str, config: Any, inputs: list[Inputs]) -> Case:
+    import timm
+
     if not config.has_weights:
         module = timm.create_model(name)
         seed_weights(module, inputs[0])

@@ -10,7 +10,7 @@ from torch_conformance.contracts import registry
 from torch_conformance.contracts.component import Options
 from torch_conformance.contracts.recipe import Point, Recipe
 from torch_conformance.core.bundled import bundled_suite
-from torch_conformance.core.errors import unknown_name
+from torch_conformance.core.errors import InputError, unknown_name
 from torch_conformance.core.functions import anchor_function, split_function
 from torch_conformance.core.yamlfile import Document, Location, read_document
 from torch_conformance.sources.source import Source, name_source
@@ -131,6 +131,10 @@ def _sources(document: Document, matrix: MatrixFile) -> dict[str, Source]:
             )
         except ValueError as error:
             raise document.error(("models", name, "source"), str(error)) from None
+        try:
+            source = source.with_data(model.data) if model.data else source
+        except InputError as error:
+            raise document.error(("models", name, "data"), str(error)) from None
         sources[name] = replace(source, sizes=tuple(model.sizes.items()))
     return sources
 

@@ -91,6 +91,8 @@ class ModelSection(Settings):
     reseed: bool = False
     #: By a dimension's name, its one size or its range: `16`, or `"1:512"`.
     sizes: dict[str, Annotated[Range, BeforeValidator(parse_range)]] = {}
+    #: Real inputs, relative to `folder`: a text file, or a folder of images or WAV files.
+    data: str | None = None
     #: What `source` is relative to, and where the model is built. By default, this file's folder.
     folder: str = "."
 
