@@ -37,6 +37,15 @@ class Subject:
     #: By position in `inputs`, the least and greatest value of those that declare them.
     values: Mapping[int, tuple[float, float]] = field(default_factory=dict)
 
+    @property
+    def checks(self) -> dict[int, str]:
+        """By flat position, the outputs that a recipe makes negative to refuse a call, and why."""
+        from torch_conformance.contracts.flattening import tensor_paths
+
+        reasons = getattr(self.module, "output_checks", {})
+        keys = (path[-1] if path else None for path in tensor_paths(self.signature.outputs))
+        return {at: reasons[key] for at, key in enumerate(keys) if key in reasons}
+
     def flattened(self, *, keep_none: bool = False) -> torch.nn.Module:
         """`module` behind a forward that takes and returns tensors only.
 
@@ -75,6 +84,9 @@ class Artifact:
     names: Names | None = None
     #: The subject's `values`.
     values: Mapping[int, tuple[float, float]] = field(default_factory=dict)
+    #: By position, the values of an integer input for which a recipe with narrower integers is
+    #: proved right. A call with other values must be refused.
+    proved_values: Mapping[int, tuple[float, float]] = field(default_factory=dict)
 
 
 def input_name(position: int) -> str:

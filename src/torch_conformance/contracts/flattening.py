@@ -69,6 +69,10 @@ def tensors_in(tree: Any) -> list[torch.Tensor]:
     return [leaf for _, leaf in leaves(tree) if isinstance(leaf, torch.Tensor)]
 
 
+def tensor_paths(tree: Any) -> list[Path]:
+    return [path for path, leaf in leaves(tree) if isinstance(leaf, torch.Tensor)]
+
+
 def _map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
     children = _children(tree)
     if children is None:

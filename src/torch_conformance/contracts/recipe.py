@@ -10,6 +10,10 @@ from torch_conformance.core.functions import load_function
 from torch_conformance.core.messages import describe
 
 
+class Refusal(RecipeFailure):
+    """From `restore_outputs`: the file says that this call is outside a recipe's assumption."""
+
+
 class Point(StrEnum):
     """Where a recipe hooks in, which is also what its function is given."""
 
