@@ -24,6 +24,7 @@ from torch_conformance.core.record import Blocker
 from torch_conformance.core.vocabulary import Stage
 from torch_conformance.execution import caveats
 from torch_conformance.execution.changed_module import fitted_to, put_in_eval_mode
+from torch_conformance.execution.model_facts import facts_of
 from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.execution.program_recipes import export_with_recipes
 from torch_conformance.execution.reference import Reference
@@ -70,6 +71,7 @@ def prepare(cell: Cell, job: Job, stages: Stages) -> Prepared:
     try:
         stages.enter(Stage.BUILD)
         prepared.case = case = build(cell, job)
+        job.report("model_facts", facts_of(cell.source, case))
 
         stages.enter(Stage.REFERENCE)
         original = take_reference(cell, case, job)
