@@ -1,6 +1,5 @@
 """Functions named as `file.py:function` or `package.module:function`."""
 
-import hashlib
 import importlib
 import importlib.util
 import sys
@@ -10,6 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from torch_conformance.core.errors import InvalidModel, unknown_name
+from torch_conformance.core.files import digest_of, sha256_of
 
 
 def split_function(spec: str) -> tuple[str, str]:
@@ -41,6 +41,17 @@ def anchor_function(spec: str, folder: Path) -> str:
     return f"{file}:{name}"
 
 
+def code_digests(place: str) -> list[str]:
+    """Of a file and its neighbours, or of all of a module's package. Nothing is imported."""
+    files: list[Path] = []
+    if place.endswith(".py"):
+        files += Path(place).parent.glob("*.py")
+    elif spec := importlib.util.find_spec(place.partition(".")[0]):
+        folders = map(Path, spec.submodule_search_locations or ())
+        files = [Path(spec.origin or ""), *(one for top in folders for one in top.rglob("*.py"))]
+    return [sha256_of(file) for file in sorted(files) if file.is_file()]
+
+
 def load_function(spec: str) -> Callable[..., Any]:
     place, name = split_function(spec)
     module = _import_file(Path(place)) if place.endswith(".py") else importlib.import_module(place)
@@ -66,7 +77,7 @@ def _import_file(file: Path) -> ModuleType:
         return importlib.import_module(".".join(file.relative_to(root).with_suffix("").parts))
     # Its folder stands in for a package: the file's own name may be taken by another model's file
     # or by a library, and `from .layers import ...` needs one.
-    package = f"folder_{hashlib.sha256(bytes(root)).hexdigest()[:8]}"
+    package = f"folder_{digest_of(root)[:8]}"
     name = f"{package}.{file.stem.replace('.', '_')}"
     if name not in sys.modules:
         sys.path.insert(0, str(root))

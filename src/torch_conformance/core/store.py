@@ -28,9 +28,9 @@ _VALUE = "value"
 class Store:
     """The cache's folder. An entry that is damaged, or could not be written, is just absent."""
 
-    def __init__(self) -> None:
+    def __init__(self, folder: Path | None = None) -> None:
         default = user_cache_path("torch-conformance") / "results"
-        self.folder = Path(os.environ.get("CONFORMANCE_CACHE") or default).absolute()
+        self.folder = Path(folder or os.environ.get("CONFORMANCE_CACHE") or default).absolute()
         size = os.environ.get("CONFORMANCE_CACHE_SIZE") or DEFAULT_SIZE
         try:
             self.max_bytes = int(TypeAdapter(ByteSize).validate_python(size))

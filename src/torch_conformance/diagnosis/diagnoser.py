@@ -6,7 +6,7 @@ import functools
 import re
 import tempfile
 import time
-from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,7 +16,8 @@ from torch_conformance.core.messages import one_line, without_colour
 from torch_conformance.core.places import with_portable_source
 from torch_conformance.core.record import Blocker, Result
 from torch_conformance.core.vocabulary import Failure, Stage, Status
-from torch_conformance.diagnosis.findings import Findings, KnownProbes
+from torch_conformance.diagnosis.findings import Findings
+from torch_conformance.diagnosis.probes.cache import ProbeCache
 from torch_conformance.execution.outcome import Outcome
 from torch_conformance.execution.pool import WorkerPool
 from torch_conformance.isolation.worker import WorkerDied
@@ -32,11 +33,11 @@ NAMED = 4
 
 
 class Diagnoser:
-    """Diagnoses cells one after another, and keeps what their probes showed for the next."""
+    """Diagnoses cells one after another."""
 
-    def __init__(self, pool: WorkerPool) -> None:
+    def __init__(self, pool: WorkerPool, cache_for: Callable[[Cell], ProbeCache]) -> None:
         self._pool = pool
-        self._known_probes: dict[str, KnownProbes] = defaultdict(dict)
+        self._cache_for = cache_for
         #: The last export that failed, which the cells that share it need not look into again.
         self._failed_export: tuple[object, Findings] | None = None
 
@@ -75,10 +76,9 @@ class Diagnoser:
     def _investigate(self, cell: Cell, failure: Outcome, result: Result, folder: Path) -> Findings:
         if self._pool.prepare(cell).worker.stopped and result.stage is Stage.EXPORT:
             return Findings(note="No op was looked for: the exporter took the process down.")
-        known_probes = self._known_probes[_route_of(cell, result)]
         progress = self._pool.new_progress(cell)
         progress.limits.seconds = max(cell.timeout, DEFAULT_TIMEOUT)
-        task = functools.partial(_investigate, failure, known_probes)
+        task = functools.partial(_investigate, failure, self._cache_for(cell))
         fault = ""
         try:
             findings = self._pool.perform(task, cell, folder, progress)
@@ -90,25 +90,16 @@ class Diagnoser:
         log = f"{without_colour(progress.limits.log.text())}{fault}"
         if log:
             (folder / LOG).write_text(log, encoding="utf-8")
-        known_probes |= findings.learned
         return findings
 
 
 def _investigate(
-    failure: Outcome, known_probes: KnownProbes, cell: Cell, prepared: Prepared, job: Job
+    failure: Outcome, cache: ProbeCache, cell: Cell, prepared: Prepared, job: Job
 ) -> Findings:
     from torch_conformance.diagnosis.investigation import investigate
     from torch_conformance.diagnosis.probes.failed_cell import FailedCell
 
-    return investigate(FailedCell(cell, prepared, job, failure, known_probes))
-
-
-def _route_of(cell: Cell, result: Result) -> str:
-    """All that a probe's outcome depends on, apart from the op."""
-    files = [Path(recipe.function.rpartition(":")[0]) for recipe in cell.recipes]
-    recipes = (cell.recipes, [file.read_bytes() for file in files if file.is_file()])
-    tools = (cell.exporter, cell.exporter_options, cell.backend, cell.backend_options)
-    return repr((tools, cell.axes, recipes, result.versions, result.stage))
+    return investigate(FailedCell(cell, prepared, job, failure, cache))
 
 
 def _portable(blockers: list[Blocker], cell: Cell) -> list[Blocker]:

@@ -1,12 +1,8 @@
-"""What goes to a worker that diagnoses a cell, and what comes back."""
+"""What comes back from a worker that diagnoses a cell."""
 
 from dataclasses import dataclass, field
 
 from torch_conformance.core.record import Blocker
-from torch_conformance.execution.outcome import Outcome
-
-#: By an op's signature, how its probe ended on one route.
-KnownProbes = dict[str, Outcome]
 
 
 @dataclass
@@ -16,5 +12,5 @@ class Findings:
     note: str | None = None
     #: A probe was killed, or the diagnosis itself failed, so another try may find more.
     interrupted: bool = False
-    #: What the probes showed that holds for other models too.
-    learned: KnownProbes = field(default_factory=dict)
+    #: No graph of the model's ops fails as the cell does, so its Python may be the cause.
+    no_graph_fails: bool = False

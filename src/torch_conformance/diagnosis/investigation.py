@@ -6,7 +6,7 @@ from torch_conformance.core.vocabulary import Stage
 from torch_conformance.diagnosis import kinds
 from torch_conformance.diagnosis.failures.exporting import explain_export
 from torch_conformance.diagnosis.failures.fixed_sizes import fixed_sizes
-from torch_conformance.diagnosis.failures.ops import NO_GRAPH_FAILS, named_by_backend, probe_ops
+from torch_conformance.diagnosis.failures.ops import named_by_backend, probe_ops
 from torch_conformance.diagnosis.failures.submodules import blame_module, smallest_failing
 from torch_conformance.diagnosis.findings import Findings
 from torch_conformance.diagnosis.input_writes import refused_writes
@@ -24,9 +24,8 @@ from torch_conformance.graph.sites import merged
 def investigate(failed: FailedCell) -> Findings:
     if failed.prepared.subject is None:
         return Findings(note="No op is to blame: a recipe failed before the export began.")
-    before = set(failed.known_probes)
     findings = _explain(failed)
-    if findings.note == NO_GRAPH_FAILS and not findings.blockers:
+    if findings.no_graph_fails and not findings.blockers:
         with contextlib.suppress(OutOfProbes):
             findings = _in_the_python(failed) or findings
     findings.blockers = sorted(merged(findings.blockers), key=lambda one: not one.confirmed)
@@ -35,7 +34,6 @@ def investigate(failed: FailedCell) -> Findings:
     if killed := failed.prober.killed:
         findings.interrupted = True
         findings.note = f"The list may be incomplete: a probe was stopped ({killed.message})."
-    findings.learned = {key: one for key, one in failed.known_probes.items() if key not in before}
     return findings
 
 

@@ -94,6 +94,8 @@ class WorkerPool:
         self._environment: dict[str, str] = {}
         self._preparation: Preparation | None = None
         self._scratch = tempfile.TemporaryDirectory(prefix="conformance-")
+        #: Is deleted when the pool is closed.
+        self.folder = Path(self._scratch.name)
 
     def prepare(self, cell: Cell) -> Preparation:
         """Build, run and export the cell's model, unless the cell before it did the same."""
@@ -107,7 +109,7 @@ class WorkerPool:
             return current
         self.discard_preparation()
         worker = self._start_worker(cell)
-        folder = Path(tempfile.mkdtemp(dir=self._scratch.name))
+        folder = Path(tempfile.mkdtemp(dir=self.folder))
         progress = self.new_progress(cell)
         self._note(progress)
         self._preparation = current = Preparation(
@@ -133,7 +135,7 @@ class WorkerPool:
         worker = self.prepare(cell).worker
         if self._forks and worker.call(child.can_fork):
             worker = worker.start_child(forked=True)
-        with tempfile.TemporaryDirectory(dir=self._scratch.name) as temp:
+        with tempfile.TemporaryDirectory(dir=self.folder) as temp:
             dirs = self._dirs(folder, Path(temp))
             try:
                 return worker.call(
@@ -148,7 +150,7 @@ class WorkerPool:
     def perform_alone(self, task: Callable[[Cell, Job], Value], cell: Cell) -> Value | Outcome:
         """Call `task` in a process that has prepared nothing. An Outcome says how that died."""
         worker, progress = self._start_worker(cell), self.new_progress(cell)
-        with tempfile.TemporaryDirectory(dir=self._scratch.name) as temp:
+        with tempfile.TemporaryDirectory(dir=self.folder) as temp:
             dirs = self._dirs(Path(temp), Path(temp))
             try:
                 call = functools.partial(tasks.perform_alone, task, cell, dirs)

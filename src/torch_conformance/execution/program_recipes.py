@@ -46,8 +46,12 @@ def program_exporter(cell: Cell) -> Exporter:
 
 def export_with_recipes(cell: Cell, subject: Subject, job: Job) -> Artifact:
     exporter = cell.new_exporter()
-    if not exporter.starts_from or not cell.recipes_at(Point.PROGRAM):
-        return exporter.export(subject, job)
-    first = program_exporter(cell).export(subject, job)
-    changed = with_program_recipes(cell, first)
-    return exporter.export(replace(subject, program=changed.value, inputs=changed.inputs), job)
+    if exporter.starts_from and cell.recipes_at(Point.PROGRAM):
+        first = declaring(program_exporter(cell).export(subject, job), subject)
+        changed = with_program_recipes(cell, first)
+        subject = replace(subject, program=changed.value, inputs=changed.inputs)
+    return declaring(exporter.export(subject, job), subject)
+
+
+def declaring(artifact: Artifact, subject: Subject) -> Artifact:
+    return replace(artifact, ranges=subject.ranges, values=subject.values)

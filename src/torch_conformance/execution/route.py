@@ -100,7 +100,7 @@ def route(
     until: Stage = Stage.COMPARE,
     load: Loader | None = None,
 ) -> Outcome:
-    """Take every step. Stopping after `until`, `convert` or `compile`, gives `converted`."""
+    """Take every step. To stop `until` a stage before `run` gives `converted`."""
     stages = stages or Stages()
     try:
         stages.enter(Stage.CONVERT)
@@ -117,6 +117,8 @@ def route(
 
         stages.enter(Stage.LOAD)
         runner = steps.load(compiled, load)
+        if until is Stage.LOAD:
+            return Outcome(Status.CONVERTED, until)
     except Exception as error:
         return stages.outcome_of(error)
     return steps.compare(runner, stages)

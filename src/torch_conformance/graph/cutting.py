@@ -32,6 +32,9 @@ class Subgraph:
     dynamic: list[dict[int, str]]
     #: For each output, the op of the graph that made it, and the node that has its value.
     producers: list[tuple[fx.Node, fx.Node]]
+    #: As those of a `Subject`.
+    ranges: dict[str, tuple[int, int | None]]
+    values: dict[int, tuple[float, float]]
 
     def takes(self, call: Sequence[torch.Tensor]) -> bool:
         """Whether these inputs have the sizes of the first call's, where those are not dynamic."""
@@ -149,6 +152,8 @@ class _Builder:
     graph: fx.Graph = field(default_factory=fx.Graph)
     root: nn.Module = field(default_factory=nn.Module)
     dynamic: list[dict[int, str]] = field(default_factory=list)
+    ranges: dict[str, tuple[int, int | None]] = field(default_factory=dict)
+    values: dict[int, tuple[float, float]] = field(default_factory=dict)
     outputs: dict[fx.Node, tuple[fx.Node, fx.Node]] = field(default_factory=dict)
     #: The names of the nodes that share a line of code with the next.
     joined: list[str] = field(default_factory=list)
@@ -214,7 +219,11 @@ class _Builder:
     def _from_outside(self, read: fx.Node, values: list[Any]) -> Any:
         first = values[0]
         if isinstance(first, torch.Tensor) and read in self.source.input_dependent:
-            return self._input(values, dynamic_axes(read))
+            if read in self.source.values:
+                self.values[len(self.dynamic)] = self.source.values[read]
+            sizes = dynamic_axes(read)
+            self.ranges.update(sizes.values())
+            return self._input(values, {axis: size.name for axis, size in sizes.items()})
         if not isinstance(first, torch.Tensor | nn.Module):
             return first
         storage = self.source.storage.get(read, Storage.BUFFER)
@@ -251,4 +260,6 @@ class _Builder:
         module = fx.GraphModule(self.root, self.graph)
         # Copying the tensors over has made each a persistent buffer.
         module._non_persistent_buffers_set |= self.root._non_persistent_buffers_set
-        return Subgraph(module.eval(), self.calls, self.dynamic, producers)
+        return Subgraph(
+            module.eval(), self.calls, self.dynamic, producers, self.ranges, self.values
+        )

@@ -1,19 +1,20 @@
 """A model as a flat list of ops that can be run in eager PyTorch and looked into."""
 
 import functools
-import hashlib
 import itertools
 import operator
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import fx
 from torch.export.graph_signature import InputKind
 from torch.utils import _pytree as pytree
 
+from torch_conformance.core.files import digest_of
 from torch_conformance.graph.sites import type_text
 
 #: Called before an op runs, with the value of each node that it reads.
@@ -52,6 +53,8 @@ class Graph:
     #: What the model holds: tensors, and the branches of a `cond`.
     attributes: dict[fx.Node, Any] = field(default_factory=dict)
     storage: dict[fx.Node, Storage] = field(default_factory=dict)
+    #: The least and greatest value of the inputs that declare them.
+    values: dict[fx.Node, tuple[float, float]] = field(default_factory=dict)
 
     @functools.cached_property
     def ops(self) -> list[fx.Node]:
@@ -138,7 +141,8 @@ class Graph:
             if not isinstance(value, torch.Tensor):
                 return f"{value!r} {read.meta.get('val')}"
             if read in self.input_dependent:
-                return f"{type_text(value)} {sorted(dynamic_axes(read))}"
+                sizes = {axis: size.range for axis, size in dynamic_axes(read).items()}
+                return f"{type_text(value)} {sizes} {self.values.get(read)}"
             small = value.flatten().tolist() if value.numel() <= SMALL_CONSTANT else None
             weight = self.storage.get(read) is Storage.PARAMETER
             return f"{type_text(value)} {self.storage.get(read)} {None if weight else small}"
@@ -154,7 +158,7 @@ class Graph:
         )
         sizes = [tensor.nbytes for tensor in operands]
         return OpSummary(
-            hashlib.sha256(text.encode()).hexdigest(),
+            digest_of(text),
             is_noop=handed_on or not (results or str(node.target).startswith(_READS_A_NUMBER)),
             size=sum(sizes) + max(sizes, default=0),
         )
@@ -210,19 +214,33 @@ def indexing_of(op: fx.Node) -> list[fx.Node]:
     return list(itertools.takewhile(lambda view: view.target in _INDEXING, views))
 
 
-def dynamic_axes(node: fx.Node) -> dict[int, str]:
-    """The dimensions that follow the sizes of the inputs. Those named `u0` follow their values."""
-    sizes = enumerate(getattr(node.meta.get("val"), "shape", ()))
-    return {
-        axis: str(size)
-        for axis, size in sizes
-        if isinstance(size, torch.SymInt)
-        and size.node.hint is not None
-        and size.node.expr.is_symbol
-    }
+class Size(NamedTuple):
+    """A dynamic size: a name that equal sizes share, and the least and most that it can be."""
+
+    name: str
+    range: tuple[int, int | None]
 
 
-def from_program(program: torch.export.ExportedProgram) -> Graph:
+def dynamic_axes(node: fx.Node) -> dict[int, Size]:
+    """The dimensions that follow the sizes of the inputs, and not their values."""
+    found = {}
+    for axis, size in enumerate(getattr(node.meta.get("val"), "shape", ())):
+        # An export takes a size of 0 or 1 in its example as fixed.
+        if isinstance(size, torch.SymInt) and (size.node.hint or 0) > 1:
+            expression = size.node.expr
+            if not expression.is_number:
+                bounds = size.node.shape_env.bound_sympy(expression)
+                # An export takes every size to be 2 or more, whatever was declared.
+                least = int(bounds.lower) if expression.is_symbol and bounds.lower > 2 else 1
+                most = int(bounds.upper) if bounds.upper < sys.maxsize - 1 else None
+                found[axis] = Size(f"size_{digest_of(expression)[:6]}", (least, most))
+    return found
+
+
+def from_program(
+    program: torch.export.ExportedProgram, values: Mapping[int, tuple[float, float]] | None = None
+) -> Graph:
+    """`values` are by the position of an input."""
     graph = Graph(fx.Graph(), [])
     placeholders = program.graph.find_nodes(op="placeholder")
     operands = []
@@ -238,6 +256,7 @@ def from_program(program: torch.export.ExportedProgram) -> Graph:
             tables: Any = program.state_dict if spec.target in program.state_dict else None
             graph.attributes[node] = (tables or program.constants)[spec.target]
             graph.storage[node] = _storage(spec)
+    graph.values = {graph.inputs[at]: bounds for at, bounds in (values or {}).items()}
     graph.nodes.output(_copy(program.graph_module, operands, graph))
     return graph
 

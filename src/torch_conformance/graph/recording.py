@@ -45,6 +45,7 @@ def record(subject: Subject, inputs: Sequence[torch.Tensor], *, twice: bool = Fa
         recorder.graph.nodes.output([recorder.node_of(tensor) for tensor in outputs])
     finally:
         snapshot.restore()
+    recorder.graph.values = {recorder.graph.inputs[at]: one for at, one in subject.values.items()}
     return recorder.graph
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
+from pydantic import TypeAdapter
 
 from torch_conformance.contracts.backend import Runner
 from torch_conformance.contracts.exporter import Artifact, Subject
@@ -14,7 +15,7 @@ from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.tolerance import Tolerance
 from torch_conformance.core.axes import Axes
 from torch_conformance.execution.prepare import build, subject_for, take_reference
-from torch_conformance.execution.program_recipes import holding, program_exporter
+from torch_conformance.execution.program_recipes import declaring, holding, program_exporter
 from torch_conformance.execution.route import Route
 from torch_conformance.exporters.export import dynamic_shapes
 from torch_conformance.sources.source import Source
@@ -34,16 +35,15 @@ class ExportRun:
         backend: str,
         *,
         out: str,
-        folder: str,
         axes: Mapping[str, str] | None = None,
         exporter_options: Mapping[str, Any] | None = None,
         backend_options: Mapping[str, Any] | None = None,
         tolerances: Sequence[Mapping[str, float]] = (),
-        **source_settings: bool,
+        **source_settings: Any,
     ) -> None:
         self._cell = cell = Cell(
             "model",
-            Source(source, Path(folder), **source_settings),
+            TypeAdapter(Source).validate_python({"spec": source, **source_settings}),
             exporter,
             backend,
             axes=Axes(**axes or {}),
@@ -86,7 +86,7 @@ class ExportRun:
         if program is None or exporter.makes != "export":
             artifact = exporter.export(subject, self.job)
         self._snapshot.restore()
-        artifact = replace(artifact, ranges=subject.ranges)
+        artifact = declaring(artifact, subject)
         self._route = Route.start(self._cell, artifact, self._reference, self.job, self.backend)
         return self._route.artifact
 

@@ -2,8 +2,9 @@
 
 import functools
 import itertools
+import logging
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import torch
 from torch import fx
@@ -13,18 +14,25 @@ from torch_conformance.contracts.recipe import Point, Recipe
 from torch_conformance.contracts.rewrite import Rewrite
 from torch_conformance.core.vocabulary import Failure, Stage, Status
 from torch_conformance.diagnosis.causes import same_cause
+from torch_conformance.diagnosis.probes.parts import Part, Program
+from torch_conformance.diagnosis.probes.prober import Prober, Seen, one_output
 from torch_conformance.diagnosis.probes.search import failing_items
-from torch_conformance.execution.outcome import Outcome
+from torch_conformance.execution.outcome import Outcome, Stages
+from torch_conformance.execution.program_recipes import program_exporter
 from torch_conformance.graph.ops import op_name
 from torch_conformance.recipes.forms.catalog import DECOMPOSE, FOLD
 from torch_conformance.recipes.rewriting.rewriter import Rewriter
-from torch_conformance.repair.probes import Part, Probes, Program
+from torch_conformance.repair.programs import by_urgency, distinct_ops, to_probe
 from torch_conformance.repair.proposal import extended, matching
-from torch_conformance.suite.matrix.cell import Cell
+from torch_conformance.tensors.comparison.outputs import compare
+
+logger = logging.getLogger(__name__)
 
 #: How often the ops that a rewrite produces may be rewritten in their turn.
 MAX_DEPTH = 3
 Recipes = tuple[Recipe, ...]
+#: What any rewrite does besides its own work. The program that is probed has had it.
+_TIDY = Recipe("tidy", Point.PROGRAM, Rewrite.function)
 
 
 def fails(outcome: Outcome) -> bool:
@@ -45,12 +53,20 @@ class Attempt:
 
 @dataclass
 class OpRepair:
-    cell: Cell
-    job: Job
-    probes: Probes
+    #: On the cell's route. Each probe has recipes and a last stage of its own.
+    prober: Prober
     #: The recipes that may be added.
     known: Sequence[Recipe]
     _hopeless: set[str] = field(default_factory=set, init=False)
+
+    def prober_for(self, recipes: Sequence[Recipe], until: Stage) -> Prober:
+        if not any(isinstance(recipe, Rewrite) for recipe in recipes):
+            recipes = (_TIDY, *recipes)
+        cell = replace(self.prober.cell, recipes=tuple(recipes))
+        return replace(self.prober, cell=cell, stage=until)
+
+    def run(self, part: Part, recipes: Recipes, until: Stage = Stage.COMPARE) -> Outcome:
+        return self.prober_for(recipes, until).run(part)
 
     def failing(
         self,
@@ -61,21 +77,39 @@ class OpRepair:
     ) -> Iterator[Attempt]:
         """Each of `nodes` that fails alone. `recipes` grow while the caller repairs them."""
         if until is Stage.COMPARE and len(nodes) > 2:
-            wrong = self.probes.wrong_ops(Part(program, tuple(nodes)), recipes())
+            wrong = self._wrong_ops(Part(program, tuple(nodes)), recipes())
             if wrong is not None:
-                for node in program.by_urgency(wrong):
+                for node in by_urgency(program, wrong):
                     yield from self.failing(program, [node], recipes, until)
                 return
 
         def probe(some: Sequence[fx.Node]) -> Outcome:
-            return self.probes.run(Part(program, tuple(some)), recipes(), until)
+            return self.run(Part(program, tuple(some)), recipes(), until)
 
-        rest = program.by_urgency(nodes)
+        rest = by_urgency(program, nodes)
         # An op that cannot be cut out spoils its whole group, which is then split too.
         while first := next(failing_items(rest, lambda some: probe(some).status.is_failure), None):
             if fails(outcome := probe([first])):
                 yield Attempt(Part(program, (first,)), outcome)
             rest = rest[rest.index(first) + 1 :]
+
+    def _wrong_ops(self, part: Part, recipes: Recipes) -> list[fx.Node] | None:
+        """All that give wrong results, from one probe. None if that does not run."""
+        prober = self.prober_for(recipes, Stage.COMPARE)
+        makers = [maker for maker, _ in part.subgraph.producers]
+
+        def work(job: Job, stages: Stages) -> list[int] | Outcome:
+            seen: Seen = []
+            outcome, rule = prober.send_model(part.model, job, stages, seen), prober.rule()
+
+            def is_wrong(at: int) -> bool:
+                calls = [one_output(call, at) for call, _ in seen]
+                return bool(compare(calls, [outputs[at] for _, outputs in seen], rule).problem)
+
+            return list(filter(is_wrong, range(len(makers)))) if seen else outcome
+
+        wrong = prober.value_of(work)
+        return None if wrong is None else list(dict.fromkeys(makers[at] for at in wrong))
 
     def repair(self, attempt: Attempt, recipes: Recipes) -> Recipes | None:
         """`recipes` and those that make the part pass, or at least get past its failure."""
@@ -89,9 +123,10 @@ class OpRepair:
             if not fails(attempt.failure):
                 return recipes
         try:
-            program = part.export(self.cell, self.job)
+            exporter, subject = program_exporter(self.prober.cell), part.model.subject()
+            program = exporter.export(subject, self.prober.job).value
         except Exception as error:
-            print(f"The part does not export by itself: {error}")
+            logger.info("The part does not export by itself: %s", error)
             return None
         further: Recipes | None = None
         for _, tier in itertools.groupby(self._candidates(attempt, recipes), _is_costly):
@@ -124,15 +159,18 @@ class OpRepair:
         outcome: Outcome,
     ) -> tuple[Recipes, Outcome]:
         """Repair the ops that the recipes have made of the part, for as long as that helps."""
+        part = attempt.part
         while attempt.depth < MAX_DEPTH and fails(outcome) and outcome.stage:
             try:
-                inside = Program(_rewriter(program, recipes).run(), attempt.part.model.calls)
+                inside = to_probe(
+                    _rewriter(program, recipes).run(), part.model.calls(), part.subgraph.values
+                )
             except Exception as error:
-                print(f"The rewritten part does not run: {error}")
+                logger.info("The rewritten part does not run: %s", error)
                 break
             grown = [recipes]
             latest = functools.partial(grown.__getitem__, -1)
-            for inner in self.failing(inside, inside.distinct_ops(), latest, outcome.stage):
+            for inner in self.failing(inside, distinct_ops(inside), latest, outcome.stage):
                 inner.depth = attempt.depth + 1
                 if (repaired := self.repair(inner, grown[-1])) is None:
                     attempt.tried.append(f"which needs {op_name(inner.part.nodes[0].target)}")
@@ -140,15 +178,15 @@ class OpRepair:
                 grown.append(repaired)
             if grown[-1] == recipes:
                 break
-            recipes, outcome = self._probe(attempt.part, grown[-1])
+            recipes, outcome = self._probe(part, grown[-1])
         return recipes, outcome
 
     def _probe(self, part: Part, recipes: Recipes) -> tuple[Recipes, Outcome]:
         """With the backend's own recipes that a failure asks for, such as narrower types."""
-        outcome = self.probes.run(part, recipes)
+        outcome = self.run(part, recipes)
         while fails(outcome) and (named := self._named_by(outcome, recipes)):
             more = extended(recipes, named[:1])
-            if same_cause(after := self.probes.run(part, more), outcome):
+            if same_cause(after := self.run(part, more), outcome):
                 break
             recipes, outcome = more, after
         return recipes, outcome
@@ -192,7 +230,7 @@ def _applies(candidate: Recipe, program: torch.export.ExportedProgram, recipes: 
     try:
         rewriter.change_graph()
     except Exception as error:
-        print(f"{candidate.name} fails: {error!r}")
+        logger.info("%s fails: %r", candidate.name, error)
         return False
     return candidate.name in rewriter.used
 

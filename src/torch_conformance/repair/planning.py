@@ -1,7 +1,9 @@
 """One round of the search, inside a worker: which ops fail, and what repairs them."""
 
 import itertools
+import logging
 import re
+import time
 from collections.abc import Sequence
 
 import torch
@@ -15,9 +17,15 @@ from torch_conformance.contracts.rewrite import Rewrite
 from torch_conformance.core.record import Blocker
 from torch_conformance.core.vocabulary import Stage
 from torch_conformance.diagnosis import kinds
+from torch_conformance.diagnosis.probes.parts import Part
+from torch_conformance.diagnosis.probes.prober import OutOfProbes, Prober
 from torch_conformance.diagnosis.probes.search import shrink
 from torch_conformance.execution.prepare import Prepared
-from torch_conformance.execution.program_recipes import program_exporter, with_program_recipes
+from torch_conformance.execution.program_recipes import (
+    declaring,
+    program_exporter,
+    with_program_recipes,
+)
 from torch_conformance.execution.route import configured_backend
 from torch_conformance.graph import sites
 from torch_conformance.graph.flat import tensors_of
@@ -25,9 +33,11 @@ from torch_conformance.graph.ops import op_name
 from torch_conformance.recipes.forms.catalog import FOLD
 from torch_conformance.recipes.rewriting.rewriter import rewrite
 from torch_conformance.repair.op_repair import Attempt, OpRepair, Recipes, fails
-from torch_conformance.repair.probes import OutOfTime, Part, Probes, Program
+from torch_conformance.repair.programs import by_urgency, distinct_ops, to_probe
 from torch_conformance.repair.proposal import Proposal, Request, Step, Unrepaired, matching
 from torch_conformance.suite.matrix.cell import Cell
+
+logger = logging.getLogger(__name__)
 
 #: Probes get no more than these of the model's calls.
 MAX_CALLS = 12
@@ -46,15 +56,16 @@ def propose(request: Request, cell: Cell, prepared: Prepared, job: Job) -> Propo
         return proposal
     try:
         own = prepared.artifact if cell.new_exporter().makes == "export" else None
-        artifact = with_program_recipes(
-            cell, own or program_exporter(cell).export(prepared.subject, job)
+        own = own or declaring(
+            program_exporter(cell).export(prepared.subject, job), prepared.subject
         )
+        artifact = with_program_recipes(cell, own)
     except Exception as error:
-        print(f"There is no program to rewrite: {error!r}")
+        logger.info("There is no program to rewrite: %r", error)
         return proposal
     try:
         _Round(request, cell, prepared, artifact, job, proposal).run()
-    except OutOfTime:
+    except OutOfProbes:
         proposal.out_of_time = True
     except _NoDynamicShapes:
         proposal.steps.clear()
@@ -74,20 +85,21 @@ class _Round:
         assert prepared.reference is not None and request.result.stage is not None
         self._request, self._cell, self._job, self._proposal = request, cell, job, proposal
         self._artifact, self._stage = artifact, request.result.stage
+        self._deadline = time.monotonic() + request.seconds
         tolerance = prepared.reference.tolerance
-        self._probes = Probes(cell, job, tolerance, request.seconds, request.remember)
-        self._repair = OpRepair(cell, job, self._probes, request.recipes)
+        prober = Prober(cell, job, self._stage, tolerance, self._check_time, request.cache)
+        self._repair = OpRepair(prober, request.recipes)
         self._recipes = _for_parts(cell)
         # What any rewrite leaves: a functional program, whose ops can be probed one by one.
         functional = rewrite(artifact.value)
         calls = [call.inputs for call in prepared.reference.calls[:MAX_CALLS]]
-        self._program = Program(functional, calls)
+        self._program = to_probe(functional, calls, artifact.values)
         proposal.suspicions = _suspicions(functional)
 
     def run(self) -> None:
         ops = [
             node
-            for node in self._program.distinct_ops()
+            for node in distinct_ops(self._program)
             if self._program.summaries[node].signature not in self._request.hopeless
         ]
         state = kinds.LOST_STATE in self._proposal.suspicions
@@ -95,7 +107,7 @@ class _Round:
             return
         blockers = self._request.result.blockers or self._ask_backend()
         for suspects in _suspects(
-            self._program.by_urgency(ops), blockers, self._request.result.message
+            by_urgency(self._program, ops), blockers, self._request.result.message
         ):
             for attempt in self._repair.failing(
                 self._program, suspects, lambda: self._recipes, self._stage
@@ -127,7 +139,7 @@ class _Round:
     def _ask_backend(self) -> list[Blocker]:
         if self._cell.new_exporter().makes != "export":
             return []
-        found = self._probes.prober(self._cell.recipes, self._stage).value_of(
+        found = self._repair.prober_for(self._cell.recipes, self._stage).value_of(
             lambda job, _: configured_backend(self._cell).blockers(
                 self._artifact, self._stage, job
             ),
@@ -167,12 +179,12 @@ class _Round:
             return Part(self._program, tuple(nodes), connected=True)
 
         def fail_together(nodes: Sequence[fx.Node]) -> bool:
-            outcome = self._probes.run(part(nodes), self._recipes, self._stage)
+            outcome = self._repair.run(part(nodes), self._recipes, self._stage)
             return fails(outcome) and outcome.stage is self._stage
 
         if ops and fail_together(ops):
             smallest = part([ops, *shrink(ops, fail_together)][-1])
-            self._mend(Attempt(smallest, self._probes.run(smallest, self._recipes, self._stage)))
+            self._mend(Attempt(smallest, self._repair.run(smallest, self._recipes, self._stage)))
 
     def _guess(self) -> bool:
         """Rewrites for what probes cannot see: their constants are folded and their checks hold."""
@@ -183,6 +195,10 @@ class _Round:
                 self._proposal.steps, self._proposal.is_guess = [Step(one, self._stage, True)], True
                 return True
         return False
+
+    def _check_time(self) -> None:
+        if time.monotonic() > self._deadline:
+            raise OutOfProbes
 
     def _say(self, text: str) -> None:
         self._job.report("progress", text)

@@ -8,6 +8,7 @@ from torch_conformance.contracts.recipe import Point, Recipe
 from torch_conformance.core.record import Blocker, Result
 from torch_conformance.core.vocabulary import Stage
 from torch_conformance.core.wording import layer_text
+from torch_conformance.diagnosis.probes.cache import ProbeCache
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Request:
     #: The signatures of the ops that an earlier round could not repair.
     hopeless: frozenset[str]
     seconds: float
-    remember: bool
+    cache: ProbeCache
 
 
 @dataclass

@@ -10,12 +10,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pydantic import TypeAdapter
+
 from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.recipe import Point, Recipe, merged
 from torch_conformance.core.functions import split_function
 from torch_conformance.core.messages import describe, one_line
 from torch_conformance.execution.pool import WorkerPool
 from torch_conformance.isolation.worker import WorkerDied
+from torch_conformance.sources.source import Source
 from torch_conformance.suite.matrix.cell import Cell
 
 if TYPE_CHECKING:
@@ -56,8 +59,9 @@ def _settings(cell: Cell) -> Iterator[str]:
     yield from map(repr, (cell.source.spec, cell.exporter, cell.backend))
     yield 'out=sys.argv[1] if len(sys.argv) > 1 else "exported"'
     settings = {
-        "folder": str(cell.source.folder),
-        **{name: True for name, value in vars(cell.source).items() if value is True},
+        **TypeAdapter(Source).dump_python(
+            cell.source, mode="json", exclude={"spec"}, exclude_defaults=True
+        ),
         "axes": cell.axes.changed_axes(),
         "exporter_options": cell.new_exporter().options.model_dump(mode="json", exclude_unset=True),
         "backend_options": cell.new_backend().options.model_dump(mode="json", exclude_unset=True),

@@ -24,6 +24,7 @@ from torch_conformance.core.record import Result
 from torch_conformance.core.vocabulary import Failure, Stage, Status
 from torch_conformance.core.wording import outcome_text
 from torch_conformance.diagnosis import kinds
+from torch_conformance.diagnosis.probes.cache import ProbeCache
 from torch_conformance.execution.pool import WorkerPool
 from torch_conformance.execution.progress import JobProgress
 from torch_conformance.isolation.worker import WorkerDied
@@ -56,18 +57,19 @@ def search_recipes(
     *,
     pool: WorkerPool,
     seconds: float = DEFAULT_SECONDS,
-    remember: bool = True,
+    cache: ProbeCache | None = None,
 ) -> SearchResult:
     """Add recipes until the cell passes, drop the needless ones, and run the export script.
 
     `pool` is the one that `run_cell` uses. Nothing new is started after `seconds`, apart from the
-    script. With `remember`, the outcomes of probes are kept on disk.
+    script.
     """
     known = registry.recipes().values() if recipes is None else recipes
     usable = [recipe for recipe in known if recipe_fits(recipe, cell.exporter, cell.backend)]
     with tempfile.TemporaryDirectory() as folder:
         start = SearchResult(cell, result, result.stage)
-        return _Search(run_cell, pool, start, usable, say, seconds, remember, Path(folder)).run()
+        cache = cache or ProbeCache(Path(folder))
+        return _Search(run_cell, pool, start, usable, say, seconds, cache, Path(folder)).run()
 
 
 class _Search:
@@ -79,10 +81,10 @@ class _Search:
         usable: Sequence[Recipe],
         say: Callable[[str], None],
         seconds: float,
-        remember: bool,
+        cache: ProbeCache,
         folder: Path,
     ) -> None:
-        self._run_cell, self._pool, self._say, self._remember = run_cell, pool, say, remember
+        self._run_cell, self._pool, self._say, self._cache = run_cell, pool, say, cache
         self._start = self._best = start
         self._usable = usable
         self._deadline = time.monotonic() + seconds
@@ -175,9 +177,7 @@ class _Search:
     def _by_probes(self) -> Proposal:
         cell, seconds = self._best.cell, self._deadline - time.monotonic()
         hopeless = frozenset(one.signature for one in self._unrepaired)
-        request = Request(
-            self._best.result, tuple(self._untried()), hopeless, seconds, self._remember
-        )
+        request = Request(self._best.result, tuple(self._untried()), hopeless, seconds, self._cache)
 
         def listen(field: str, value: object) -> None:
             if field == "progress":

@@ -2,24 +2,23 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable, Generator, Iterable, Mapping
+from collections.abc import Callable, Generator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
 from torch_conformance.contracts.recipe import Recipe
 from torch_conformance.core.files import EXPORT_SCRIPT, LOG
-from torch_conformance.core.functions import split_function
 from torch_conformance.core.record import Result
 from torch_conformance.core.vocabulary import Failure, Stage, Status
 from torch_conformance.diagnosis.diagnoser import Diagnoser
+from torch_conformance.diagnosis.probes.cache import ProbeCache, recipes_digest
 from torch_conformance.execution.availability import why_unavailable
 from torch_conformance.execution.engine import Engine, result_of
 from torch_conformance.execution.outcome import Outcome
 from torch_conformance.execution.pool import WorkerPool
 from torch_conformance.execution.tasks import Task, route_task
 from torch_conformance.repair.search import DEFAULT_SECONDS, search_recipes
-from torch_conformance.runner.cache.dependencies import digest
 from torch_conformance.runner.cache.results import ResultCache
 from torch_conformance.suite.matrix.cell import Cell, with_recipes
 
@@ -46,9 +45,8 @@ class CellRunner:
         self.pool = pool or WorkerPool()
         self._keep_artifacts = keep_artifacts
         self._engine = Engine(self.pool, keep_artifacts=keep_artifacts)
-        self._diagnoser = Diagnoser(self.pool)
+        self._diagnoser = Diagnoser(self.pool, self._probe_cache)
         # The cache keeps no large files, so it cannot serve a run that wants them.
-        self._remembers = cache
         enabled = cache and not keep_artifacts
         self._cache = ResultCache(self.pool, enabled=enabled) if enabled or resumable else None
 
@@ -105,7 +103,7 @@ class CellRunner:
         say: Callable[[str], None] = lambda text: None,
     ) -> Cell | None:
         """The cell with the recipes that get it through, if any do. Sets `result.repair`."""
-        searched = _digest(recipes.values())
+        searched = recipes_digest(recipes.values())
         with tempfile.TemporaryDirectory() as scratch:
             cached = self._cache.read(cell, Path(scratch)) if self._cache else None
         if cached and cached.repair and cached.repair.searched == searched:
@@ -124,7 +122,7 @@ class CellRunner:
                 say,
                 pool=self.pool,
                 seconds=seconds,
-                remember=self._remembers,
+                cache=self._probe_cache(cell),
             )
             result.repair = found.record().model_copy(update={"searched": searched})
             if self._cache and cached and not result.repair.out_of_time:
@@ -140,18 +138,15 @@ class CellRunner:
             (folder / EXPORT_SCRIPT).write_text(failed.repair.script, encoding="utf-8")
         return result
 
+    def _probe_cache(self, cell: Cell) -> ProbeCache:
+        return ProbeCache(self.pool.folder, self._cache.tools_of(cell) if self._cache else None)
+
 
 def can_be_repaired(result: Result) -> bool:
     """No recipe helps where the model or the host is at fault."""
     in_route = result.stage not in (None, Stage.BUILD, Stage.REFERENCE)
     has_culprit = result.failure is not None and result.failure.has_culprit
     return result.status.is_failure and in_route and has_culprit
-
-
-def _digest(recipes: Iterable[Recipe]) -> str:
-    listed = list(recipes)
-    files = [Path(split_function(recipe.function)[0]) for recipe in listed]
-    return digest((listed, [file.read_bytes() for file in files if file.is_file()]))
 
 
 def _delete_large_files(folder: Path) -> None:

@@ -71,6 +71,7 @@ def probe_ops(failed: FailedCell) -> Findings:
             findings.note = None if failed.probes_left else OUT_OF_PROBES
         elif not explained:
             findings.note = _OTHER_ERRORS if findings.blockers else NO_GRAPH_FAILS
+            findings.no_graph_fails = True
     except _RouteIsBroken:
         findings.note = "No op is to blame: a model of one addition fails on this route too."
     except OutOfProbes:
@@ -94,44 +95,23 @@ def _failing_alone(failed: FailedCell) -> Iterator[tuple[list[fx.Node], Outcome]
         if not summary.is_noop:
             site = f"{summary.signature} {op.meta.get('stack_trace')}"
             alike[summary.signature if by_signature else site].append(op)
-    known = failed.known_probes if by_signature else {}
+    outcomes: dict[str, Outcome] = {}
 
     def blocks(outcome: Outcome) -> bool:
-        return outcome.status.is_failure and outcome.stage is failed.stage
-
-    def went_through(outcome: Outcome) -> bool:
-        stage = outcome.stage or Stage.BUILD
-        return not outcome.status.is_failure or stage.position > failed.stage.position
+        return outcome.status.is_failure and outcome.stage is failed.stage and not outcome.killed
 
     def fails(keys: Sequence[str]) -> bool:
-        # A remembered answer costs a probe too, so the search ends where it would without.
-        if any(key in known and not went_through(known[key]) for key in keys):
-            failed.spend()
-            return True
-        unknown = [key for key in keys if key not in known]
-        if not unknown:
-            failed.spend()
-            return False
-        ops = [op for key in unknown for op in (alike[key][:1] if by_signature else alike[key])]
-        outcome = failed.probe(ops, connected=False)
-        if outcome.killed:
-            return True
-        if went_through(outcome) or len(unknown) == 1:
-            known.update(dict.fromkeys(unknown, outcome))
-        return not went_through(outcome)
+        ops = [op for key in keys for op in (alike[key][:1] if by_signature else alike[key])]
+        outcome = outcomes[keys[0]] = failed.probe(ops, connected=False)
+        is_later = (outcome.stage or Stage.BUILD).position > failed.stage.position
+        return outcome.killed or (outcome.status.is_failure and not is_later)
 
     for batch in _batches(alike, failed, whole=not by_signature):
         for key in failing_items(batch, fails):
-            if key in known and blocks(known[key]):
-                if "" in known:
-                    failed.spend()
-                elif not (
-                    plain := failed.prober.ops(failed.graph, [], [[]], connected=False)
-                ).killed:
-                    known[""] = plain
-                if "" in known and blocks(known[""]):
+            if blocks(outcomes[key]):
+                if blocks(failed.probe([], connected=False)):
                     raise _RouteIsBroken
-                yield alike[key], known[key]
+                yield alike[key], outcomes[key]
 
 
 #: What the operands and results of the ops in one probe may take up.

@@ -107,7 +107,7 @@ def _as_a_whole(failed: FailedCell, findings: Findings) -> None:
         findings.blockers.insert(0, sites.blame(last, kinds.ROUNDING, detail, confirmed=False))
         findings.note = "No op is to blame: the model is as sensitive to rounding in eager PyTorch."
     elif may_cut and not failed.fails_alike(ops):
-        findings.note = NO_GRAPH_FAILS
+        findings.note, findings.no_graph_fails = NO_GRAPH_FAILS, True
     elif may_cut:
         ops = narrowed(failed, shrink)
         findings.blockers.append(blocker := _blame_the_few(ops, failed))

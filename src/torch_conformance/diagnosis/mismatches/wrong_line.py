@@ -39,8 +39,9 @@ def first_wrong_line(part: Part, failed: FailedCell) -> Blocker | None:
         )
         Eager(exposed, part.inputs[0]).once(input_tensors(part.inputs[0]))
         seen: list[Any] = []
-        dynamic = [] if part.path else [dict(axes) for axes in failed.subject.dynamic]
-        failed.prober.send(exposed, part.inputs, dynamic, job, stages, seen)
+        whole = None if part.path else failed.subject
+        dynamic = whole.dynamic if whole else ()
+        failed.prober.send(exposed, part.inputs, dynamic, job, stages, seen, declared=whole)
         rule, skipped = failed.rule(), None
         for at, (step, blocker) in enumerate(steps.items() if seen else ()):
             if step in not_taken:

@@ -13,10 +13,10 @@ from torch_conformance.core.vocabulary import Failure
 from torch_conformance.diagnosis.failures.ops import BATCH_BYTES
 from torch_conformance.diagnosis.mismatches.rounding import Errors, errors_of, in_float64
 from torch_conformance.diagnosis.probes.failed_cell import FailedCell, Results
+from torch_conformance.diagnosis.probes.prober import Seen, one_output
 from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.graph.cutting import cut
 from torch_conformance.graph.flat import tensors_of
-from torch_conformance.tensors.comparison.call import Tie
 from torch_conformance.tensors.comparison.outputs import Call, Rule, compare
 from torch_conformance.tensors.reference.eager import fresh
 
@@ -91,7 +91,7 @@ def _measure(
     part = cut(failed.graph, ops, inputs, connected=False)
     fitting = [at for at, call in enumerate(part.calls) if part.takes(call)]
     part.calls = [part.calls[at] for at in fitting]
-    seen: list[tuple[Call, list[torch.Tensor]]] = []
+    seen: Seen = []
     outcome = failed.prober.send_subgraph(part, job, stages, seen)
     if not seen or any(len(actuals) != len(call.expected) for call, actuals in seen):
         return outcome
@@ -120,9 +120,7 @@ def _measure(
 
 def problem_of(call: Call, at: int, actual: torch.Tensor, rule: Rule) -> str | None:
     """What is wrong with one of a probe's outputs."""
-    ties: dict[Any, Tie] = {(): call.ties[at,]} if (at,) in call.ties else {}
-    alone = Call(call.label, (), call.expected[at], call.precise and call.precise[at], ties=ties)
-    problem = compare([alone], [actual], rule).problem
+    problem = compare([one_output(call, at)], [actual], rule).problem
     return problem and problem.rpartition(f" ({call.label}")[0]
 
 

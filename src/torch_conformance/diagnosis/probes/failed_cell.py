@@ -18,7 +18,8 @@ from torch_conformance.contracts.job import Job
 from torch_conformance.core.errors import Crash, Mismatch
 from torch_conformance.core.vocabulary import Stage
 from torch_conformance.diagnosis.causes import same_cause
-from torch_conformance.diagnosis.findings import KnownProbes
+from torch_conformance.diagnosis.probes.cache import ProbeCache
+from torch_conformance.diagnosis.probes.parts import Part, Program
 from torch_conformance.diagnosis.probes.prober import OutOfProbes, Prober
 from torch_conformance.execution.comparing import rule_for
 from torch_conformance.execution.outcome import Outcome, Stages
@@ -52,7 +53,7 @@ class FailedCell:
     prepared: Prepared
     job: Job
     failure: Outcome
-    known_probes: KnownProbes = field(default_factory=dict)
+    cache: ProbeCache | None = None
     probes_left: float = MAX_PROBES
     #: By `time.monotonic`. Only for a search on whose findings nothing is pinned.
     deadline: float = math.inf
@@ -85,11 +86,17 @@ class FailedCell:
     @functools.cached_property
     def graph(self) -> Graph:
         """Before the recipes that change the program, which each probe applies for itself."""
-        return from_program(self.program) if self.program else record(self.subject, self.calls[0])
+        if self.program:
+            return from_program(self.program, self.subject.values)
+        return record(self.subject, self.calls[0])
 
     @functools.cached_property
+    def _probed(self) -> Program:
+        return Program(self.graph, self.replayable_calls)
+
+    @property
     def summaries(self) -> dict[fx.Node, OpSummary]:
-        return self.graph.summaries(self.calls[0])
+        return self._probed.summaries
 
     @functools.cached_property
     def calls(self) -> list[Sequence[torch.Tensor]]:
@@ -105,7 +112,9 @@ class FailedCell:
 
     @functools.cached_property
     def prober(self) -> Prober:
-        return Prober(self.cell, self.job, self.stage, self.reference.tolerance, self.spend)
+        return Prober(
+            self.cell, self.job, self.stage, self.reference.tolerance, self.spend, self.cache
+        )
 
     def spend(self) -> None:
         if self.probes_left == 0 or time.monotonic() > self.deadline:
@@ -113,7 +122,7 @@ class FailedCell:
         self.probes_left -= 1
 
     def probe(self, ops: Sequence[fx.Node], *, connected: bool) -> Outcome:
-        return self.prober.ops(self.graph, ops, self.replayable_calls, connected=connected)
+        return self.prober.run(Part(self._probed, tuple(ops), connected))
 
     def fails_alike(self, ops: Sequence[fx.Node]) -> bool:
         """Whether these ops, connected, fail as the cell does."""
@@ -126,10 +135,7 @@ class FailedCell:
         return Eager(self.subject.flattened(), Inputs(*self.calls[0]))
 
     def rule(self) -> Rule:
-        """For use in a probe, as it applies the cell's `options` recipes to this process."""
-        rule = rule_for(self.cell, self.reference, configured_backend(self.cell))
-        # A model's own rule is for its own outputs, and probes have others.
-        return replace(rule, custom=None)
+        return self.prober.rule()
 
     def rejects(self, position: int, results: Results, right: Results) -> bool:
         """Whether the cell would fail on these results of a call, in place of the `right` ones."""

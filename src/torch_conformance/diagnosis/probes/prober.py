@@ -1,41 +1,49 @@
 """Sending part of a model down the cell's own route, each time in a process of its own."""
 
 import functools
+import logging
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import torch
-from torch import fx
 
 from torch_conformance.contracts.case import Inputs
-from torch_conformance.contracts.exporter import Artifact, Subject
+from torch_conformance.contracts.exporter import Subject
 from torch_conformance.contracts.flattening import Signature, leaves, tensors_in
 from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.tolerance import Tolerance
 from torch_conformance.core.errors import Crash
+from torch_conformance.core.messages import describe
 from torch_conformance.core.vocabulary import Stage, Status
+from torch_conformance.diagnosis.probes.cache import KnownProbes, ProbeCache
+from torch_conformance.diagnosis.probes.parts import Part, PartModel
+from torch_conformance.execution.comparing import rule_for
 from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.execution.program_recipes import export_with_recipes
 from torch_conformance.execution.progress import JobProgress
 from torch_conformance.execution.reference import Reference
-from torch_conformance.execution.route import route
-from torch_conformance.graph.cutting import Subgraph, cut
-from torch_conformance.graph.flat import Graph
-from torch_conformance.isolation.child import emit
+from torch_conformance.execution.route import configured_backend, route
+from torch_conformance.execution.tasks import announced_stages
+from torch_conformance.graph.cutting import Subgraph
 from torch_conformance.isolation.worker import JobLimits, WorkerDied, in_fork
 from torch_conformance.suite.matrix.cell import DEFAULT_TIMEOUT, Cell
-from torch_conformance.tensors.comparison.outputs import Call
+from torch_conformance.tensors.comparison.call import Tie
+from torch_conformance.tensors.comparison.outputs import Call, Rule
 from torch_conformance.tensors.reference.calls import measured_calls
 from torch_conformance.tensors.reference.eager import Eager, fresh
 
+logger = logging.getLogger(__name__)
+
 Value = TypeVar("Value")
+#: Each call of a probe, with the backend's flat outputs.
+Seen: TypeAlias = list[tuple[Call, list[torch.Tensor]]]
 
 
 class OutOfProbes(Exception):
-    """The search has used the probes that it was allowed."""
+    """The search has used the probes or the time that it was allowed."""
 
 
 @dataclass
@@ -49,23 +57,63 @@ class Prober:
     tolerance: Tolerance | None = None
     #: Told of each probe before it starts. It raises `OutOfProbes` to end a search.
     spend: Callable[[], None] = field(default=lambda: None)
-    #: Exports a part, in place of the cell's exporter and recipes.
-    export: Callable[[Subject, Job], Artifact] | None = None
+    cache: ProbeCache | None = None
     #: The last probe that the clock, the memory cap or a signal from outside has ended.
     killed: Outcome | None = field(default=None, init=False)
 
-    def ops(
-        self,
-        graph: Graph,
-        ops: Sequence[fx.Node],
-        calls: Sequence[Sequence[torch.Tensor]],
-        *,
-        connected: bool,
-    ) -> Outcome:
-        def work(job: Job, stages: Stages) -> Outcome:
-            return self.send_subgraph(cut(graph, ops, calls, connected=connected), job, stages)
+    def run(self, part: Part) -> Outcome:
+        """A remembered answer costs a probe too, so a search ends where it would without."""
+        self.spend()
+        try:
+            if self.cache is None:
+                return self._send_part(part)
+            return self._recall_or_send(part, self.cache.of_route(self.cell))
+        except (RuntimeError, IndexError, TypeError, ValueError) as error:
+            logger.info("%s cannot be cut out: %r", part.nodes[:3], error)
+            return Outcome(Status.INVALID, Stage.REFERENCE, describe(error))
 
-        return self.isolated(work)
+    def _recall_or_send(self, part: Part, known: KnownProbes) -> Outcome:
+        # What happens before a model runs does not depend on the values, and holds for any model.
+        runs = self.stage.position >= Stage.RUN.position
+
+        def stop_of(one: Part) -> object:
+            return one.fingerprint(with_values=False)
+
+        def end_of(one: Part) -> object:
+            return one.fingerprint(with_values=runs), self.stage, self.tolerance
+
+        members = part.independent()
+        for stop in filter(
+            None, (known.get(stop_of(one)) for one in dict.fromkeys([part, *members]))
+        ):
+            if stop.stage and stop.stage.position <= self.stage.position:
+                return stop
+        if not runs:
+            unknown = [one for one in members if known.get(end_of(one)) is None]
+            if not unknown:
+                return Outcome(Status.CONVERTED, self.stage)
+            if len(unknown) < len(members):
+                part = replace(part, nodes=tuple(one.nodes[0] for one in unknown))
+        elif end := known.get(end_of(part)):
+            return end
+        outcome = self._send_part(part)
+        if outcome.killed or outcome.status in (Status.UNAVAILABLE, Status.INVALID):
+            return outcome
+        reached = outcome.stage or Stage.BUILD
+        if outcome.status.is_failure and reached.position < Stage.RUN.position:
+            known.put(stop_of(part), outcome)
+        else:
+            for one in [part] if runs else part.independent():
+                known.put(end_of(one), outcome)
+        return outcome
+
+    def _send_part(self, part: Part) -> Outcome:
+        outcome = self._in_a_fork(functools.partial(self.send_model, part.model))
+        names = [recipe.name for recipe in self.cell.recipes[-2:]]
+        logger.info(
+            "probe %s with %s: %s %s", part.nodes[:3], names, outcome.status, outcome.message
+        )
+        return outcome
 
     def value_of(
         self, work: Callable[[Job, Stages], Value | Outcome], folder: Path | None = None
@@ -79,6 +127,11 @@ class Prober:
     ) -> Value | Outcome:
         """What `work` returns, or else the outcome that tells how it raised or died."""
         self.spend()
+        return self._in_a_fork(work, folder)
+
+    def _in_a_fork(
+        self, work: Callable[[Job, Stages], Value], folder: Path | None = None
+    ) -> Value | Outcome:
         progress = JobProgress(self.cell, 1)
         # A probe that runs away must end before the limits of the whole diagnosis are reached.
         progress.limits.memory, progress.limits.seconds = (
@@ -87,7 +140,7 @@ class Prober:
         )
 
         def guarded(job: Job) -> Value | Outcome:
-            stages = Stages(lambda stage: emit("stage", stage))
+            stages = announced_stages()
             stages.enter(Stage.REFERENCE)
             try:
                 return work(job, stages)
@@ -116,10 +169,17 @@ class Prober:
             raise Crash(str(death), death.exit_code) from death
 
     def send_subgraph(
-        self, part: Subgraph, job: Job, stages: Stages, seen: list[Any] | None = None
+        self, part: Subgraph, job: Job, stages: Stages, seen: Seen | None = None
     ) -> Outcome:
-        calls = [Inputs(*tensors) for tensors in part.calls]
-        return self.send(_AsModel(part.module), calls, part.dynamic, job, stages, seen)
+        return self.send_model(PartModel(part), job, stages, seen)
+
+    def send_model(
+        self, model: PartModel, job: Job, stages: Stages, seen: Seen | None = None
+    ) -> Outcome:
+        runs = self.stage.position >= Stage.RUN.position
+        calls = [Inputs(*call) for call in model.calls()[: None if runs else 1]]
+        subject = model.subject()
+        return self.send(model, calls, subject.dynamic, job, stages, seen, declared=subject)
 
     def eager_calls(
         self, module: torch.nn.Module, inputs: Sequence[Inputs]
@@ -133,17 +193,21 @@ class Prober:
         self,
         module: torch.nn.Module,
         inputs: Sequence[Inputs],
-        dynamic: Sequence[dict[int, str]],
+        dynamic: Sequence[Mapping[int, str]],
         job: Job,
         stages: Stages,
-        seen: list[Any] | None = None,
+        seen: Seen | None = None,
+        *,
+        declared: Subject | None = None,
     ) -> Outcome:
-        """Export `module` and route it. Each call goes into `seen`, with the backend's outputs."""
+        """Export `module` and route it. Its inputs have the ranges and values of `declared`."""
         calls, outputs = self.eager_calls(module, inputs)
         stages.enter(Stage.EXPORT)
-        subject = Subject(module, Signature(inputs[0], outputs), fresh(calls[0].inputs), dynamic)
-        export = self.export or functools.partial(export_with_recipes, self.cell)
-        artifact = export(subject, job)
+        ranges, values = (declared.ranges, declared.values) if declared else ({}, {})
+        ranges = {name: ranges.get(name, (1, None)) for axes in dynamic for name in axes.values()}
+        signature, example = Signature(inputs[0], outputs), fresh(calls[0].inputs)
+        subject = Subject(module, signature, example, dynamic, ranges, values=values)
+        artifact = export_with_recipes(self.cell, subject, job)
         if self.stage is Stage.EXPORT:
             return Outcome(Status.CONVERTED, Stage.EXPORT)
 
@@ -157,6 +221,17 @@ class Prober:
         outcome = route(self.cell, artifact, reference, job, stages, until=self.stage)
         return replace(outcome, comparison=None)
 
+    def rule(self) -> Rule:
+        """For use in a probe, as it applies the cell's `options` recipes to this process."""
+        reference = Reference([], tolerance=self.tolerance)
+        return rule_for(self.cell, reference, configured_backend(self.cell))
+
+
+def one_output(call: Call, at: int) -> Call:
+    """A probe's call as if it had this output alone."""
+    ties: dict[Any, Tie] = {(): call.ties[at,]} if (at,) in call.ties else {}
+    return Call(call.label, (), call.expected[at], call.precise and call.precise[at], ties=ties)
+
 
 def _flattened(call: Call) -> Call:
     paths = [path for path, leaf in leaves(call.expected) if isinstance(leaf, torch.Tensor)]
@@ -166,15 +241,3 @@ def _flattened(call: Call) -> Call:
         precise=None if call.precise is None else tensors_in(call.precise),
         ties={(paths.index(path),): tie for path, tie in call.ties.items()},
     )
-
-
-class _AsModel(torch.nn.Module):
-    """An ordinary module around a cut: exporters treat a GraphModule at the top specially."""
-
-    def __init__(self, part: fx.GraphModule) -> None:
-        super().__init__()
-        self.part = part
-        self.eval()
-
-    def forward(self, *tensors: torch.Tensor) -> Any:
-        return self.part(*tensors)

@@ -1,7 +1,6 @@
 """The things outside a cell's settings that its result came from, and their present state."""
 
 import functools
-import hashlib
 import importlib.metadata
 import os
 import re
@@ -15,6 +14,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
+from torch_conformance.core.files import digest_of, sha256_of
 from torch_conformance.sources import hub
 
 #: What a job reports: when it began, what the fork server had used by then, something that it used
@@ -113,26 +113,22 @@ def of_distribution(name: str) -> frozenset[Dependency]:
     return frozenset(Dependency(Kind.PACKAGE, f"{root}{os.sep}{top}") for top in tops)
 
 
-def digest(value: object) -> str:
-    return hashlib.sha256(repr(value).encode(errors="replace")).hexdigest()
-
-
 def _state_of(dependency: Dependency) -> State:
     kind, name = dependency
     try:
         match kind:
             case Kind.VARIABLE:
-                return State(digest(os.environ[name]) if name in os.environ else "")
+                return State(digest_of(os.environ[name]) if name in os.environ else "")
             case Kind.ENVIRONMENT:
                 names = sorted(n for n in os.environ if not IRRELEVANT_VARIABLE.fullmatch(n))
-                return State(digest([(n, os.environ.get(n)) for n in names]))
+                return State(digest_of([(n, os.environ.get(n)) for n in names]))
             case Kind.HUB:
                 return State(str(hub.commit_of(name)))
             case Kind.PACKAGE:
                 return _package_state(name)
             case Kind.LISTING:
                 names = sorted(n.name for n in Path(name).iterdir() if n.name != "__pycache__")
-                return State(digest(names), Path(name).stat().st_mtime_ns)
+                return State(digest_of(names), Path(name).stat().st_mtime_ns)
             case Kind.TIME:
                 status = Path(name).stat()
                 return State(str(status.st_mtime_ns), status.st_ctime_ns)
@@ -148,14 +144,14 @@ def _file_state(file: Path) -> State:
     if not stat.S_ISREG(status.st_mode):
         return State(mode)
     stamp = (status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns)
-    content = digest(stamp) if status.st_size > HASHED_BYTES else _content_digest(file, stamp)
+    content = digest_of(stamp) if status.st_size > HASHED_BYTES else _content_digest(file, stamp)
     return State(f"{mode} {content}", status.st_ctime_ns)
 
 
 @functools.cache
 def _content_digest(file: Path, stamp: tuple[int, ...]) -> str:
     """`stamp` makes a file that has changed since it was last read count as another."""
-    return hashlib.sha256(file.read_bytes()).hexdigest()
+    return sha256_of(file)
 
 
 def _package_state(path: str) -> State:
@@ -163,7 +159,7 @@ def _package_state(path: str) -> State:
     files = (
         sorted(_files_below(path)) if Path(path).is_dir() else [_described(path, Path(path).stat())]
     )
-    return State(digest(files), max((changed for *_, changed in files), default=0))
+    return State(digest_of(files), max((changed for *_, changed in files), default=0))
 
 
 def _files_below(folder: str) -> Iterator[tuple[str, int, int]]:

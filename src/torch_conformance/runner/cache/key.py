@@ -1,14 +1,14 @@
 """The part of a result's origin that is known before the cell runs."""
 
 import functools
-import hashlib
 import os
 import platform
 import sys
 from pathlib import Path
 
 from torch_conformance.core import host
-from torch_conformance.runner.cache.dependencies import Dependency, Kind, States, digest
+from torch_conformance.core.files import digest_of, sha256_of
+from torch_conformance.runner.cache.dependencies import Dependency, Kind, States
 from torch_conformance.suite.matrix.cell import Cell
 
 #: Read by native code or by a tool's own process, where no job sees it happen.
@@ -24,24 +24,31 @@ _NOT_SETTINGS = ("id", "tags", "repair")
 
 def key_of(cell: Cell, states: States) -> str:
     settings = {name: value for name, value in vars(cell).items() if name not in _NOT_SETTINGS}
-    components = (cell.new_exporter(), cell.new_backend())
-    packages = [package for one in components for package in one.packages()]
-    # Such as OPENVINO_*, for the native code of a plugin's tool.
-    prefixes = (*_VARIABLES, *(f"{one.name.partition('-')[0].upper()}_" for one in packages))
     repository = cell.source.repository()
-    return digest(
+    commit = states.of(Dependency(Kind.HUB, repository)) if repository else None
+    return digest_of((settings, commit, cell.source.stamp(), route_key(cell)))
+
+
+def route_key(cell: Cell) -> str:
+    """What the cell shares with every model on its route."""
+    components = (cell.new_exporter(), cell.new_backend())
+    return digest_of(
         (
-            settings,
-            host.versions_of(packages),
+            host.versions_of([package for one in components for package in one.packages()]),
             [(type(one).__module__, one.environment()) for one in components],
-            states.of(Dependency(Kind.HUB, repository)) if repository else None,
-            cell.source.stamp(),
             host.gpus() if cell.axes.device == "cuda" else (),
-            sorted(item for item in os.environ.items() if item[0].startswith(prefixes)),
+            sorted(tool_variables(cell, _VARIABLES).items()),
             _machine(),
             _own_code(),
         )
     )
+
+
+def tool_variables(cell: Cell, more: tuple[str, ...] = ()) -> dict[str, str]:
+    """Those named after a package of the route, such as OPENVINO_*, or with one of `more`."""
+    packages = [*cell.new_exporter().packages(), *cell.new_backend().packages()]
+    prefixes = (*more, *(f"{one.name.partition('-')[0].upper()}_" for one in packages))
+    return {name: value for name, value in os.environ.items() if name.startswith(prefixes)}
 
 
 @functools.cache
@@ -55,8 +62,6 @@ def _machine() -> tuple[str, ...]:
 @functools.cache
 def _own_code() -> str:
     package = Path(__file__).parents[2]
-    code = hashlib.sha256()
-    for file in sorted(package.rglob("*")):
-        if file.is_file() and not {"__pycache__", "bundled"} & set(file.relative_to(package).parts):
-            code.update(bytes(file.relative_to(package)) + file.read_bytes())
-    return code.hexdigest()
+    files = [file.relative_to(package) for file in sorted(package.rglob("*")) if file.is_file()]
+    code = (file for file in files if not {"__pycache__", "bundled"} & set(file.parts))
+    return digest_of([(str(file), sha256_of(package / file)) for file in code])

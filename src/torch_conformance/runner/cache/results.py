@@ -8,9 +8,9 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from torch_conformance.contracts import registry
-from torch_conformance.contracts.component import Component
 from torch_conformance.core import host
 from torch_conformance.core.errors import InputError
+from torch_conformance.core.files import digest_of
 from torch_conformance.core.record import Result
 from torch_conformance.core.store import Store
 from torch_conformance.core.vocabulary import Status
@@ -26,7 +26,7 @@ from torch_conformance.runner.cache.dependencies import (
     States,
     of_distribution,
 )
-from torch_conformance.runner.cache.key import key_of
+from torch_conformance.runner.cache.key import key_of, route_key, tool_variables
 from torch_conformance.runner.cache.resuming import write_dependencies
 from torch_conformance.runner.cache.tracking import Tracker
 from torch_conformance.suite.matrix.cell import Cell
@@ -76,9 +76,8 @@ class ResultCache:
         jobs = self._pool.take_jobs()
         read = {one for job in jobs for one in job.reported[READ]}
         inherited = set().union(*(one for job in jobs for one in job.reported[INHERITED]))
-        own = _packages_of(cell.new_exporter()) | _packages_of(cell.new_backend())
         # The fork server holds other routes' tools too, and upgrading one of those changes nothing.
-        dependencies = read | own | of_distribution(host.TORCH.name) | (inherited - _all_tools())
+        dependencies = read | _packages_of(cell) | (inherited - _all_tools())
         began_ns = min((ns for job in jobs for ns in job.reported[BEGAN]), default=0)
 
         def fingerprint(one: Dependency) -> str | None:
@@ -109,6 +108,14 @@ class ResultCache:
             self._store.put(
                 key_of(cell, self._states), entry.model_dump_json(by_alias=True).encode()
             )
+
+    def tools_of(self, cell: Cell) -> str | None:
+        """Stands for all that a probe on the cell's route runs, if that may outlast the run."""
+        # A variable such as IREE_TOOL_PATH leads to a build of which no package knows.
+        if not self._enabled or any(name.endswith("PATH") for name in tool_variables(cell)):
+            return None
+        states = [self._states.of(one).fingerprint for one in sorted(_packages_of(cell))]
+        return digest_of((route_key(cell), states))
 
     def _entry(self, cell: Cell) -> Entry | None:
         if self._enabled and (stored := self._store.get(key_of(cell, self._states))):
@@ -142,8 +149,9 @@ def _is_repeatable(result: Result) -> bool:
     return not by_chance and result.status not in (Status.UNAVAILABLE, Status.INVALID)
 
 
-def _packages_of(component: Component) -> set[Dependency]:
-    names = (name for one in component.packages() for name in (one.name, *one.alternatives))
+def _packages_of(cell: Cell) -> set[Dependency]:
+    packages = (host.TORCH, *cell.new_exporter().packages(), *cell.new_backend().packages())
+    names = (name for one in packages for name in (one.name, *one.alternatives))
     return {dependency for name in names for dependency in of_distribution(name)}
 
 

@@ -1,0 +1,109 @@
+"""What a probe sends down a route: some ops of a graph, with the values that they get."""
+
+import functools
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import torch
+from torch import Tensor, fx
+
+from torch_conformance.contracts.case import Inputs
+from torch_conformance.contracts.exporter import Subject
+from torch_conformance.contracts.flattening import Signature
+from torch_conformance.graph.cutting import Subgraph, cut
+from torch_conformance.graph.flat import Graph, OpSummary, tensors_of
+
+#: Every backend takes inputs and outputs of this rank.
+PORTABLE_RANK = 4
+
+
+@dataclass(eq=False)
+class Program:
+    """A graph with the inputs of a few calls. A part of it is exported with the first."""
+
+    graph: Graph
+    calls: Sequence[Sequence[Tensor]]
+    #: Whether recipes will change its parts, whose ends must then not be what a backend refuses.
+    is_rewritten: bool = False
+
+    @functools.cached_property
+    def summaries(self) -> dict[fx.Node, OpSummary]:
+        return self.graph.summaries(self.calls[0])
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some ops of a program: side by side, or connected as they are there."""
+
+    program: Program
+    nodes: tuple[fx.Node, ...]
+    connected: bool = False
+
+    @functools.cached_property
+    def subgraph(self) -> Subgraph:
+        part = cut(self.program.graph, self.nodes, self.program.calls, connected=self.connected)
+        # A size that follows the data is fixed here, at that of the first call.
+        part.calls = list(filter(part.takes, part.calls))
+        return part
+
+    @functools.cached_property
+    def model(self) -> "PartModel":
+        return PartModel(self.subgraph, portable=self.program.is_rewritten)
+
+    def independent(self) -> list[Self]:
+        """The parts of it that fail or pass each for itself."""
+        alone = not self.connected and len(self.nodes) > 1
+        return [replace(self, nodes=(node,)) for node in self.nodes] if alone else [self]
+
+    def fingerprint(self, *, with_values: bool) -> str:
+        """Without the values, it is the same in any model that has these ops."""
+        text = [self.program.summaries[node].signature for node in self.nodes]
+        text += [self.subgraph.module.code] if self.connected else []
+        digest = hashlib.sha256(repr((text, self.program.is_rewritten)).encode())
+        if with_values:
+            module = self.subgraph.module
+            held = [getattr(module, one.target) for one in module.graph.find_nodes(op="get_attr")]
+            for x in tensors_of([self.subgraph.calls, held]):
+                flat = x.detach().cpu().to_dense().resolve_conj().flatten().contiguous()
+                digest.update(flat.view(torch.uint8).numpy().data)
+        return digest.hexdigest()
+
+
+class PartModel(torch.nn.Module):
+    """An ordinary module around a cut: exporters treat a GraphModule at the top specially."""
+
+    def __init__(self, part: Subgraph, *, portable: bool = False) -> None:
+        """With `portable`, a tensor of a high rank enters and leaves flat."""
+        super().__init__()
+        self.part, self._portable = part.module, portable
+        self._shapes = [
+            tuple(x.shape) if self._is_flattened(x) and not axes else None
+            for x, axes in zip(part.calls[0], part.dynamic, strict=True)
+        ]
+        # Behind a function, or an exporter would take the calls for the module's own tensors.
+        self._subgraph: Callable[[], Subgraph] = lambda: part
+        self.eval()
+        if portable:
+            # A rewrite may have put in an op that has no derivative, which an export would ask for.
+            self.requires_grad_(False)
+
+    def calls(self) -> list[list[Tensor]]:
+        return [
+            [x.flatten() if shape else x for x, shape in zip(call, self._shapes, strict=True)]
+            for call in self._subgraph().calls
+        ]
+
+    def subject(self) -> Subject:
+        part, first = self._subgraph(), self.calls()[0]
+        signature = Signature(Inputs(*first), None)
+        return Subject(self, signature, first, part.dynamic, part.ranges, values=part.values)
+
+    def forward(self, *tensors: Tensor) -> Any:
+        pairs = zip(tensors, self._shapes, strict=True)
+        outputs = self.part(*(x.reshape(shape) if shape else x for x, shape in pairs))
+        return tuple(x.flatten() if self._is_flattened(x) else x for x in outputs)
+
+    def _is_flattened(self, tensor: Tensor) -> bool:
+        return self._portable and tensor.dim() > PORTABLE_RANK
