@@ -44,6 +44,18 @@ def own_cache():
 def static_cache():
     return Own(), (IDS[:, :2], T.StaticCache(T.LlamaConfig(**SIZES), max_cache_len=12))
 
+def windowed(cache):
+    model = Own()
+    config = T.MistralConfig(**SIZES, sliding_window=6)
+    model.inner = T.MistralForCausalLM(config).eval()
+    return model, (IDS[:, :1], cache(config))
+
+def static_window():
+    return windowed(lambda config: T.StaticCache(config, max_cache_len=12))
+
+def growing_window():
+    return windowed(lambda config: T.DynamicCache(config=config))
+
 def wrapper():
     model = llama()
     model.generation_config.cache_implementation = "static"
@@ -68,7 +80,7 @@ def first_generation(case, sets):
     import torch
 
     from torch_conformance.contracts.flattening import tensors_in
-    from torch_conformance.sources.generation import call
+    from torch_conformance.sources.decoding.calls import call
 
     tokens, logits, outputs = [], [], None
     for inputs in sets[:5]:
@@ -81,9 +93,10 @@ def first_generation(case, sets):
     return torch.cat(tokens, 1), torch.cat(logits, 1)
 
 
-@pytest.mark.parametrize(
-    "name", ["plain", "sliding_window", "encoder_decoder", "own_cache", "static_cache", "wrapper"]
-)
+OWN_CACHES = ["own_cache", "static_cache", "static_window", "growing_window", "wrapper"]
+
+
+@pytest.mark.parametrize("name", ["plain", "sliding_window", "encoder_decoder", *OWN_CACHES])
 def test_the_steps_compute_what_the_whole_sequence_does(source, name):
     import torch
 
@@ -92,40 +105,40 @@ def test_the_steps_compute_what_the_whole_sequence_does(source, name):
     model = next(part for part in case.module.modules() if hasattr(part, "generate"))
     if name == "encoder_decoder":
         whole = model(case.resized[0].kwargs["input_ids"], decoder_input_ids=tokens)
-    else:
+    elif name in OWN_CACHES:
         whole = model(tokens)
+    else:
+        # The last row is padded on the left.
+        assert case.resized[0].kwargs["attention_mask"][-1].tolist() == [0, 1, 1, 1, 1]
+        assert not logits[-1, 0].any()
+        whole, logits = model(tokens[-1:, 1:]), logits[-1:, 1:]
     torch.testing.assert_close(logits, whole.logits, rtol=1e-4, atol=1e-4)
+
+
+def test_a_static_window_is_shipped_with_its_position(source, engine, make_cell, suite):
+    import numpy
+    import onnxruntime
+    import torch
+
+    cell = make_cell("decoders.py:static_window", "onnx", "onnxruntime")
+    task = functools.partial(ship_task, suite.folder / "out")
+    result = engine.run(cell, suite.folder / "cell", task)
+    assert result.status == "pass", result.message
+    session = onnxruntime.InferenceSession(suite.folder / "out/model.onnx")
+    ids, *cache = session.get_inputs()
+    past = {x.name: numpy.zeros(x.shape, "int64" if "int" in x.type else "float32") for x in cache}
+    tokens, logits = torch.arange(20, 36)[None], []
+    for token in tokens.split(1, 1):
+        output, *present = session.run(None, {ids.name: token.numpy(), **past})
+        past = dict(zip(past, present, strict=True))
+        logits.append(torch.from_numpy(output))
+    torch.manual_seed(0)
+    whole = source("static_window").load().module.model.inner(tokens).logits
+    torch.testing.assert_close(torch.cat(logits, 1), whole, rtol=1e-4, atol=1e-4)
 
 
 def test_a_cache_that_cannot_be_stepped_is_said_to_be(source):
     assert "Decoding steps were not checked" in source("recurrent").load(dynamic=True).notes[-1]
-
-
-def test_the_shipped_file_generates_eagers_tokens(source, engine, make_cell, suite):
-    import numpy
-    import onnxruntime
-
-    cell = make_cell("decoders.py:plain", "onnx", "onnxruntime", shapes="dynamic")
-    result = engine.run(
-        cell, suite.folder / "cell", functools.partial(ship_task, suite.folder / "out")
-    )
-    assert result.status == "pass", result.message
-    session = onnxruntime.InferenceSession(suite.folder / "out/model.onnx")
-    tokens = new = numpy.array([[11, 3, 60]])
-    past = {f"0.{half}": numpy.zeros((1, 2, 0, 4), "float32") for half in ("key", "value")}
-    for _ in range(12):
-        feed = {f"past_key_values.{name}": value for name, value in past.items()}
-        positions = numpy.arange(tokens.shape[1])[None, -new.shape[1] :]
-        feed |= {"attention_mask": numpy.ones_like(tokens), "position_ids": positions}
-        names = ["logits", *(f"present.{name}" for name in past)]
-        logits, *present = session.run(names, {"input_ids": new, **feed})
-        past, new = dict(zip(past, present, strict=True)), logits[:, -1:].argmax(-1)
-        tokens = numpy.concatenate([tokens, new], 1)
-
-    import torch
-
-    eager = source("plain").load().module.generate(torch.tensor([[11, 3, 60]]), max_new_tokens=12)
-    assert tokens.tolist() == eager.tolist()
 
 
 def test_the_static_cache_wrapper_decodes_on_linalg(source, run_cell):

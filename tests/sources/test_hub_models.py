@@ -69,7 +69,9 @@ def test_the_parts_of_an_encoder_decoder_add_up_to_it(suite):
     (states,) = decoder.inputs[0].kwargs["encoder_outputs"]
     torch.testing.assert_close(outputs_of(encoder)[0], states)
     torch.testing.assert_close(outputs_of(decoder).logits, outputs_of(whole).logits)
-    assert "4 decoding steps" in load("#decoder", dynamic=True).notes[-1]
+    step = load("#decoder", dynamic=True)
+    assert "4 decoding steps" in step.notes[-1]
+    assert "cross_attention" in step.inputs[0].kwargs
 
 
 def test_barts_classifier_takes_what_its_tokenizer_makes(suite):

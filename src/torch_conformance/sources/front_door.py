@@ -13,6 +13,7 @@ class NotTheModel(InvalidModel):
 
 
 def require_same(ours: torch.Tensor, theirs: torch.Tensor, library: str) -> None:
+    ours, theirs = (one if one.is_floating_point() else one.float() for one in (ours, theirs))
     if ours.shape != theirs.shape:
         difference = f"has the shape {list(ours.shape)}, not {list(theirs.shape)}"
     else:

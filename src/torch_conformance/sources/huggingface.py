@@ -2,6 +2,7 @@
 
 import inspect
 import json
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,8 +11,10 @@ import torch
 
 from torch_conformance.contracts.case import Case, Inputs
 from torch_conformance.core.errors import InvalidModel
+from torch_conformance.core.sizes import Range
 from torch_conformance.sources import hub, ranges
 from torch_conformance.sources.data import Data
+from torch_conformance.sources.decoding.parts import decoder_of, encoder_of
 from torch_conformance.sources.preprocessing import Preprocessor, Tensors
 from torch_conformance.sources.seeding import affect_outputs
 from torch_conformance.sources.sentence_embedding import (
@@ -25,7 +28,13 @@ LONGER_PROMPT = 27
 
 
 def load_transformer(
-    name: str, part: str, *, trust_remote_code: bool, dynamic: bool, data: Data | None
+    name: str,
+    part: str,
+    *,
+    trust_remote_code: bool,
+    dynamic: bool,
+    data: Data | None,
+    sizes: Mapping[str, Range],
 ) -> Case:
     """A model that generates is given its cache only with `dynamic` shapes, since that grows."""
     folder = _folder_of(name, trust_remote_code)
@@ -46,14 +55,16 @@ def load_transformer(
         preprocessor = Preprocessor(model, folder, trust_remote_code)
         module, described = model.eval(), type(model).__name__
         if _takes_use_cache(model):
-            options["use_cache"] = dynamic and model.can_generate() and part != "encoder"
+            whole = part != "encoder" or model.config.is_encoder_decoder
+            options["use_cache"] = dynamic and model.can_generate() and whole
 
     def call(tensors: Tensors) -> Inputs:
         return Inputs(**tensors, **options)
 
     sets = [preprocessor.inputs(seed, small=dynamic) for seed in SEEDS]
     resized = preprocessor.other_sizes() if dynamic else []
-    if options.get("use_cache") and "input_ids" in sets[0]:
+    generates = options.get("use_cache", False)
+    if generates and "input_ids" in sets[0]:
         resized.append(preprocessor.inputs(SEEDS[0], tokens=LONGER_PROMPT))
     samples = preprocessor.samples(data) if data else None
     origin = folder.name if Path(name).is_absolute() else f"{name} at commit {folder.name[:12]}"
@@ -69,10 +80,16 @@ def load_transformer(
         samples=(lambda: map(call, samples())) if samples else None,
         save_files=preprocessor.save,
     )
-    if model.config.is_encoder_decoder and part:
-        case = _encoder_of(case) if part == "encoder" else _decoder_of(case)
-    elif part == "decoder":
-        raise InvalidModel(f"{type(model).__name__} is no encoder-decoder: leave out #decoder")
+    if part == "decoder":
+        if not preprocessor.has_decoder:
+            raise InvalidModel(
+                f"{type(model).__name__} has no decoder of tokens: leave out #decoder"
+            )
+        case = decoder_of(case, generates, sizes)
+    elif part and model.config.is_encoder_decoder:
+        case = encoder_of(case, generates)
+    elif preprocessor.has_decoder and model.can_generate():
+        case = replace(case, parts=("encoder", "decoder"))
     weights = model.state_dict()
     if affect_outputs([weights[key] for key in missing], case.module, case.inputs[0]):
         reason = f"the checkpoint lacks {', '.join(missing[:4])}, which the outputs may use"
@@ -133,37 +150,3 @@ def _takes_use_cache(model: Any) -> bool:
     takes_any = any(one.kind is one.VAR_KEYWORD for one in parameters.values())
     has_cache = hasattr(ranges.text_config(model.config), "use_cache")
     return has_cache and ("use_cache" in parameters or takes_any)
-
-
-def _is_encoders(name: str) -> bool:
-    return name not in ("decoder_input_ids", "use_cache")
-
-
-def _encoder_of(case: Case) -> Case:
-    def only_encoders(named: Any) -> dict[str, Any]:
-        return {name: value for name, value in named.items() if _is_encoders(name)}
-
-    model: Any = case.module
-    inputs = [Inputs(**only_encoders(one.kwargs)) for one in case.inputs]
-    return Case(model.get_encoder(), inputs, only_encoders(case.dynamic), notes=case.notes)
-
-
-@torch.no_grad()
-def _decoder_of(case: Case) -> Case:
-    """Its input is the encoder's output, so that a generation runs the encoder only once."""
-    model: Any = case.module
-    main = model.main_input_name
-
-    def encoded(inputs: Inputs) -> Inputs:
-        arguments = dict(inputs.kwargs)
-        states = model.get_encoder()(**{n: v for n, v in arguments.items() if _is_encoders(n)})[0]
-        del arguments[main]
-        return Inputs(encoder_outputs=(states,), **arguments)
-
-    dynamic = {name: axes for name, axes in case.dynamic.items() if name != main}
-    source = case.dynamic[main]
-    # Tokens keep their number. Frames of sound or patches of an image do not.
-    length = source[1] if main == "input_ids" else "encoded"
-    dynamic["encoder_outputs"] = {0: ranges.BATCH, **({1: length} if len(source) > 1 else {})}
-    inputs, resized = ([*map(encoded, sets)] for sets in (case.inputs, case.resized))
-    return replace(case, inputs=inputs, resized=resized, dynamic=dynamic)

@@ -1,8 +1,10 @@
 """The ways to name a model."""
 
+import contextlib
 import importlib
 import re
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -20,6 +22,8 @@ LIBRARIES = {
     "torchvision": "torchvision.models",
 }
 SAVED_SUFFIX = ".pt2"
+#: A decoder has these only with dynamic shapes.
+STEP_DIMENSIONS = ("new_tokens", "past_tokens")
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,9 @@ class Source:
 
     def load(self, *, dynamic: bool = False) -> Case:
         """Build the model, for a cell with static or `dynamic` shapes. Only a worker calls this."""
+        from torch_conformance.sources.argument_state import require_state_in_tensors
+        from torch_conformance.tensors.reference.domain import with_sizes
+
         case = self._build(dynamic)
         if self.reseed:
             from torch_conformance.sources.seeding import seed_weights
@@ -48,15 +55,16 @@ class Source:
             case = replace(case, made_up_weights="--reseed has replaced the model's own")
         if case.made_up_weights:
             case = replace(case, notes=[f"Seeded weights: {case.made_up_weights}.", *case.notes])
-        if "transformers.cache_utils" in sys.modules:
-            from torch_conformance.sources.decoders import with_decoding_steps
+        sizes = dict(self.sizes)
+        with _in_eval_mode(case):
+            if "transformers.cache_utils" in sys.modules:
+                from torch_conformance.sources.decoding.cases import with_decoding_steps
 
-            case = with_decoding_steps(case, dynamic)
-        if self.sizes:
-            from torch_conformance.tensors.reference.domain import with_sizes
-
-            case = with_sizes(case, dict(self.sizes))
-        return case
+                case = with_decoding_steps(case, dynamic, sizes)
+                if not dynamic:
+                    sizes = {name: sizes[name] for name in sizes if name not in STEP_DIMENSIONS}
+            require_state_in_tensors(case)
+        return with_sizes(case, sizes) if sizes else case
 
     def _build(self, dynamic: bool) -> Case:
         prefix, _, name = self.spec.partition(":")
@@ -71,6 +79,7 @@ class Source:
                 trust_remote_code=self.trust_remote_code,
                 dynamic=dynamic,
                 data=data,
+                sizes=dict(self.sizes),
             )
         if prefix in LIBRARIES:
             from torch_conformance.sources.vision import load_timm, load_torchvision
@@ -136,6 +145,18 @@ def name_source(
     else:
         anchored = anchor_function(spec, folder)
     return Source(anchored, folder.resolve(), trust_remote_code, reseed)
+
+
+@contextlib.contextmanager
+def _in_eval_mode(case: Case) -> Iterator[None]:
+    training = [part for part in case.module.modules() if part.training]
+    for part in training:
+        part.training = False
+    try:
+        yield
+    finally:
+        for part in training:
+            part.training = True
 
 
 def _split_part(name: str) -> tuple[str, str]:

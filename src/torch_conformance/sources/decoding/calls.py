@@ -1,17 +1,21 @@
 """The calls of a generation: a prefill, then steps that each take the cache of the one before."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 
-from torch_conformance.contracts.case import Inputs, Previous
+from torch_conformance.contracts.case import Case, Inputs, Previous
 from torch_conformance.contracts.flattening import Path, leaves, map_tensors, tensors_in
+from torch_conformance.core.sizes import Range
+from torch_conformance.sources.ranges import longest_sequence
+from torch_conformance.tensors.reference.samples import with_targets
 
 Arguments = dict[str, Any]
 #: The axis of a cache's tensors that has an entry for each token.
 TOKEN_AXIS = 2
+_WINDOWS = ("sliding_window", "attention_chunk_size", "window_size")
 
 
 def tiled(tensor: torch.Tensor, axis: int, size: int) -> torch.Tensor:
@@ -23,6 +27,53 @@ def call(module: torch.nn.Module, arguments: Arguments) -> Any:
     """With copies, because a decoder updates the cache that it is given."""
     with torch.no_grad():
         return module(**map_tensors(torch.clone, arguments))
+
+
+def left_padded(mask: torch.Tensor) -> torch.Tensor:
+    """Of the same shape. The first third of its last row is padding."""
+    padded = torch.ones_like(mask)
+    padded[-1, : mask.shape[1] // 3] = 0
+    return padded
+
+
+def with_each_set(case: Case, change: Callable[[Inputs], Inputs]) -> Case:
+    inputs, resized = ([*map(change, sets)] for sets in (case.inputs, case.resized))
+    return with_each_sample(replace(case, inputs=inputs, resized=resized), change)
+
+
+def with_each_sample(case: Case, change: Callable[[Inputs], Inputs]) -> Case:
+    def samples() -> Iterator[tuple[Inputs, Any]]:
+        assert case.samples is not None
+        return ((change(inputs), target) for inputs, target in with_targets(case.samples()))
+
+    return replace(case, samples=samples) if case.samples else case
+
+
+class Limits:
+    """The sizes that a decoder takes, within those that the user asks for."""
+
+    def __init__(self, module: torch.nn.Module, asked: Mapping[str, Range]) -> None:
+        self._asked = asked
+        configs = (part.config for part in module.modules() if hasattr(part, "config"))
+        config: Any = next(configs, None)
+        past = asked.get("past_tokens", (0, None))[1]
+        # In an encoder-decoder, the sequence is the encoder's.
+        whole = None if getattr(config, "is_encoder_decoder", False) else asked.get("sequence")
+        limits = (longest_sequence(module, decoder=True), whole and whole[1], past and past + 1)
+        #: Of the cached and the new tokens together.
+        self.longest: int | None = min(filter(None, limits), default=None)
+        config = (
+            config.get_text_config(decoder=True) if hasattr(config, "get_text_config") else config
+        )
+        spans = (getattr(config, name, None) for name in _WINDOWS)
+        #: How far back some layers attend, if that is less than the longest sequence.
+        self.window: int | None = next((n for n in spans if isinstance(n, int) and n > 0), None)
+        if self.window and self.longest and self.window + 2 > self.longest:
+            self.window = None
+
+    def size(self, name: str, wanted: int) -> int:
+        low, high = self._asked.get(name, (0, None))
+        return max(low, min(wanted, high or wanted))
 
 
 @dataclass(frozen=True)
@@ -91,13 +142,16 @@ class Generation:
     #: Where in the outputs the updated cache is.
     present: Path
 
-    def calls(self, first: Arguments, steps: int, width: int = 1) -> Iterator[Inputs]:
-        """`first`, and `steps` more calls of `width` tokens each."""
-        yield Inputs(**first)
-        arguments = first
-        for _ in range(steps):
-            arguments = self.following(arguments, width)
-            yield Inputs(**{**arguments, self.roles.cache: Previous(*self.present)})
+    def steps(self, first: Arguments, count: int, width: int = 1) -> Iterator[Arguments]:
+        """`first`, and `count` more calls of `width` tokens each, with eager's cache in them."""
+        yield (arguments := first)
+        for _ in range(count):
+            yield (arguments := self.following(arguments, width))
+
+    def fed(self, steps: Sequence[Arguments]) -> list[Inputs]:
+        """These steps, of which each but the first takes the backend's own cache."""
+        previous = {self.roles.cache: Previous(*self.present)}
+        return [Inputs(**steps[0]), *(Inputs(**step | previous) for step in steps[1:])]
 
     def following(self, arguments: Arguments, width: int) -> Arguments:
         """The call after this one, with eager's cache in it."""
