@@ -19,9 +19,5 @@ def same_cause(first: Outcome, second: Outcome) -> bool:
     if first.kind is Failure.CRASH and first.exit_code and second.exit_code:
         # What a process printed last need not be why it died.
         return first.exit_code == second.exit_code
-    return first.kind in _SAME_IN_ANY_WORDS or same_error(*map(_tools_words, (first, second)))
-
-
-def _tools_words(outcome: Outcome) -> str:
-    """The message of an error in a later call ends with that call's label, in brackets."""
-    return outcome.message.rpartition(" (")[0] if outcome.failed_call else outcome.message
+    words = (one.tool_message or one.message for one in (first, second))
+    return first.kind in _SAME_IN_ANY_WORDS or same_error(*words)

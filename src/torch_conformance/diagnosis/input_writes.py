@@ -3,9 +3,9 @@
 import torch
 
 from torch_conformance.contracts.case import Inputs
+from torch_conformance.core import kinds
 from torch_conformance.core.record import Blocker
 from torch_conformance.core.vocabulary import Failure, Stage
-from torch_conformance.diagnosis import kinds
 from torch_conformance.diagnosis.probes.failed_cell import FailedCell
 from torch_conformance.execution.outcome import Outcome
 from torch_conformance.graph import sites

@@ -2,8 +2,8 @@
 
 import contextlib
 
+from torch_conformance.core import kinds
 from torch_conformance.core.vocabulary import Stage
-from torch_conformance.diagnosis import kinds
 from torch_conformance.diagnosis.failures.exporting import explain_export
 from torch_conformance.diagnosis.failures.fixed_sizes import fixed_sizes
 from torch_conformance.diagnosis.failures.ops import named_by_backend, probe_ops

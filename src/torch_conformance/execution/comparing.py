@@ -98,7 +98,8 @@ class _Run:
         if outcome.stage is not Stage.RUN or not self._current or not self._current[0]:
             return outcome
         at, call = self._current
-        return replace(outcome, message=f"{outcome.message} ({call.label})", failed_call=at)
+        message = f"{outcome.message} ({call.label})"
+        return replace(outcome, message=message, tool_message=outcome.message, failed_call=at)
 
 
 def _compare_calls(answered: Sequence[Answer], reference: Reference, rule: Rule) -> Finding:

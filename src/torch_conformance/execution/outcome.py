@@ -29,6 +29,8 @@ class Outcome:
     kind: Failure | None = None
     #: Of the process that crashed. A negative code is a signal.
     exit_code: int | None = None
+    #: The tool's own words, where `message` adds the call in which they came.
+    tool_message: str | None = None
 
     @property
     def killed(self) -> bool:

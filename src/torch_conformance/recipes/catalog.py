@@ -1,9 +1,11 @@
 """The recipes that ship with the package. docs/recipes.md describes them."""
 
 from torch_conformance.contracts.recipe import Point, Recipe
+from torch_conformance.core import kinds
 from torch_conformance.recipes import coreml, executorch, libtorch, mlir_catalog, openvino, rcnn
 from torch_conformance.recipes.forms.catalog import REWRITES
 
+_FOLLOWS_DATA = (kinds.BRANCH, kinds.SIZE, "*data-dependent expression*")
 _TORCH_MLIR = ("tosa", "linalg", "stablehlo")
 
 RECIPES = (
@@ -38,7 +40,7 @@ RECIPES = (
         f"{__package__}.state:explicit_state",
         "Makes each buffer that the model changes a last input and output, and returns each input "
         "that it writes to.",
-        removes=("state is lost", "write to an input is *"),
+        removes=(kinds.LOST_STATE, kinds.LOST_WRITE, kinds.REFUSED_WRITE),
         assumption="the caller passes each call's new state to the next",
         cost="a copy of the state in each call",
     ),
@@ -57,7 +59,7 @@ RECIPES = (
         f"{__package__}.python_code.known_values:constants_as_numbers",
         "Gives Python the real value where it reads a weight or a constant buffer as a number.",
         removes=(
-            "*data-dependent*",
+            *_FOLLOWS_DATA,
             "*unpack the object*got*Tensor*",
             "aten.item",
             "aten._local_scalar_dense",
@@ -92,7 +94,7 @@ RECIPES = (
         Point.MODULE,
         f"{__package__}.python_code.routing:dense_routing",
         "Where rows are chosen by their values, as for experts, computes all and keeps the chosen.",
-        removes=("*data-dependent*", "baked in by tracing", "aten.nonzero*"),
+        removes=(*_FOLLOWS_DATA, kinds.BAKED_IN, "aten.nonzero*"),
         assumption="each row is computed by itself, and an expert with no rows changes nothing",
         cost="every expert runs on every token, once for each choice that a token has",
     ),
@@ -101,7 +103,7 @@ RECIPES = (
         Point.MODULE,
         f"{__package__}.python_code.hooks:masks_as_given",
         "Makes torch.nn's transformers apply a mask without first asking whether it is causal.",
-        removes=("*data-dependent*",),
+        removes=_FOLLOWS_DATA,
     ),
     *REWRITES,
     *libtorch.RECIPES,

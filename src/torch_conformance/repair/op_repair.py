@@ -193,7 +193,7 @@ class OpRepair:
 
     def _named_by(self, outcome: Outcome, recipes: Recipes) -> list[Recipe]:
         late = (one for one in self.known if one.point in (Point.OPTIONS, Point.IR))
-        named = matching(late, [outcome.message], outcome.stage)
+        named = matching(late, [outcome.message, outcome.kind or ""], outcome.stage)
         return [one for one in named if extended(recipes, [one]) != recipes]
 
     def _candidates(self, attempt: Attempt, recipes: Recipes) -> list[Recipe]:

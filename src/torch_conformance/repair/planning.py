@@ -14,9 +14,9 @@ from torch_conformance.contracts.exporter import Artifact
 from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.recipe import Point, Recipe
 from torch_conformance.contracts.rewrite import Rewrite
+from torch_conformance.core import kinds
 from torch_conformance.core.record import Blocker
 from torch_conformance.core.vocabulary import Stage
-from torch_conformance.diagnosis import kinds
 from torch_conformance.diagnosis.probes.parts import Part
 from torch_conformance.diagnosis.probes.prober import OutOfProbes, Prober
 from torch_conformance.diagnosis.probes.search import shrink

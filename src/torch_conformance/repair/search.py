@@ -18,12 +18,12 @@ from torch_conformance.contracts import registry
 from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.recipe import Point, Recipe
 from torch_conformance.contracts.rewrite import Rewrite
+from torch_conformance.core import kinds
 from torch_conformance.core.causes import same_error
 from torch_conformance.core.messages import one_line
 from torch_conformance.core.record import Result
 from torch_conformance.core.vocabulary import Failure, Stage, Status
 from torch_conformance.core.wording import outcome_text
-from torch_conformance.diagnosis import kinds
 from torch_conformance.diagnosis.probes.cache import ProbeCache
 from torch_conformance.execution.pool import WorkerPool
 from torch_conformance.execution.progress import JobProgress
@@ -238,7 +238,7 @@ def _propose(request: Request, cell: Cell, prepared: Prepared, job: Job) -> Prop
 
 def _own_words(result: Result) -> list[str]:
     """How the tools and the diagnosis describe the failure, without the names of ops."""
-    texts = [result.tool_message or result.message]
+    texts = [result.tool_message or result.message, result.failure or ""]
     return texts + [text for one in result.blockers for text in (one.kind, one.detail)]
 
 

@@ -26,11 +26,12 @@ from torch_conformance.backends.coreml.conversion import convert
 from torch_conformance.backends.coreml.graphs import ExportedGraph, TracedGraph, graph_of
 from torch_conformance.backends.coreml.registry import translation_of
 from torch_conformance.backends.coreml.source import Source
+from torch_conformance.core import kinds
 from torch_conformance.core.messages import describe
 from torch_conformance.core.record import Blocker
 from torch_conformance.graph.sites import merged
 
-_MISSING = ("no translation", "coremltools has no translation for this op")
+_MISSING = (kinds.NO_TRANSLATION, "coremltools has no translation for this op")
 _translate = ops.convert_single_node
 
 

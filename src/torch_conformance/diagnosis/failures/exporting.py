@@ -12,9 +12,9 @@ import torch
 from torch.jit._trace import TracingCheckError
 
 from torch_conformance.contracts.job import Job
+from torch_conformance.core import kinds
 from torch_conformance.core.messages import chain_of
 from torch_conformance.core.record import Blocker
-from torch_conformance.diagnosis import kinds
 from torch_conformance.diagnosis.failures.data_dependent import behind_error, later_places
 from torch_conformance.diagnosis.failures.fixed_sizes import fixed_sizes
 from torch_conformance.diagnosis.failures.ops import probe_ops

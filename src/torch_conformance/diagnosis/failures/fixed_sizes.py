@@ -11,8 +11,8 @@ from torch import fx
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
 from torch_conformance.contracts.job import Job
+from torch_conformance.core import kinds
 from torch_conformance.core.record import Blocker
-from torch_conformance.diagnosis import kinds
 from torch_conformance.diagnosis.probes.failed_cell import FailedCell
 from torch_conformance.diagnosis.probes.watching import watch_export
 from torch_conformance.execution.outcome import Stages

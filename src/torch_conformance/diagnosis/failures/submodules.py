@@ -9,9 +9,9 @@ from torch import nn
 
 from torch_conformance.contracts.case import Inputs
 from torch_conformance.contracts.flattening import map_tensors, tensors_in
+from torch_conformance.core import kinds
 from torch_conformance.core.record import Blocker
 from torch_conformance.core.vocabulary import Stage
-from torch_conformance.diagnosis import kinds
 from torch_conformance.diagnosis.causes import same_cause
 from torch_conformance.diagnosis.probes.failed_cell import FailedCell
 from torch_conformance.diagnosis.probes.prober import OutOfProbes

@@ -19,8 +19,8 @@ from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
 
 from torch_conformance.contracts.job import Job
+from torch_conformance.core import kinds
 from torch_conformance.core.record import Blocker
-from torch_conformance.diagnosis import kinds
 from torch_conformance.diagnosis.probes.failed_cell import FailedCell, Results
 from torch_conformance.diagnosis.probes.watching import watch_export
 from torch_conformance.execution.outcome import Stages

@@ -9,9 +9,9 @@ import torch
 from torch import fx
 
 from torch_conformance.contracts.job import Job
+from torch_conformance.core import kinds
 from torch_conformance.core.record import Blocker
 from torch_conformance.core.vocabulary import Failure
-from torch_conformance.diagnosis import kinds
 from torch_conformance.diagnosis.causes import same_cause
 from torch_conformance.diagnosis.failures.ops import (
     BATCH_BYTES,

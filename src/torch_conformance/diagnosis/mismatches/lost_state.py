@@ -9,8 +9,8 @@ import torch
 from torch import nn
 
 from torch_conformance.contracts.job import Job
+from torch_conformance.core import kinds
 from torch_conformance.core.record import Blocker
-from torch_conformance.diagnosis import kinds
 from torch_conformance.diagnosis.probes.failed_cell import FailedCell
 from torch_conformance.execution.outcome import Stages
 from torch_conformance.graph import sites

@@ -5,9 +5,9 @@ from dataclasses import replace
 import torch
 
 from torch_conformance.contracts.job import Job
+from torch_conformance.core.kinds import WRONG
 from torch_conformance.core.record import Blocker
 from torch_conformance.diagnosis.findings import Findings
-from torch_conformance.diagnosis.kinds import WRONG
 from torch_conformance.diagnosis.probes.failed_cell import FailedCell
 from torch_conformance.execution.outcome import Stages
 from torch_conformance.execution.quantization.model import BEFORE_QUANTIZING, QuantizedModel

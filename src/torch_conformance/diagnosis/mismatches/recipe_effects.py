@@ -8,8 +8,8 @@ from torch_conformance.contracts.case import Inputs
 from torch_conformance.contracts.flattening import tensors_in
 from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.recipe import Point
+from torch_conformance.core import kinds
 from torch_conformance.core.record import Blocker
-from torch_conformance.diagnosis import kinds
 from torch_conformance.diagnosis.probes.failed_cell import FailedCell
 from torch_conformance.execution.comparing import rule_for
 from torch_conformance.execution.outcome import Stages

@@ -14,8 +14,8 @@ from torch.overrides import TorchFunctionMode
 
 from torch_conformance.contracts.flattening import input_tensors
 from torch_conformance.contracts.job import Job
+from torch_conformance.core import kinds
 from torch_conformance.core.record import Blocker
-from torch_conformance.diagnosis import kinds
 from torch_conformance.diagnosis.failures.ops import BATCH_BYTES
 from torch_conformance.diagnosis.failures.submodules import Part
 from torch_conformance.diagnosis.mismatches.wrong_ops import problem_of

@@ -1,6 +1,7 @@
 """The recipes for Core ML. docs/coreml.md lists them."""
 
 from torch_conformance.contracts.recipe import Point, Recipe
+from torch_conformance.core import kinds
 
 _CORE_ML = ("coreml", "coreml-nn")
 
@@ -10,7 +11,7 @@ RECIPES = (
         Point.PROGRAM,
         f"{__package__}.decomposition:decompose_untranslated",
         "Applies PyTorch's decomposition to each op for which coremltools has no translation.",
-        removes=("no translation", "*Unsupported fx node*"),
+        removes=(kinds.NO_TRANSLATION, "*Unsupported fx node*"),
         backends=_CORE_ML,
     ),
     Recipe(

@@ -1,4 +1,4 @@
-"""The values of `Blocker.kind` that the diagnosis gives. Backends add their own."""
+"""The values of `Blocker.kind` that we give, and recipes name. Backends add their own."""
 
 #: What stands for the op where none is at fault.
 NO_OP = "python"
@@ -21,6 +21,8 @@ LOST_STATE = "state is lost"
 LOST_WRITE = "write to an input is lost"
 CHANGED_BY_RECIPE = "changes the result"
 
+#: A converter does not know the op.
+NO_TRANSLATION = "no translation"
 #: A size that is declared dynamic works only at the example's value.
 FIXED_SIZE = "fixes a dynamic size"
 #: The backend refuses a model that writes to an input.
