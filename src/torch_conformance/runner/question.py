@@ -24,6 +24,9 @@ from torch_conformance.suite.matrix.cell import fits
 from torch_conformance.suite.matrix.loading import absolute_paths
 from torch_conformance.suite.matrix.schema import Settings
 
+#: Names of functions that do not tell one model from another.
+_SAYS_NOTHING = re.compile(r"(build|create|get|load|make)?_?(model|case)?")
+
 
 @dataclass(frozen=True)
 class Question:
@@ -51,14 +54,16 @@ class Question:
 
 
 def model_name(spec: str) -> str:
-    """What the model is called in cell ids: its file, module or name in its library."""
+    """What the model is called in cell ids: its function, its file, or its name in a library."""
     prefix, _, name = spec.partition(":")
     if prefix in LIBRARIES:
         name = Path(name).name
     elif spec.endswith(SAVED_SUFFIX):
         name = Path(spec).stem
     else:
-        name = Path(spec.rpartition(":")[0]).name.removesuffix(".py")
+        file, _, name = spec.rpartition(":")
+        if _SAYS_NOTHING.fullmatch(name):
+            name = Path(file).name.removesuffix(".py")
     return re.sub(r"[^\w.-]|^[.-]", "_", name, flags=re.ASCII) or "model"
 
 
