@@ -67,3 +67,13 @@ def test_the_docs_name_only_commands_and_environments_that_exist(repository):
             assert command in OPTIONS, f"{page.name}: {command}"
         for name in re.findall(r"tox (?:-r )?-e ([a-z-]+)", text):
             assert re.search(rf"\[testenv:.*\b{name}\b", environments), f"{page.name}: {name}"
+
+
+def test_a_folder_that_the_first_release_shipped_opens_whole_and_verifies():
+    from torch_conformance.shipping.evidence import Evidence
+
+    frozen = Path(__file__).with_name("evidence-1")
+    evidence = Evidence.read(frozen / "shipped")
+    assert not evidence.model_extra and not evidence.result.model_extra
+    result = torch_conformance.verify(frozen / "shipped", against=f"{frozen}/model.py:build")
+    assert (result.status, result.shapes) == ("pass", "dynamic"), result.message

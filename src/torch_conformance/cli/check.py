@@ -38,7 +38,6 @@ def check(
         cache=not no_cache,
         repair=not no_recipes,
         repair_seconds=repair_seconds,
-        declared_shapes=True,
         measure=measure,
     )
     report = CheckReport(json=json)

@@ -18,7 +18,7 @@ from torch_conformance.core.record import Result
 from torch_conformance.core.vocabulary import THROUGH, Status
 from torch_conformance.core.wording import outcome_text, plural
 from torch_conformance.reporting.runs.run import Run
-from torch_conformance.runner.check import stops_every_route, target_of
+from torch_conformance.runner.routes import stops_every_route, target_of
 from torch_conformance.suite.matrix.loading import MATRIX_NAME
 
 #: How many different failures are shown, and how much of each. `explain` has the rest.

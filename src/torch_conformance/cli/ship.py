@@ -4,7 +4,7 @@ import functools
 import shlex
 import signal
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated
 
@@ -15,8 +15,9 @@ from torch_conformance.cli.question import with_question
 from torch_conformance.core.errors import InputError
 from torch_conformance.core.record import Result
 from torch_conformance.core.vocabulary import THROUGH, Stage, Status
-from torch_conformance.core.wording import outcome_text, plural
+from torch_conformance.core.wording import outcome_text, plural, starred
 from torch_conformance.runner.question import Question
+from torch_conformance.runner.routes import stops_every_route
 from torch_conformance.shipping.evidence import Evidence, Tensor
 
 #: A signature with more tensors, as a decoder's cache has, is cut short.
@@ -32,21 +33,30 @@ def ship(
         bool, typer.Option("--no-recipes", help="Do not search for recipes that get through.")
     ] = False,
     repair_seconds: options.RepairSeconds = None,
+    no_cache: options.NoCache = False,
     json: options.Json = False,
 ) -> None:
     """Write the file to deploy on one backend, with evidence, test vectors and a script.
 
-    Exits with 0 if the folder was written, 1 if no route works, and 2 if the model cannot be built.
+    Exits with 0 if the folder was written, 1 if no route works, and 2 for bad input, a model
+    that cannot be built or whose weights are made up, or a full disk.
     """
     from torch_conformance.shipping.ship import Ship
 
     _stop_as_on_ctrl_c()
-    job = Ship(question, out, repair=not no_recipes, repair_seconds=repair_seconds, say=_progress)
+    job = Ship(
+        question,
+        out,
+        repair=not no_recipes,
+        repair_seconds=repair_seconds,
+        cache=not no_cache,
+        say=_progress,
+    )
     result = job.run()
-    if job.evidence:
-        _show(result, _shipped(result, job.evidence, out), json)
+    if job.shipped:
+        _show(result, _shipped(job.shipped, out), json)
         return
-    _show(result, _not_shipped(question, job.attempts), json)
+    _show(result, _not_shipped(question, [*job.attempts.values()], job.fixed_sizes), json)
     raise typer.Exit(2 if (result.status, result.stage) == (Status.INVALID, Stage.BUILD) else 1)
 
 
@@ -74,9 +84,8 @@ def verify(
         raise InputError("write --match FILE_NAME=MODEL_NAME, as in --match input.1=pixels.")
     _stop_as_on_ctrl_c()
     result = verify_file(file, question, {a: b for a, _, b in pairs}, without or ())
-    matches = result.status in THROUGH and result.comparison is not None
-    _show(result, _verified(result, file, question.source, matches), json)
-    raise typer.Exit(int(not matches))
+    _show(result, _verified(result, file, question.source), json)
+    raise typer.Exit(int(result.status not in THROUGH))
 
 
 def _stop_as_on_ctrl_c() -> None:
@@ -90,45 +99,69 @@ def _show(result: Result, lines: Iterable[str], json: bool) -> None:
         print(result.to_json())
 
 
-def _shipped(result: Result, evidence: Evidence, out: Path) -> Iterator[str]:
+def _shipped(shipped: Mapping[Path, Evidence], out: Path) -> Iterator[str]:
+    for folder, evidence in shipped.items():
+        yield from _shipped_file(evidence, folder)
+        yield ""
+    executed = shipped[out].executed
+    purpose = "run it with the runtime alone" if executed else "finish the check elsewhere"
+    yield f"To {purpose}: python {shlex.quote(str(out / 'run.py'))}"
+
+
+def _shipped_file(evidence: Evidence, folder: Path) -> Iterator[str]:
+    result, signature = evidence.result, evidence.signature
+    assert result is not None
     state = "" if evidence.executed else ", not executed on this host"
-    yield f"Shipped {out / evidence.artifact}{state}"
-    yield f"  Route:   {result.cell.partition('/')[2]}"
-    yield f"  Inputs:  {_tensors(evidence.signature.inputs)}"
-    yield f"  Outputs: {_tensors(evidence.signature.outputs)}"
-    if ranges := evidence.signature.ranges.items():
-        ends = (
-            f"{name} from {low}" + (f" to {high}" if high else "") for name, (low, high) in ranges
-        )
-        yield f"  Ranges:  {', '.join(ends)}"
+    yield f"Shipped {folder / evidence.artifact}{state}"
+    yield f"  Route:   {starred(result.cell.partition('/')[2], result)}"
+    yield f"  Inputs:  {_tensors(signature.inputs)}"
+    yield f"  Outputs: {_tensors(signature.outputs)}"
+    for heading, ends in (("Ranges:", signature.ranges), ("Values:", signature.values)):
+        if ends:
+            yield f"  {heading}  {', '.join(_between(name, *own) for name, own in ends.items())}"
     yield from _errors(result)
+    if (speed := result.measurements) and speed.latency_seconds and speed.eager_latency_seconds:
+        own, eager = speed.latency_seconds * 1e3, speed.eager_latency_seconds * 1e3
+        threads = plural(speed.threads, "thread")
+        yield f"  Speed:   {own:.3g} ms a call, and {eager:.3g} ms in eager PyTorch, on {threads}"
     yield from _section("Recipes", [recipe.explanation for recipe in evidence.recipes])
     yield from _section("Notes", [x for x in result.notes if x not in evidence.not_verified])
     yield from _section("Not verified", evidence.not_verified)
-    purpose = "run it with the runtime alone" if evidence.executed else "finish the check elsewhere"
-    yield f"\nTo {purpose}: python {shlex.quote(str(out / 'run.py'))}"
 
 
-def _not_shipped(question: Question, attempts: list[Result]) -> Iterator[str]:
+def _between(name: str, low: float | None, high: float | None) -> str:
+    ends = (f"{word} {end}" for word, end in (("from", low), ("to", high)) if end is not None)
+    return " ".join([name, *ends])
+
+
+def _not_shipped(question: Question, attempts: list[Result], fixed_sizes: str) -> Iterator[str]:
     from torch_conformance.reporting.wording import failure_text
 
     yield "Nothing was shipped."
     for result in attempts:
         yield f"\n{failure_text(result)}"
         yield from (f"  {line}" for line in (result.repair.explanation if result.repair else ()))
-    if any(result.status.is_failure for result in attempts):
-        words = shlex.join([question.source, "--backend", question.backends[0]])
-        yield f"\nFor logs and a reproducer: conformance check {words}"
-    if all(one.shapes == "dynamic" and one.status.is_failure for one in attempts):
-        yield "For a file that takes only the example's sizes, pass --shapes static."
+    failures = [result for result in attempts if result.status.is_failure]
+    # A route that was refused at once has no log.
+    if any(result.seconds for result in failures):
+        words = [question.source, "--backend", question.backends[0]]
+        words += [x for axis, own in question.axes.items() for x in (f"--{axis}", own[0])]
+        words += [x for name, size in question.sizes.items() for x in ("--size", f"{name}={size}")]
+        words += [x for option in question.options for x in ("--option", option)]
+        yield f"\nFor logs and a reproducer: conformance check {shlex.join(words)}"
+    if fixed_sizes and failures and not any(map(stops_every_route, failures)):
+        yield (
+            f"\nFor a file with fixed sizes, choose them as in {fixed_sizes}, or pass --shapes "
+            "static for the example's. --size NAME=MIN:MAX narrows a dimension."
+        )
 
 
-def _verified(result: Result, file: Path, source: str, matches: bool) -> Iterator[str]:
-    from torch_conformance.shipping.ship import not_verified
+def _verified(result: Result, file: Path, source: str) -> Iterator[str]:
+    from torch_conformance.shipping.completion import not_verified
 
-    if matches:
+    if matches := result.status in THROUGH:
         emulated = " in emulation" if result.status is Status.CONVERTED else ""
-        yield f"{file} matches {source}{emulated}"
+        yield f"{file} {starred('matches', result)} {source}{emulated}"
     elif result.status.is_failure:
         yield f"{file} does not match {source}\n  {outcome_text(result)}: {result.message}"
     else:
@@ -156,7 +189,7 @@ def _errors(result: Result) -> Iterator[str]:
 
 def _tensors(tensors: list[Tensor]) -> str:
     shown = [
-        f"{one.name} {one.dtype}[{', '.join('?' if x is None else str(x) for x in one.shape)}]"
+        f"{one.name} {one.dtype}[{', '.join(map(str, one.shape))}]"
         for one in tensors
         if one.shape is not None
     ]

@@ -1,10 +1,14 @@
 """The exceptions that carry a meaning across the engine."""
 
 import difflib
+import errno
 from collections.abc import Iterable
 from pathlib import Path
 
 from torch_conformance.core.vocabulary import Failure
+
+#: What a write fails with when a disk, a quota or the limit of a file's size is reached.
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class InputError(Exception):

@@ -10,6 +10,7 @@ from typing import Any
 
 from torch_conformance.core import host
 from torch_conformance.core.comparison_record import EDITION
+from torch_conformance.core.errors import NO_ROOM
 from torch_conformance.core.files import LOG, empty_folder
 from torch_conformance.core.messages import without_colour
 from torch_conformance.core.places import make_portable
@@ -80,12 +81,20 @@ class Engine:
         if outcome.status.is_failure or self._keep_artifacts or cell.keep_files:
             shutil.copytree(preparation.folder, folder, dirs_exist_ok=True)
         output = "".join(progress.limits.log.text() for progress in jobs)
-        if outcome.status.is_failure and os.strerror(errno.ENOSPC) in output + outcome.message:
-            # The runner's trouble, which must never be recorded as a backend's.
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        if outcome.status.is_failure:
+            _require_room(folder, output + outcome.message)
         closing = f"{outcome.status} at {outcome.stage}: {outcome.message}".removesuffix(": ")
         (folder / LOG).write_text(f"{without_colour(output)}{closing}\n", encoding="utf-8")
         return outcome, result_of(cell, outcome, *jobs)
+
+
+def _require_room(folder: Path, said: str) -> None:
+    """A full disk must never be recorded as a backend's failure. Not every tool names it."""
+    for number in NO_ROOM:
+        if os.strerror(number) in said:
+            raise OSError(number, os.strerror(number))
+    if shutil.disk_usage(folder).free < 1 << 16:
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
 
 def result_of(cell: Cell, outcome: Outcome, *jobs: JobProgress) -> Result:
@@ -113,6 +122,7 @@ def result_of(cell: Cell, outcome: Outcome, *jobs: JobProgress) -> Result:
         comparison=outcome.comparison,
         edition=EDITION,
         model_facts=next(iter(reported("model_facts")), None),
+        measurements=next(iter(reported("measurements")), None),
         delegation=delegation,
         quantized=quantized,
         resources=dict(reported("resources")),

@@ -94,6 +94,11 @@ class CellRunner:
             cache.write(cell, result, folder)
         yield result
 
+    def recall(self, cell: Cell) -> Result | None:
+        """The cell's result, if the cache has it."""
+        with tempfile.TemporaryDirectory() as scratch:
+            return self._cache.read(cell, Path(scratch)) if self._cache else None
+
     def repair(
         self,
         cell: Cell,
@@ -104,8 +109,7 @@ class CellRunner:
     ) -> Cell | None:
         """The cell with the recipes that get it through, if any do. Sets `result.repair`."""
         searched = recipes_digest(recipes.values())
-        with tempfile.TemporaryDirectory() as scratch:
-            cached = self._cache.read(cell, Path(scratch)) if self._cache else None
+        cached = self.recall(cell)
         if cached and cached.repair and cached.repair.searched == searched:
             result.repair = cached.repair
         else:

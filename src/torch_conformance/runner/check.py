@@ -9,21 +9,27 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
-from torch_conformance.contracts import registry
 from torch_conformance.core import host
 from torch_conformance.core.errors import InputError
 from torch_conformance.core.files import cell_folder, write_atomically
-from torch_conformance.core.record import CellKey, Result
-from torch_conformance.core.vocabulary import THROUGH, Stage
+from torch_conformance.core.record import Result
 from torch_conformance.core.wording import plural
 from torch_conformance.reporting.dashboard.site import write_run_page
 from torch_conformance.reporting.runs.environment import describe_suite, new_header
 from torch_conformance.reporting.runs.run import Run
 from torch_conformance.reporting.runs.writer import RunWriter
-from torch_conformance.runner.cells import CellRunner, can_be_repaired
+from torch_conformance.runner.cells import CellRunner
 from torch_conformance.runner.measure import measure_run
 from torch_conformance.runner.parallel import Runners
 from torch_conformance.runner.question import Question, matrix_for
+from torch_conformance.runner.routes import (
+    Tried,
+    searches,
+    stops_every_route,
+    target_of,
+    worth_a_search,
+)
+from torch_conformance.runner.scratch import reporting_full_disk
 from torch_conformance.suite.matrix.cell import Cell
 from torch_conformance.suite.matrix.filters import Filters
 from torch_conformance.suite.matrix.loading import MATRIX_NAME
@@ -43,9 +49,6 @@ class CheckSettings:
     #: Whether to search for recipes where no exporter reaches a backend, and for how long each.
     repair: bool = False
     repair_seconds: float | None = None
-    #: Whether to add the dynamic cells of a model that declares dynamic dimensions.
-    declared_shapes: bool = False
-    keep_files: bool = True
     measure: bool = False
 
 
@@ -80,6 +83,7 @@ class Check:
             problem = f"cannot be written: {error.strerror}. Choose another --out."
             raise InputError(problem, out) from None
 
+    @reporting_full_disk()
     def run(self) -> Run:
         cells = list(self.cells.values())
         header = new_header(self._file, [cell.key for cell in cells])
@@ -95,7 +99,7 @@ class Check:
                     stuck = self._stuck_backends()
                     self._runners.each(
                         lambda runner, first: self._repair(runner, stuck[first.id]),
-                        [own[0] for own in stuck.values()],
+                        [own[0][0] for own in stuck.values()],
                     )
             # Recipes added cells, and a model that is invalid cut the plan short.
             ran = [cell for cell in self.cells.values() if cell.id in self._results]
@@ -108,7 +112,7 @@ class Check:
             writer.close()
         return writer.run
 
-    def deciding(self) -> list[tuple[Cell, Result]]:
+    def deciding(self) -> list[Tried]:
         """The cells that say where the model can be deployed: with its declared shapes, if any."""
         ran = [(self.cells[name], one) for name, one in self._results.items()]
         ran.sort(key=lambda pair: list(self.cells).index(pair[0].id))
@@ -117,7 +121,7 @@ class Check:
         return ran
 
     def _adds_dynamic_cells(self) -> bool:
-        left_open = self._settings.declared_shapes and not self._question.axes.get("shapes")
+        left_open = not self._question.axes.get("shapes")
         static = [one for one in self._results.values() if one.shapes == "static"]
         valid = [one for one in static if not stops_every_route(one)]
         return left_open and any(one.declares_dynamic for one in valid)
@@ -150,25 +154,15 @@ class Check:
             if is_new:
                 self._on_result(result)
 
-    def _stuck_backends(self) -> dict[str, list[Cell]]:
-        """The failed cells of each target that no exporter reaches, by the first one's id."""
-        by_target: dict[tuple[str, ...], list[tuple[Cell, Result]]] = defaultdict(list)
+    def _stuck_backends(self) -> dict[str, list[Tried]]:
+        """The failed routes of each target that no exporter reaches, by the first one's id."""
+        by_target: dict[tuple[str, ...], list[Tried]] = defaultdict(list)
         for cell, result in self.deciding():
             by_target[target_of(result)].append((cell, result))
-        stuck = {}
-        for own in by_target.values():
-            # Only a program takes rewrites. Then, what got furthest has least to mend.
-            own.sort(key=lambda pair: -(pair[1].stage or Stage.BUILD).position)
-            own.sort(key=lambda pair: steps_from_program(pair[0]))
-            failed = [cell for cell, result in own if can_be_repaired(result)]
-            if failed and not any(result.status in THROUGH for _, result in own):
-                stuck[failed[0].id] = failed
-        return stuck
+        return {own[0][0].id: own for own in map(worth_a_search, by_target.values()) if own}
 
-    def _repair(self, runner: CellRunner, cells: Sequence[Cell]) -> None:
-        for cell in cells:
-            result, seconds = self._results[cell.id], self._settings.repair_seconds
-            found = runner.repair(cell, result, self._plan.matrix.recipes, seconds, self._say)
+    def _repair(self, runner: CellRunner, failed: Sequence[Tried]) -> None:
+        for result, found in searches(runner, failed, self._settings.repair_seconds, self._say):
             self._record(result)
             if found:
                 folder = self._file.parent / cell_folder(found.id)
@@ -191,19 +185,4 @@ class Check:
         write_atomically(self._file, (STAMP + text.getvalue()).encode())
         self._plan = make_plan(self._file, Filters(device=self._question.values("device")))
         for cell in self._plan.cells:
-            self.cells.setdefault(cell.id, replace(cell, keep_files=self._settings.keep_files))
-
-
-def steps_from_program(cell: Cell) -> int:
-    exporter = registry.exporter_class(cell.exporter)
-    return 0 if exporter.makes == "export" else 1 if exporter.starts_from else 2
-
-
-def target_of(key: CellKey) -> tuple[str, ...]:
-    """A backend with a value for each axis: what any one exporter is enough to reach."""
-    return (key.backend, *key.axis_values())
-
-
-def stops_every_route(result: Result) -> bool:
-    """Whether the model itself, and not this route, is what does not work."""
-    return result.stage in (Stage.BUILD, Stage.REFERENCE)
+            self.cells.setdefault(cell.id, replace(cell, keep_files=True))

@@ -1,6 +1,5 @@
 """evidence.json, which `ship` writes. Stored by users: add fields with defaults, never remove."""
 
-import hashlib
 from pathlib import Path
 from typing import Any, Literal
 
@@ -18,19 +17,30 @@ class Tensor(Record):
     #: The model's own. A format that takes only identifiers has underscores for its dots.
     name: str
     dtype: str | None = None
-    #: An input has the name of each dynamic dimension. An output has None where its size varied.
+    #: A size that varies has a name, or is a sum or product of the inputs' dimensions.
     shape: list[int | str | None] | None = None
 
 
 class Signature(Record):
-    """What the artifact takes and returns, in its order."""
+    """What the artifact takes and returns, in its order. run.py refuses all other inputs."""
 
     inputs: list[Tensor]
     outputs: list[Tensor]
-    #: The smallest and largest size of the dynamic dimensions that have a range.
+    #: The smallest and largest size of each dynamic dimension. None is no limit.
     ranges: dict[str, tuple[int, int | None]] = {}
+    #: The least and greatest value of the inputs that declare them.
+    values: dict[str, tuple[int | float | None, int | float | None]] | None = None
+    #: The outputs that a recipe makes negative to refuse a call, each with the reason.
+    checks: dict[str, str] = {}
+    #: The model's inputs that the artifact does not take, and those that the model writes to.
+    unused: list[str] = []
+    written: list[str] = []
     #: For an input, the output of the call before that it is to be given.
     feedback: dict[str, str] = {}
+
+    @property
+    def varies(self) -> bool:
+        return any(isinstance(size, str) for one in self.inputs for size in one.shape or ())
 
 
 class InputSet(Record):
@@ -56,6 +66,11 @@ class Evidence(Record):
     #: The file or package that the runtime opens. All paths are relative to the folder.
     artifact: str
     source: str = ""
+    #: Of a model in parts: which this is, and the others, each in a folder of its name.
+    part: str = ""
+    parts: list[str] = []
+    #: Whether the model's `check_folder` has tried the folder as a whole.
+    folder_checked: bool = False
     #: False where the file could only be emulated, or not even that.
     executed: bool = False
     not_verified: list[str] = []
@@ -65,8 +80,9 @@ class Evidence(Record):
     signature: Signature
     inputs_tried: list[InputSet] = []
     test_vectors: list[Vector] = []
-    #: What run.py applies to the test vectors, and what it gives to the runtime.
+    #: Written by 0.1. Test vectors now hold their own limits.
     tolerance: dict[str, float] = {}
+    #: What run.py gives to the runtime.
     settings: dict[str, Any] = {}
     #: The route, its status and the errors seen, as in a run's results.
     result: Result | None = None
@@ -78,8 +94,3 @@ class Evidence(Record):
     @classmethod
     def read(cls, folder: Path) -> "Evidence":
         return cls.model_validate_json((folder / EVIDENCE).read_bytes())
-
-
-def sha256_of(file: Path) -> str:
-    with file.open("rb") as content:
-        return hashlib.file_digest(content, "sha256").hexdigest()

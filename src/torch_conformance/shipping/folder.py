@@ -6,26 +6,55 @@ import tempfile
 from pathlib import Path
 
 from torch_conformance.core.errors import InputError
+from torch_conformance.core.files import sha256_of
+from torch_conformance.shipping.evidence import EVIDENCE
+
+#: A new file system has this in its root.
+_ALWAYS_THERE = "lost+found"
 
 
 def require_free(out: Path) -> None:
-    if os.path.lexists(out) and not (out.is_dir() and not any(out.iterdir())):
+    if os.path.lexists(out) and not (out.is_dir() and _is_empty(out)):
         raise InputError("exists already, and is left alone. Choose another --out.", out)
-    parent = next(one for one in out.resolve().parents if one.exists())
-    if not parent.is_dir() or not os.access(parent, os.W_OK):
-        raise InputError(f"cannot be made in {parent}. Choose another --out.", out)
-    if out.resolve() == Path.cwd():
-        raise InputError("is the current folder. Name a new one with --out.", out)
+    place = next(one for one in (out.resolve(), *out.resolve().parents) if one.exists())
+    if not place.is_dir() or not os.access(place, os.W_OK):
+        raise InputError(f"cannot be written in {place}. Choose another --out.", out)
 
 
 def publish(made: Path, out: Path) -> None:
-    """Move `made` beside `out` first, since only a rename within one file system is atomic."""
+    """Files are copied to a draft on the same file system first, from which they are renamed."""
     target = out.resolve()
     try:
+        if target.is_dir():
+            _fill(made, target)
+            return
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".ship-", dir=target.parent) as beside:
             # This fails if anything has been put in `out` meanwhile.
-            Path(shutil.move(made, beside)).rename(target)
+            Path(shutil.move(made, Path(beside, "new"))).rename(target)
     except OSError as error:
-        problem = f"cannot be written: {error.strerror or error}. Choose another --out."
-        raise InputError(problem, out) from None
+        # shutil.Error lists each file's own reason.
+        reason = error.args[0][0][2] if isinstance(error, shutil.Error) else error.strerror
+        raise InputError(f"cannot be written: {reason}. Choose another --out.", out) from None
+
+
+def _fill(made: Path, target: Path) -> None:
+    """A folder that exists is kept, since it may be a mount point. The evidence comes last."""
+    with tempfile.TemporaryDirectory(prefix=".ship-", dir=target) as inside:
+        draft = Path(shutil.move(made, Path(inside, "new")))
+        if not _is_empty(target, draft.parent.name):
+            raise InputError("is no longer empty, and is left alone. Choose another --out.", target)
+        for entry in sorted(draft.iterdir(), key=lambda one: one.name == EVIDENCE):
+            entry.rename(target / entry.name)
+
+
+def _is_empty(folder: Path, *own: str) -> bool:
+    return all(entry.name in (_ALWAYS_THERE, *own) for entry in folder.iterdir())
+
+
+def hashes_of(folder: Path) -> dict[str, str]:
+    return {
+        file.relative_to(folder).as_posix(): sha256_of(file)
+        for file in sorted(folder.rglob("*"))
+        if file.is_file() and file != folder / EVIDENCE
+    }

@@ -1,36 +1,38 @@
 """Finding a route to one backend, and writing what passed on it."""
 
 import functools
-import tempfile
-from collections.abc import Callable, Iterator, Sequence
+import textwrap
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from torch_conformance.contracts import registry
-from torch_conformance.core.errors import InputError
-from torch_conformance.core.host import installed_version
+from torch_conformance.core.errors import InputError, unknown_name
 from torch_conformance.core.record import Result
-from torch_conformance.core.vocabulary import THROUGH, Stage, Status
+from torch_conformance.core.vocabulary import THROUGH, Failure, Stage, Status
+from torch_conformance.core.wording import outcome_text
+from torch_conformance.execution.availability import why_unavailable
+from torch_conformance.execution.engine import result_of
+from torch_conformance.execution.outcome import Outcome
 from torch_conformance.execution.pool import WorkerPool
-from torch_conformance.runner.cells import CellRunner, can_be_repaired
-from torch_conformance.runner.check import steps_from_program, stops_every_route
+from torch_conformance.runner.cells import CellRunner
 from torch_conformance.runner.question import Question
-from torch_conformance.shipping.cells import cells_for, try_model, with_shapes
-from torch_conformance.shipping.evidence import (
-    EVIDENCE,
-    AppliedRecipe,
-    Evidence,
-    Signature,
-    sha256_of,
-)
+from torch_conformance.runner.routes import Tried, searches, stops_every_route, worth_a_search
+from torch_conformance.runner.scratch import scratch_folder
+from torch_conformance.shipping.cells import cells_for, survey, with_shapes
+from torch_conformance.shipping.completion import complete_evidence
+from torch_conformance.shipping.evidence import Evidence
 from torch_conformance.shipping.folder import publish, require_free
-from torch_conformance.shipping.worker.tasks import ship_task
+from torch_conformance.shipping.worker.tasks import Survey, ship_task
 from torch_conformance.suite.matrix.cell import Cell
 
-FIXED_SHAPES = (
-    "The model declares dynamic dimensions, but the file was exported and checked with the "
-    "example's sizes only."
-)
+_DOING = {
+    Stage.REFERENCE: "running the model in PyTorch",
+    Stage.EXPORT: "exporting",
+    Stage.CONVERT: "converting and compiling",
+    Stage.LOAD: "saving the file, and loading it",
+    Stage.RUN: "comparing the file with the model",
+}
 
 
 class Ship:
@@ -46,112 +48,141 @@ class Ship:
         *,
         repair: bool = True,
         repair_seconds: float | None = None,
+        cache: bool = True,
         say: Callable[[str], None] = lambda text: None,
     ) -> None:
         if len(set(question.backends)) != 1:
             raise InputError("name one --backend. `conformance check` says which ones work.")
+        if lack := registry.backend_class(question.backends[0]).cannot_ship():
+            raise InputError(f"the backend {question.backends[0]} {lack}: see docs/plugins.md.")
         self._question, self._out, self._say = question, out, say
-        self._repair, self._repair_seconds = repair, repair_seconds
-        #: Every route that was tried, in order.
-        self.attempts: list[Result] = []
-        self.evidence: Evidence | None = None
+        self._repair, self._repair_seconds, self._cache = repair, repair_seconds, cache
+        #: By cell, the routes that were tried for the last file, in order.
+        self.attempts: dict[str, Result] = {}
+        #: By folder, what was shipped: the model's other parts, if any, and then `out` itself.
+        self.shipped: dict[Path, Evidence] = {}
+        #: The flags that would fix the sizes, where dynamic ones were tried.
+        self.fixed_sizes = ""
 
     def run(self) -> Result:
         """The result of what was shipped, or else of the preferred route."""
         require_free(self._out)
-        with tempfile.TemporaryDirectory(prefix="conformance-") as scratch:
-            self._scratch = Path(scratch)
-            cells = sorted(cells_for(self._question, self._scratch), key=steps_from_program)
-            # A search diagnoses the other exporters' failures if it gets to them.
-            cells[1:] = [replace(cell, diagnose=False) for cell in cells[1:]]
-            with CellRunner(WorkerPool(1, cells)) as self._runner:
-                passed = self._find(cells)
-            if passed is None:
-                return next((x for x in self.attempts if x.status.is_failure), self.attempts[0])
-            self.evidence = self._complete_evidence(passed, self.attempts[-1])
+        with scratch_folder() as self._scratch:
+            pool = WorkerPool(1, cells_for(self._question, self._scratch))
+            with CellRunner(pool, cache=self._cache) as self._runner:
+                shipped = self._ship_parts()
+            if not shipped:
+                tried = list(self.attempts.values())
+                return next((result for result in tried if result.status.is_failure), tried[0])
             publish(self._scratch / "shipped", self._out)
-        return self.attempts[-1]
+        self.shipped = shipped
+        evidence = shipped[self._out]
+        assert evidence.result
+        return evidence.result
 
-    def _find(self, cells: Sequence[Cell]) -> Cell | None:
-        if self._question.axes.get("shapes"):
-            return self._first_through(cells)
-        model = try_model(self._runner, cells[0], self._scratch)
-        if not model.declares_dynamic:
-            return self._first_through(cells)
-        dynamic = [with_shapes(cell, "dynamic") for cell in cells]
-        if passed := self._first_through(dynamic, searches=1):
-            return passed
-        # A backend that takes no dynamic shapes still gets a file. A model that gives wrong
-        # results at other sizes does not, unless static shapes are asked for.
-        refused = (Stage.EXPORT, Stage.CONVERT, Stage.COMPILE, Stage.LOAD)
-        failures = [one for one in self.attempts if one.status.is_failure]
-        if not failures or any(one.stage not in refused for one in failures):
-            return None
-        self._say("No route takes the model's dynamic dimensions. Trying fixed shapes.")
-        return self._first_through(cells)
+    def _ship_parts(self) -> dict[Path, Evidence]:
+        if not (plan := self._plan()):
+            return {}
+        *others, (last, cells) = plan.items()
+        shipped = {}
+        for part, own in others:
+            if not (evidence := self._ship(own, self._scratch / "parts" / part, part)):
+                return {}
+            shipped[self._out / part] = evidence
+        parts = [self._scratch / "parts" / part for part, _ in others]
+        evidence = self._ship(cells, self._scratch / "shipped", last, parts)
+        return shipped | {self._out: evidence} if evidence else {}
 
-    def _first_through(self, cells: Sequence[Cell], searches: int | None = None) -> Cell | None:
-        failed = []
+    def _plan(self) -> dict[str, list[Cell]]:
+        """The routes of each file to write, by its part's name. Empty if the model is refused."""
+        self._say(f"Building {self._question.source}")
+        cells, whole = self._routes(self._question)
+        if not (whole and whole.parts and cells[0].axes.shapes == "dynamic"):
+            return {"": cells} if whole else {}
+        plan, unknown = {}, dict.fromkeys(self._question.sizes)
+        known: list[str] = []
+        for part in whole.parts:
+            question = replace(self._question, source=f"{self._question.source}#{part}")
+            cells, found = self._routes(question)
+            if not found:
+                return {}
+            sizes = tuple(item for item in cells[0].source.sizes if item[0] in found.sizes)
+            plan[part] = [replace(one, source=replace(one.source, sizes=sizes)) for one in cells]
+            known += found.sizes
+        for name in unknown.keys() - known:
+            raise InputError(f"--size: {unknown_name('dimension', name, set(known))}")
+        return plan
+
+    def _routes(self, question: Question) -> tuple[list[Cell], Survey | None]:
+        """With dynamic shapes if the model declares them. No survey if it cannot be shipped."""
+        # As `check` has them, so that both find the same cells in the cache.
+        cells = [replace(cell, keep_files=True) for cell in cells_for(question, self._scratch)]
+        first = min(cells, key=lambda cell: bool(why_unavailable(cell)))
+        found = survey(self._runner.pool, first, question)
+        if isinstance(found, Survey):
+            if found.varying and not question.axes.get("shapes"):
+                cells = [with_shapes(cell, "dynamic") for cell in cells]
+            if cells[0].axes.shapes == "static":
+                return cells, found
+            names = found.varying or found.sizes
+            self.fixed_sizes = " ".join(f"--size {name}={found.sizes[name] or 1}" for name in names)
+            if (first := cells[0]).new_backend().takes_dynamic_shapes():
+                return cells, found
+            message = (
+                f"{first.backend} takes only fixed sizes, and the model varies in "
+                f"{', '.join(names)}. Fix them with --size, or pass --shapes static"
+            )
+            found = Outcome(Status.FAIL, Stage.CONVERT, message, kind=Failure.SHAPE)
+        self.attempts = {first.id: result_of(first, found)}
+        return cells, None
+
+    def _ship(
+        self, cells: Sequence[Cell], folder: Path, part: str, parts: Sequence[Path] = ()
+    ) -> Evidence | None:
+        self.attempts = {}
+        cell = self._first_through(cells, functools.partial(self._attempt, folder, parts))
+        return cell and complete_evidence(folder, cell, self.attempts[cell.id], part)
+
+    def _first_through(
+        self, cells: Sequence[Cell], attempt: Callable[[Cell], Result]
+    ) -> Cell | None:
+        tried: list[Tried] = []
         for cell in cells:
-            result = self._attempt(cell)
-            if result.status in THROUGH:
-                return cell
-            if stops_every_route(result):
-                return None
-            if self._repair and can_be_repaired(result):
-                failed.append((cell, result))
-        for cell, result in failed[:searches]:
-            recipes = registry.recipes()
-            found = self._runner.repair(cell, result, recipes, self._repair_seconds, self._say)
-            if found and self._attempt(found).status in THROUGH:
+            if (result := self._runner.recall(cell)) and result.status.is_failure:
+                self._say(f"Not trying {cell.id}, which failed before")
+                self._record(result)
+            else:
+                # A search diagnoses the failures that it gets to.
+                cell = replace(cell, diagnose=not self._repair and not tried)
+                result = attempt(cell)
+            if result.status in THROUGH or stops_every_route(result):
+                return cell if result.status in THROUGH else None
+            tried.append((cell, result))
+        if failed := worth_a_search(tried) if self._repair else []:
+            self._say("Looking for recipes")
+        for result, found in searches(self._runner, failed, self._repair_seconds, self._say):
+            self.attempts[result.cell] = result
+            if found and attempt(replace(found, diagnose=False)).status in THROUGH:
                 return found
         return None
 
-    def _attempt(self, cell: Cell) -> Result:
+    def _attempt(self, folder: Path, parts: Sequence[Path], cell: Cell) -> Result:
+        def show_stage(field: str, value: Stage) -> None:
+            if field == "stage" and value in _DOING:
+                self._say(f"  {_DOING[value]}")
+
         self._say(f"Trying {cell.id}")
-        task = functools.partial(ship_task, self._scratch / "shipped")
-        self.attempts.append(self._runner.run(cell, self._scratch / "cell", task))
-        return self.attempts[-1]
+        self._runner.pool.listener = show_stage
+        task = functools.partial(ship_task, folder, parts=parts)
+        result = self._runner.run(replace(cell, keep_files=False), self._scratch / "cell", task)
+        self._runner.pool.listener = None
+        return self._record(result)
 
-    def _complete_evidence(self, cell: Cell, result: Result) -> Evidence:
-        folder = self._scratch / "shipped"
-        evidence = Evidence.read(folder)
-        evidence.source = self._question.source
-        evidence.executed = result.status is Status.PASS
-        evidence.recipes = [
-            AppliedRecipe(name=recipe.name, explanation=recipe.explanation())
-            for recipe in cell.recipes
-        ]
-        evidence.not_verified = [*not_verified(result), *_left_open(cell, evidence.signature)]
-        own = installed_version("torch-conformance") or ""
-        evidence.versions = {"torch-conformance": own, **result.versions}
-        # The commands name files that were not kept.
-        evidence.result = result.model_copy(update={"commands": []})
-        (folder / EVIDENCE).unlink()
-        evidence.sha256 = {
-            file.relative_to(folder).as_posix(): sha256_of(file)
-            for file in sorted(folder.rglob("*"))
-            if file.is_file()
-        }
-        evidence.write(folder)
-        return evidence
-
-
-def not_verified(result: Result) -> Iterator[str]:
-    """What a result that got through does not show."""
-    if result.status is Status.CONVERTED:
-        yield f"That the runtime loads and runs the file: {result.message}."
-    if result.shapes == "static":
-        yield FIXED_SHAPES if result.declares_dynamic else "Inputs of other sizes."
-    if result.comparison:
-        yield from result.comparison.caveats
-
-
-def _left_open(cell: Cell, signature: Signature) -> Iterator[str]:
-    sizes = (size for one in signature.inputs for size in one.shape or ())
-    dynamic = dict.fromkeys(size for size in sizes if isinstance(size, str))
-    if unbounded := [name for name in dynamic if signature.ranges.get(name, (0, None))[1] is None]:
-        yield f"Sizes of {', '.join(unbounded)} above those tried: no upper limit is declared."
-    for recipe in cell.recipes:
-        if recipe.assumption:
-            yield f"What the recipe {recipe.name} assumes: {recipe.assumption}."
+    def _record(self, result: Result) -> Result:
+        # The matrix that such a note speaks of is ours.
+        result.diagnosis_note = result.diagnosis_note if result.blockers else None
+        self.attempts[result.cell] = result
+        if result.status not in THROUGH:
+            reason = textwrap.shorten(result.message, 200, placeholder=" ...")
+            self._say(f"  {outcome_text(result)}: {reason}")
+        return result

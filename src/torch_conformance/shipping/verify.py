@@ -1,7 +1,8 @@
 """Comparing a file that exists already with a model."""
 
+import contextlib
 import functools
-import tempfile
+import mmap
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -15,97 +16,143 @@ from torch_conformance.contracts.tolerance import Tolerance
 from torch_conformance.core import host
 from torch_conformance.core.axes import AXES
 from torch_conformance.core.errors import InputError
+from torch_conformance.core.files import sha256_of
 from torch_conformance.core.record import Result, first_fault
-from torch_conformance.core.vocabulary import Failure, Stage, Status
+from torch_conformance.core.vocabulary import THROUGH, Failure, Stage, Status
+from torch_conformance.execution.engine import result_of
+from torch_conformance.execution.outcome import Outcome
+from torch_conformance.execution.pool import WorkerPool
+from torch_conformance.isolation.worker import WorkerDied
 from torch_conformance.runner.cells import CellRunner
 from torch_conformance.runner.question import Question
-from torch_conformance.shipping.cells import (
-    cells_for,
-    try_model,
-    with_shapes,
-    without_export,
-)
-from torch_conformance.shipping.evidence import EVIDENCE, Evidence, sha256_of
+from torch_conformance.runner.scratch import scratch_folder
+from torch_conformance.shipping.cells import cells_for, survey, with_shapes
+from torch_conformance.shipping.evidence import EVIDENCE, Evidence, Signature
 from torch_conformance.shipping.worker.matching import Hints
-from torch_conformance.shipping.worker.tasks import verify_task
+from torch_conformance.shipping.worker.tasks import FileCell, FileSource, accepted_task, verify_task
 from torch_conformance.suite.matrix.cell import Cell
 
 
 def verify_file(
-    file: Path, question: Question, match: Mapping[str, str], without: Sequence[str]
+    path: Path, question: Question, match: Mapping[str, str], without: Sequence[str]
 ) -> Result:
-    """A file that `ship` wrote is compared as its evidence says, unless `question` says else."""
-    file, evidence = _locate(file)
-    shipped = evidence and evidence.result
-    if shipped:
-        axes = {axis: [getattr(shipped, axis)] for axis in AXES}
-        backends = question.backends or [shipped.backend]
-        question = replace(question, backends=backends, axes={**axes, **question.axes})
+    """A file that `ship` wrote is compared as its evidence says, unless `question` says else.
+
+    The status is `pass` or `converted` only if the file was compared, and matches.
+    """
     if len(set(question.backends)) > 1 or question.exporters:
         raise InputError("verify takes one --backend, and no --exporter.")
-    question = replace(question, backends=question.backends[:1] or [_backend_for(file)])
-    changed = _changed_files(file.parent, evidence) if evidence else []
-    # The names in a file that has been replaced come before those in the evidence.
-    order = _order(evidence) if evidence and not changed else None
-    task = functools.partial(verify_task, file.resolve(), Hints(order, match, without))
+    file, evidence = _locate(path)
+    if evidence is None:
+        return _verify(file, None, False, question, Hints(None, match, without))
+    whole = file != path
+    folder = path.resolve() if whole and evidence.folder_checked else None
+    hints = Hints(_order(evidence), match, without, folder=folder)
+    result = _verify(file, evidence, whole, question, hints)
+    of_parts = replace(question, source=question.source.removesuffix(f"#{evidence.part}"))
+    for part in evidence.parts if whole and result.status in THROUGH else ():
+        if (other := verify_file(path / part, of_parts, {}, ())).status not in THROUGH:
+            return other.model_copy(update={"message": f"{part}: {other.message}"})
+    return result
 
-    with tempfile.TemporaryDirectory(prefix="conformance-") as name, CellRunner() as runner:
-        scratch = Path(name)
-        cell = without_export(cells_for(question, scratch)[0])
-        if shipped and shipped.backend == cell.backend:
-            cell = _as_shipped(cell, shipped)
-        result = None
-        if not question.axes.get("shapes") and try_model(runner, cell, scratch).declares_dynamic:
-            result = runner.run(with_shapes(cell, "dynamic"), scratch / "cell", task)
-        # A file that declares fixed shapes is compared on those.
-        if result is None or (result.stage, result.failure) == (Stage.LOAD, Failure.SHAPE):
+
+def _verify(
+    file: Path, evidence: Evidence | None, whole: bool, asked: Question, hints: Hints
+) -> Result:
+    question = _with_defaults(asked, evidence) if evidence else asked
+    question = replace(question, backends=question.backends[:1] or [_backend_for(file)])
+    if not registry.backend_class(question.backends[0]).suffixes:
+        raise InputError(f"the backend {question.backends[0]} opens no file: see docs/plugins.md.")
+    with scratch_folder() as scratch, CellRunner() as runner:
+        first = cells_for(question, scratch)[0]
+        given = {name: value for name, value in vars(first).items() if name != "id"}
+        cell: Cell = replace(FileCell(**given), exporter="file", diagnose=False)
+        if evidence and (changes := _changes(file.parent, evidence, whole)):
+            return result_of(cell, Outcome(Status.FAIL, Stage.LOAD, changes, kind=Failure.ERROR))
+        if evidence and evidence.result and evidence.result.backend == cell.backend:
+            cell = _as_shipped(cell, evidence.result)
+
+        found = survey(runner.pool, cell, question)
+        if isinstance(found, Outcome):
+            result = result_of(cell, found)
+        else:
+            if found.varying and not question.axes.get("shapes"):
+                cell = with_shapes(cell, "dynamic")
+            if evidence:
+                cell = _within(cell, evidence.signature, asked)
+            elif signature := _accepted(runner.pool, cell, file.resolve(), hints, scratch):
+                cell = _within(cell, signature, asked)
+            task = functools.partial(verify_task, file.resolve(), hints)
             result = runner.run(cell, scratch / "cell", task)
     if result.status is Status.INVALID:
         raise InputError(result.message)
-    if changed:
-        result.notes.append(f"Changed since it was shipped: {', '.join(changed)}.")
+    if result.status in THROUGH and result.comparison is None:
+        result.status = Status.UNAVAILABLE
     result.diagnosis_note, result.commands = None, []
     return result
 
 
 def _locate(path: Path) -> tuple[Path, Evidence | None]:
     """The artifact, and the evidence for it. `path` may be the folder that `ship` wrote."""
+    folder = path if (path / EVIDENCE).is_file() else path.parent
+    if (folder / EVIDENCE).is_file():
+        try:
+            evidence = Evidence.read(folder)
+        except ValidationError as error:
+            fault = f"cannot be read ({first_fault(error)}). Upgrade, or move it from the file."
+            raise InputError(fault, folder / EVIDENCE) from None
+        if path in (folder, folder / evidence.artifact):
+            return folder / evidence.artifact, evidence
     if not path.exists():
         raise InputError("does not exist.", path)
-    folder = path if (path / EVIDENCE).is_file() else path.parent
-    if not (folder / EVIDENCE).is_file():
-        return path, None
-    try:
-        evidence = Evidence.read(folder)
-    except ValidationError as error:
-        problem = f"cannot be read ({first_fault(error)}). Upgrade, or move it away from the file."
-        raise InputError(problem, folder / EVIDENCE) from None
-    artifact = folder / evidence.artifact
-    if path not in (folder, artifact):
-        return path, None
-    if not artifact.exists():
-        raise InputError("does not exist.", artifact)
-    return artifact, evidence
+    if (path / "run.py").is_file():
+        raise InputError(f"has lost its {EVIDENCE}. Ship it again, or name the file in it.", path)
+    return path, None
+
+
+def _with_defaults(question: Question, evidence: Evidence) -> Question:
+    if evidence.part and not question.source.endswith(f"#{evidence.part}"):
+        # A size may be meant for another part.
+        sizes = {name: x for name, x in question.sizes.items() if name in evidence.signature.ranges}
+        question = replace(question, source=f"{question.source}#{evidence.part}", sizes=sizes)
+    if (shipped := evidence.result) is None:
+        return question
+    axes = {axis: [getattr(shipped, axis)] for axis in AXES}
+    backends = question.backends or [shipped.backend]
+    return replace(question, backends=backends, axes={**axes, **question.axes})
 
 
 def _backend_for(file: Path) -> str:
+    """By the suffix. Of those that share it, one with a marker opens only files that hold it."""
     backends = {name: registry.backend_class(name) for name in registry.working("backend")}
-    takers = [name for name, one in backends.items() if file.suffix.lower() in one.suffixes]
-    if not takers:
+    takers = {name: one for name, one in backends.items() if file.suffix.lower() in one.suffixes}
+    marked = [name for name, one in takers.items() if one.marker and _holds(file, one.marker)]
+    if not (fitting := marked or [name for name, one in takers.items() if not one.marker]):
         known = sorted({suffix for one in backends.values() for suffix in one.suffixes})
         problem = f"no backend opens such a file. Known: {', '.join(known)}. Or name a --backend."
         raise InputError(problem, file)
-    return min(takers, key=lambda name: bool(host.missing_packages(name, backends[name].requires)))
+    return min(fitting, key=lambda name: bool(host.missing_packages(name, takers[name].requires)))
 
 
-def _changed_files(folder: Path, evidence: Evidence) -> list[str]:
-    stem = Path(evidence.artifact).stem
-    own = {name: digest for name, digest in evidence.sha256.items() if name.startswith(stem)}
-    return [
-        name
-        for name, digest in own.items()
-        if not (folder / name).is_file() or sha256_of(folder / name) != digest
-    ]
+def _holds(file: Path, marker: bytes) -> bool:
+    if not file.is_file() or not file.stat().st_size:
+        return False
+    with file.open("rb") as raw, mmap.mmap(raw.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return content.find(marker) >= 0
+
+
+def _changes(folder: Path, evidence: Evidence, whole: bool) -> str:
+    """What differs from the evidence: in the `whole` folder, or else in the artifact's files."""
+    stem = "" if whole else f"{Path(evidence.artifact).stem}."
+    hashes = {name: digest for name, digest in evidence.sha256.items() if name.startswith(stem)}
+    if not any(Path(name).is_relative_to(evidence.artifact) for name in hashes):
+        return f"{EVIDENCE} has no hash of {evidence.artifact}"
+    missing = [name for name in hashes if not (folder / name).is_file()]
+    changed = [x for x in hashes if x not in missing and sha256_of(folder / x) != hashes[x]]
+    found = {"missing": missing, "changed": changed}
+    return "; ".join(
+        f"{what} since it was shipped: {', '.join(names)}" for what, names in found.items() if names
+    )
 
 
 def _order(evidence: Evidence) -> Names:
@@ -114,17 +161,37 @@ def _order(evidence: Evidence) -> Names:
 
 
 def _as_shipped(cell: Cell, shipped: Result) -> Cell:
-    """With the options, and the recipes that change what a model takes or returns."""
+    """With the options, and the recipes that change them or what a model takes or returns."""
     recipes = []
     for name in shipped.recipes:
         if (recipe := registry.find_recipe(name)) is None:
             raise InputError(
                 f"the file was shipped with the recipe {name}, which is not installed."
             )
-        recipes += [recipe] if recipe.point is Point.MODULE else []
+        recipes += [recipe] if recipe.point in (Point.MODULE, Point.OPTIONS) else []
     options = {**shipped.options, **cell.backend_options}
     tolerances = cell.tolerances
     if shipped.quantized and shipped.comparison and shipped.comparison.sqnr_db is not None:
         # A quantized file must be about as near to the model as it was when it was shipped.
         tolerances = (Tolerance(min_sqnr_db=round(shipped.comparison.sqnr_db - 2, 1)), *tolerances)
     return replace(cell, recipes=tuple(recipes), backend_options=options, tolerances=tolerances)
+
+
+def _accepted(
+    pool: WorkerPool, cell: Cell, file: Path, hints: Hints, scratch: Path
+) -> Signature | None:
+    """None also where anything fails, which the comparison then reports."""
+    with pool.lock_device(cell.axes.device), contextlib.suppress(WorkerDied):
+        if pool.prepare(cell).failure is None:
+            task = functools.partial(accepted_task, file, hints)
+            return pool.perform(task, cell, scratch, pool.new_progress(cell))
+    return None
+
+
+def _within(cell: Cell, signature: Signature, asked: Question) -> Cell:
+    """The cell that tests all the inputs of `signature`, as far as `--shapes` allows."""
+    shapes = (asked.axes.get("shapes") or ["dynamic" if signature.varies else "static"])[0]
+    if shapes == "dynamic" and not signature.varies:
+        return cell
+    source = FileSource(**vars(cell.source), signature=signature.model_dump_json())
+    return with_shapes(replace(cell, source=source), shapes)

@@ -3,8 +3,11 @@
 from dataclasses import replace
 from pathlib import Path
 
+from torch_conformance.contracts.backend import Backend
+from torch_conformance.contracts.exporter import Subject
 from torch_conformance.contracts.job import Job
-from torch_conformance.contracts.shipping import has_fixed_shapes
+from torch_conformance.contracts.shipping import LoadedModel, has_fixed_shapes
+from torch_conformance.core.sizes import range_text
 from torch_conformance.core.vocabulary import Failure, Stage, Status
 from torch_conformance.execution.comparing import rule_for, run_and_compare
 from torch_conformance.execution.outcome import Outcome, Stages
@@ -13,9 +16,17 @@ from torch_conformance.execution.quantization.existing import compare_with_float
 from torch_conformance.execution.route import configured_backend
 from torch_conformance.shipping.worker.file_runner import FileRunner
 from torch_conformance.shipping.worker.matching import Hints
-from torch_conformance.shipping.worker.naming import interface_of
+from torch_conformance.shipping.worker.naming import Interface, interface_of
 from torch_conformance.shipping.worker.script_process import open_file
 from torch_conformance.suite.matrix.cell import Cell
+
+
+def open_existing(
+    file: Path, cell: Cell, interface: Interface, job: Job
+) -> tuple[Backend, LoadedModel]:
+    backend = configured_backend(cell)
+    settings = backend.settings(job) | {"arguments": interface.arguments}
+    return backend, open_file(backend, file, settings, job)
 
 
 def compare_file(
@@ -25,14 +36,13 @@ def compare_file(
     assert case and subject and reference and prepared.artifact
     interface = interface_of(case.module, subject)
     hints = replace(hints, writes=any(call.written for call in reference.calls))
+    job.note(f"Compared on {_domain_text(subject, interface)}.")
     if hints.without:
         job.note(f"Not compared: {', '.join(hints.without)}.")
 
     try:
         stages.enter(Stage.LOAD)
-        backend = configured_backend(cell)
-        settings = backend.settings(job) | {"arguments": interface.arguments}
-        model = open_file(backend, file, settings, job)
+        backend, model = open_existing(file, cell, interface, job)
         if any(subject.dynamic) and has_fixed_shapes(model):
             message = "the file has fixed shapes, so it was not run with dynamic ones"
             return Outcome(Status.FAIL, Stage.LOAD, message, kind=Failure.SHAPE)
@@ -41,5 +51,25 @@ def compare_file(
         return stages.outcome_of(error)
     if cell.axes.quantization != "none":
         rule, emulated = rule_for(cell, reference, backend), bool(backend.out_of_reach())
-        return compare_with_floats(runner, reference, rule, job, stages, emulated=emulated)
-    return run_and_compare(cell, backend, runner, prepared.artifact, reference, job, stages)
+        outcome = compare_with_floats(runner, reference, rule, job, stages, emulated=emulated)
+    else:
+        outcome = run_and_compare(cell, backend, runner, prepared.artifact, reference, job, stages)
+    try:
+        if outcome.status is Status.PASS and hints.folder and case.check_folder:
+            case.check_folder(hints.folder)
+    except Exception as error:
+        return stages.outcome_of(error)
+    return outcome
+
+
+def _domain_text(subject: Subject, interface: Interface) -> str:
+    names = interface.names.inputs
+    axes = subject.dynamic or [{}] * len(names)
+    shapes = [
+        f"{name}[{', '.join(str(own.get(*axis)) for axis in enumerate(tensor.shape))}]"
+        for name, tensor, own in zip(names, subject.inputs, axes, strict=True)
+    ]
+    limits = [f"{name} from {range_text(span)}" for name, span in subject.ranges.items()]
+    limits += [f"{names[at]} from {low} to {high}" for at, (low, high) in subject.values.items()]
+    shown = ", ".join(shapes[:4] + ["..."] * (len(shapes) > 4))
+    return f"{shown}, with {', '.join(limits)}" if limits else shown

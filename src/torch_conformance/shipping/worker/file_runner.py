@@ -37,6 +37,13 @@ class FileRunner:
             job.note(f"The file does not take {', '.join(unused)}.")
         self._note_matches(in_file, [names.inputs[at] for at in self.taken])
 
+    def arrays(self, tensors: Sequence[torch.Tensor]) -> dict[str, Any]:
+        """Copies of those of the model's inputs that the file takes, in its order and types."""
+        types: Sequence[str | None] = input_types_of(self.model) or [None] * len(self.taken)
+        names = self._names.inputs
+        pairs = zip(self.taken, types, strict=True)
+        return {names[at]: as_input(tensors[at], dtype, names[at]) for at, dtype in pairs}
+
     def call_file(self, arrays: Sequence[Any]) -> list[Any]:
         """Copies of all the file's outputs, in its order."""
         results = [array.copy() for array in self.model(arrays)]
@@ -45,9 +52,7 @@ class FileRunner:
         return results
 
     def __call__(self, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
-        types: Sequence[str | None] = input_types_of(self.model) or [None] * len(self.taken)
-        pairs = zip(self.taken, types, strict=True)
-        arrays = [as_input(tensors[at], dtype, self._names.inputs[at]) for at, dtype in pairs]
+        arrays = list(self.arrays(tensors).values())
         before = [array.copy() for array in arrays]
         results, found = list(map(to_tensor, self.call_file(arrays))), self._found
         examples = tensors_in(self._subject.signature.outputs)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from torch_conformance.contracts.shipping import Names, identifier
 from torch_conformance.core.errors import InvalidModel
@@ -19,6 +20,8 @@ class Hints:
     without: Sequence[str] = ()
     #: Whether the model writes to an input, which any further output of the file may hand back.
     writes: bool = False
+    #: The shipped folder that the file is in, if `Case.check_folder` is to try that too.
+    folder: Path | None = None
 
 
 def match_inputs(

@@ -29,17 +29,9 @@ def interface_of(module: torch.nn.Module, subject: Subject) -> Interface:
     """`module` is the model before any recipe, which may have wrapped its forward."""
     signature = subject.signature
     taken: set[str] = set()
-
-    def unique(path: tuple[Any, ...]) -> str:
-        name = re.sub(r"[^\w.]", "_", ".".join(map(str, path)))
-        while identifier(name) in taken:
-            name += "_out"
-        taken.add(identifier(name))
-        return name
-
     parameters = inspect.signature(module.forward).parameters
     arguments = _by_parameter(parameters, signature.inputs)
-    names = {key: list(map(unique, _paths(value, (key,)))) for key, value in arguments.items()}
+    names = _input_names(arguments, taken)
     declared = [key for key in parameters if key in names]
     declared += [key for key in names if key not in parameters]
     outputs = _output_paths(signature.outputs)
@@ -50,11 +42,31 @@ def interface_of(module: torch.nn.Module, subject: Subject) -> Interface:
     return Interface(
         Names(
             [name for key in names for name in names[key]],
-            list(map(unique, outputs)),
+            [_unique(path, taken) for path in outputs],
         ),
         [name for key in declared for name in names[key]],
         {key: _layout(value, iter(names[key])) for key, value in arguments.items()},
     )
+
+
+def input_names(module: torch.nn.Module, inputs: Inputs) -> list[str]:
+    arguments = _by_parameter(inspect.signature(module.forward).parameters, inputs)
+    return [name for own in _input_names(arguments, set()).values() for name in own]
+
+
+def _input_names(arguments: Mapping[str, Any], taken: set[str]) -> dict[str, list[str]]:
+    return {
+        key: [_unique(path, taken) for path in _paths(value, (key,))]
+        for key, value in arguments.items()
+    }
+
+
+def _unique(path: tuple[Any, ...], taken: set[str]) -> str:
+    name = re.sub(r"[^\w.]", "_", ".".join(map(str, path)))
+    while identifier(name) in taken:
+        name += "_out"
+    taken.add(identifier(name))
+    return name
 
 
 def _by_parameter(parameters: Mapping[str, inspect.Parameter], inputs: Inputs) -> dict[str, Any]:

@@ -1,5 +1,8 @@
 """The job of `ship`: a cell's route, with the saved files in place of what was compiled."""
 
+import logging
+import math
+import shutil
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
@@ -11,50 +14,56 @@ from torch_conformance.contracts.backend import Backend, Runner
 from torch_conformance.contracts.exporter import Artifact
 from torch_conformance.contracts.flattening import tensors_in
 from torch_conformance.contracts.job import Job
-from torch_conformance.contracts.shipping import Saved, input_types_of, updated
-from torch_conformance.contracts.tolerance import DEFAULTS, limits_for
+from torch_conformance.contracts.shipping import Saved, updated
 from torch_conformance.core.errors import CannotExecute, StageFailure
-from torch_conformance.core.messages import one_line
+from torch_conformance.core.messages import describe, one_line
+from torch_conformance.core.record import Measurements
 from torch_conformance.core.vocabulary import THROUGH, Status
+from torch_conformance.execution.comparing import rule_for
 from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.execution.prepare import Prepared
 from torch_conformance.execution.route import route
+from torch_conformance.shipping import run
 from torch_conformance.shipping.evidence import Evidence, InputSet, Signature, Tensor, Vector
-from torch_conformance.shipping.worker import driver, vectors
+from torch_conformance.shipping.worker import vectors
+from torch_conformance.shipping.worker.dimensions import output_shapes
 from torch_conformance.shipping.worker.file_runner import FileRunner, as_input
 from torch_conformance.shipping.worker.matching import Hints
 from torch_conformance.shipping.worker.naming import interface_of
 from torch_conformance.shipping.worker.script_process import open_file
+from torch_conformance.shipping.worker.speed import measure_speed
 from torch_conformance.suite.matrix.cell import Cell
+from torch_conformance.tensors.comparison import floats
 
-SCRIPT = "run.py"
-_SCRIPT = """\
-# `python run.py` runs {artifact} on the test vectors, with numpy and the runtime alone.
-# It exits with 0 if they match, 1 if not, and 3 if this host cannot run the file.
-{model}
-
-{driver}
-
-if __name__ == "__main__":
-    raise SystemExit(run_test_vectors(Model))
-"""
+logger = logging.getLogger(__name__)
 Arrays = Mapping[str, Any]
 
 
 class Shipment:
-    """Fills `folder` with the artifact, its script, its test vectors and part of its evidence."""
+    """Fills `folder` with the artifact, its scripts, its test vectors and part of its evidence."""
 
     _backend: Backend
     _saved: Saved | None = None
     #: Why the saved file can be neither run nor emulated here.
     _unopened: str | None = None
 
-    def __init__(self, folder: Path, cell: Cell, prepared: Prepared, job: Job) -> None:
+    def __init__(
+        self, folder: Path, cell: Cell, prepared: Prepared, job: Job, parts: Sequence[Path] = ()
+    ) -> None:
+        """`parts` are the shipped folders of the model's other parts."""
         assert prepared.case and prepared.subject and prepared.reference and prepared.artifact
-        self._folder, self._cell, self._job = folder, cell, job
+        self._folder, self._cell, self._prepared, self._job = folder, cell, prepared, job
+        self._case, self._parts = prepared.case, parts
         self._subject, self._reference = prepared.subject, prepared.reference
         self._interface = interface_of(prepared.case.module, prepared.subject)
-        self._names = self._interface.names
+        names = self._interface.names
+        # A recipe may have given the outputs another form than eager's.
+        alike = not hasattr(self._subject.module, "restore_outputs")
+        self._compared = [
+            (call.inputs, dict(zip(names.outputs, tensors_in(call.expected), strict=False)))
+            for call in (self._reference.calls if alike else ())
+        ]
+        self._names = replace(names, output_shapes=output_shapes(self._subject, self._compared))
         self._artifact = replace(prepared.artifact, names=self._names)
 
     def run(self, stages: Stages) -> Outcome:
@@ -70,12 +79,7 @@ class Shipment:
             message = f"{self._unopened}; before it was saved, the model matched eager"
             outcome = replace(outcome, status=Status.CONVERTED, message=message)
         try:
-            runner = self._open(self._saved) if outcome.comparison and not self._unopened else None
-            self._evidence(self._saved, runner).write(self._folder)
-            del runner
-            self._write_script(self._saved)
-            if outcome.status is Status.PASS:
-                self._try_script()
+            self._fill_folder(self._saved, outcome)
         except Exception as error:
             return stages.outcome_of(error)
         return outcome
@@ -83,6 +87,11 @@ class Shipment:
     def _load(self, backend: Backend, compiled: Any, artifact: Artifact, job: Job) -> Runner:
         if self._saved is None:
             self._backend = backend
+            values = dict(self._subject.values)
+            for at, (low, high) in artifact.proved_values.items():
+                least, most = values.get(at, (low, high))
+                values[at] = max(low, least), min(high, most)
+            self._subject = replace(self._subject, values=values)
             self._saved = backend.save(compiled, self._folder, self._names, self._job)
         try:
             return self._open(self._saved)
@@ -98,51 +107,59 @@ class Shipment:
         hints = Hints(saved.order, writes=any(call.written for call in self._reference.calls))
         return FileRunner(model, self._subject, self._interface, hints, self._job)
 
+    def _fill_folder(self, saved: Saved, outcome: Outcome) -> None:
+        executed = outcome.status is Status.PASS
+        runner = self._open(saved) if outcome.comparison and not self._unopened else None
+        evidence = self._evidence(saved, runner)
+        if runner and executed and self._backend.has_latency():
+            self._job.report("measurements", self._speed(runner))
+        del runner
+        evidence.parts = [part.name for part in self._parts]
+        evidence.write(self._folder)
+        for part in self._parts:
+            shutil.copytree(part, self._folder / part.name)
+        (self._folder / "runtime.py").write_text(self._backend.script(), encoding="utf-8")
+        for script in (Path(run.__file__), Path(floats.__file__)):
+            shutil.copyfile(script, self._folder / script.name)
+        if self._case.save_files:
+            self._case.save_files(self._folder)
+        if executed and self._script_runs() and self._case.check_folder:
+            self._case.check_folder(self._folder)
+            evidence.folder_checked = True
+            evidence.write(self._folder)
+        elif self._case.check_folder:
+            evidence.not_verified.append("That the folder's scripts do the model's whole task.")
+            evidence.write(self._folder)
+
+    def _speed(self, runner: FileRunner) -> Measurements:
+        try:
+            return measure_speed(self._cell, self._prepared, runner, self._job)
+        except Exception as error:
+            # A model with state may not take so many calls.
+            return Measurements(note=f"not measured: {describe(error)}")
+
     def _evidence(self, saved: Saved, runner: FileRunner | None) -> Evidence:
         """Writes the test vectors. Without a `runner`, the file cannot even be emulated here."""
         names, order = self._names, saved.order or self._names
-        taken = runner.taken if runner else [names.inputs.index(name) for name in order.inputs]
-        precisions = (self._backend.numerics().precision, self._cell.axes.precision)
-        coarsest = max((one for one in precisions if one in DEFAULTS), key=list(DEFAULTS).index)
-        tolerance = limits_for(coarsest, self._reference.tolerance, *self._cell.tolerances)
-
+        rule = rule_for(self._cell, self._reference, self._backend)
         written: list[Vector] = []
         given: list[Arrays] = []
-        returned: list[Arrays] = []
-        for number, call in enumerate(vectors.chosen(self._reference.calls), start=1):
-            declared = input_types_of(runner.model) if runner else None
-            types: Sequence[str | None] = declared or [None] * len(taken)
-            inputs = {
-                names.inputs[at]: as_input(call.inputs[at], dtype, names.inputs[at])
-                for at, dtype in zip(taken, types, strict=True)
-            }
-            eager = vectors.eager_results(self._subject, names, call)
+        returned: list[tuple[Sequence[Any], Arrays]] = []
+        for call, eager in vectors.chosen(self._subject, names, self._reference.calls, rule):
+            if runner:
+                inputs = runner.arrays(call.inputs)
+            else:
+                tensors = dict(zip(names.inputs, call.inputs, strict=True))
+                inputs = {name: as_input(tensors[name], None, name) for name in order.inputs}
             actual = _results(runner, inputs) if runner else None
-            file = f"{vectors.FOLDER}/{number}.npz"
-            sources = vectors.write(self._folder / file, inputs, eager, actual, tolerance)
+            file = f"{vectors.FOLDER}/{len(written) + 1}.npz"
+            sources = vectors.write(self._folder / file, inputs, eager, actual, rule)
             written.append(Vector(file=file, label=call.label, expected_from=sources))
             given.append(inputs)
-            returned.append(actual or eager)
-
-        dynamic = self._subject.dynamic or [{}] * len(names.inputs)
-        expected = [
-            dict(zip(names.outputs, tensors_in(call.expected), strict=False))
-            for call in self._reference.calls
-        ]
-        outputs = runner.outputs if runner else order.outputs
-        signature = Signature(
-            inputs=[_input(names.inputs[at], given[0], dynamic[at]) for at in taken],
-            outputs=[_output(name, returned, expected) for name in outputs],
-            ranges=dict(self._subject.ranges),
-            feedback={
-                names.inputs[at]: names.outputs[source]
-                for call in self._reference.calls
-                for at, source in call.fed.items()
-            },
-        )
+            returned.append((call.inputs, actual or {n: one.array for n, one in eager.items()}))
         return Evidence(
             artifact=saved.file.relative_to(self._folder).as_posix(),
-            signature=signature,
+            signature=self._signature(given[0], (runner or order).outputs, returned),
             inputs_tried=[
                 InputSet(
                     label=call.label,
@@ -153,22 +170,51 @@ class Shipment:
                 for call in self._reference.calls
             ],
             test_vectors=written,
-            tolerance={name: tolerance[name] for name in ("rtol", "atol", "relative_l2")},
             settings=self._settings(),
         )
 
-    def _write_script(self, saved: Saved) -> None:
-        source = Path(driver.__file__).read_text(encoding="utf-8")
-        text = _SCRIPT.format(
-            artifact=saved.file.name,
-            model=self._backend.script(),
-            driver=source[source.index("def ") :],
+    def _signature(
+        self,
+        example: Arrays,
+        outputs: Sequence[str],
+        returned: Sequence[tuple[Sequence[Any], Arrays]],
+    ) -> Signature:
+        names, subject, calls = self._names, self._subject, self._reference.calls
+        dynamic = dict(zip(names.inputs, subject.dynamic, strict=False))
+        shapes, first = output_shapes(subject, [*returned, *self._compared]), returned[0][1]
+        return Signature(
+            inputs=[
+                Tensor(
+                    name=name,
+                    dtype=array.dtype.name,
+                    shape=[dynamic.get(name, {}).get(*axis) for axis in enumerate(array.shape)],
+                )
+                for name, array in example.items()
+            ],
+            outputs=[
+                Tensor(name=name, dtype=first[name].dtype.name, shape=[*shapes[name]])
+                if name in first
+                else Tensor(name=name)
+                for name in outputs
+            ],
+            ranges=dict(subject.ranges),
+            values={
+                names.inputs[at]: (_finite(low), _finite(high))
+                for at, (low, high) in subject.values.items()
+            },
+            checks={names.outputs[at]: reason for at, reason in subject.checks.items()},
+            unused=[name for name in names.inputs if name not in example],
+            written=sorted({names.inputs[at] for call in calls for at in call.written}),
+            feedback={
+                names.inputs[at]: names.outputs[source]
+                for call in calls
+                for at, source in call.fed.items()
+            },
         )
-        (self._folder / SCRIPT).write_text(text, encoding="utf-8")
 
-    def _try_script(self) -> None:
+    def _script_runs(self) -> bool:
         done = subprocess.run(
-            [sys.executable, "-B", SCRIPT],
+            [sys.executable, "-B", "run.py"],
             cwd=self._folder,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -176,12 +222,13 @@ class Shipment:
             errors="replace",
             check=False,
         )
-        print(done.stdout, flush=True)
+        logger.info(done.stdout)
         last_line = one_line(done.stdout.strip().rpartition("\n")[2])
-        if done.returncode == driver.CANNOT_RUN:
-            self._job.note(f"{SCRIPT} cannot run the file on this host ({last_line}).")
+        if done.returncode == run.CANNOT_RUN:
+            self._job.note(f"run.py cannot run the file on this host ({last_line}).")
         elif done.returncode != 0:
-            raise StageFailure(f"the shipped {SCRIPT} fails: {last_line}")
+            raise StageFailure(f"the shipped run.py fails: {last_line}")
+        return done.returncode == 0
 
 
 def _results(runner: FileRunner, inputs: Arrays) -> Arrays:
@@ -191,18 +238,6 @@ def _results(runner: FileRunner, inputs: Arrays) -> Arrays:
     return arrays | dict(zip(runner.outputs, outputs, strict=True))
 
 
-def _input(name: str, example: Arrays, dynamic: Mapping[int, str]) -> Tensor:
-    shape = [dynamic.get(axis, size) for axis, size in enumerate(example[name].shape)]
-    return Tensor(name=name, dtype=example[name].dtype.name, shape=shape)
-
-
-def _output(name: str, returned: Sequence[Arrays], expected: Sequence[Arrays]) -> Tensor:
-    """A size is None if it differs between calls: the vectors', or any of eager's."""
-    if name not in returned[0]:
-        return Tensor(name=name)
-    # A recipe may have given the output another form than eager's.
-    alike = name in expected[0] and expected[0][name].shape == returned[0][name].shape
-    calls = [*returned, *expected] if alike else returned
-    sizes = zip(*(one[name].shape for one in calls if name in one), strict=False)
-    shape = [one[0] if len(set(one)) == 1 else None for one in sizes]
-    return Tensor(name=name, dtype=returned[0][name].dtype.name, shape=shape)
+def _finite(end: float) -> float | None:
+    """JSON has no infinity."""
+    return end if math.isfinite(end) else None
