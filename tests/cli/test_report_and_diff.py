@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from made_up_runs import result, run, store
 
@@ -87,6 +89,7 @@ def test_diff_prints_what_tools_said_as_text(suite):
         ("report run --expect absent.yaml", "absent.yaml: cannot be read"),
         ("report run --expect-cuda", "needs a matrix"),
         ("report run --night ../x", "use up to 80 letters"),
+        ("run --night ../x", "use up to 80 letters"),
         ("report --remove-night x", "is not a site"),
         ("diff run run --json --markdown", "give one"),
     ],
@@ -114,3 +117,28 @@ def test_report_says_which_night_it_was_and_removes_one(suite):
     assert "1 cell never reported." in ran.out
     assert suite.conformance("diff", "reports/site", "reports/site").code == 1
     assert "1 night in the history" in suite.conformance("report", "--remove-night", "lost").out
+
+
+def test_runs_of_linux_macos_and_cuda_runners_make_one_night(suite):
+    suite.write("model.py", "")
+    text = "models: {a: model.py:build}\nexporters: export\nbackends: [coreml, linalg]"
+    suite.write("matrix.yaml", text)
+    apple, cpu, cuda = "a/export/coreml", "a/export/linalg", "a/export/linalg:device=cuda"
+    emulated = result(apple, "converted", stage="compare", emulated=True)
+    runs = {
+        "linux": run(emulated, result(cpu), left_out=[cuda]),
+        "mac": run(result(apple), host="mac", night=0.5, left_out=[cpu, cuda]),
+        "gpu": run(result(cuda, "fail"), host="gpu", night=2, left_out=[apple, cpu]),
+    }
+    report = "report runs --out site --expect matrix.yaml --expect-cuda --expect-macos coreml"
+    for (name, written), statuses in zip(
+        runs.items(),
+        (["missing", "pass", "missing"], ["pass", "pass", "missing"], ["pass", "pass", "fail"]),
+        strict=True,
+    ):
+        written.header.night = "run-7"
+        store(written, suite.folder / "runs" / name)
+        ran = suite.conformance(*report.split())
+        assert ran.code == 0 and "1 night in the history" in ran.out, ran.text
+        cells = json.loads((suite.folder / "site/results.json").read_text())["cells"]
+        assert [cell["status"] for cell in cells] == statuses

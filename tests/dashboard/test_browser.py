@@ -45,9 +45,10 @@ def site(tmp_path_factory):
         rerun=MARKUP,
     )
     linked = {"reason": "no lowering", "link": "https://example.org/1"}
+    sort = {"op": "aten.sort", "detail": "as onnx.TopK: cannot legalize 'torch.aten.topk'"}
     steady = [
         result("vit/export/linalg", ops=["aten.add"]),
-        result("bert/export/tosa", "fail", ["aten.sort"], expectation=linked),
+        result("bert/export/tosa", "fail", blockers=[sort], expectation=linked),
         result("bert/export/tosa+one+two"),
         result("bert/export/tosa:precision=float16", "timeout", expectation=linked),
         hostile,
@@ -97,7 +98,7 @@ def test_filter_open_a_cell_and_read_its_log(page, root):
     page.goto(f"{root}index.html")
     expect(page.locator("h1")).to_contain_text("1 cell broke")
     page.get_by_role("radio", name="Regressed").check()
-    assert page.url.endswith("?filter=regressed")
+    assert page.url.endswith("?filter=regressed#cells")
     page.reload()
     assert matches(page) == [BROKEN]
     page.locator(MATCHES).click()
@@ -115,10 +116,58 @@ def test_the_address_selects_cells(page, root):
         "backend=linalg&q=vit": ["vit/export/linalg"],
         "q=nothing-like-it": [],
         "q=aten::sort": ["bert/export/tosa"],
+        "q=torch.aten.sort": ["bert/export/tosa"],
+        "op=torch.aten.sort": ["bert/export/tosa"],
+        "q=onnx.TopK": ["bert/export/tosa"],
+        "op=onnx.TopK": ["bert/export/tosa"],
+        "q=aten.cum": [],
+        "q=cum": [BROKEN],
     }.items():
         page.goto(f"{root}index.html?{query}")
         assert matches(page) == cells, query
         assert page.get_by_text("Nothing matches").is_visible() == (not cells)
+
+
+def test_the_counts_on_the_buttons_follow_the_other_filters(page, root):
+    page.goto(f"{root}index.html?backend=tosa")
+    expect(page.get_by_role("radio", name="Failing 3")).to_be_visible()
+    page.get_by_label("Search").fill("bert")
+    page.get_by_role("radio", name="Failing 2").check()
+    assert len(matches(page)) == 2
+
+
+def test_an_address_with_filters_opens_at_its_cells(page, root):
+    page.set_viewport_size({"width": 1200, "height": 400})
+    page.goto(f"{root}index.html#rates")
+    page.get_by_label("Search").fill("vit")
+    assert page.url.endswith("?q=vit#cells")
+    page.goto(f"{root}index.html?q=bert#rates")
+    expect(page.locator(MATCHES).first).to_be_in_viewport()
+
+
+def test_a_pass_with_recipes_opens_its_page_and_an_op_there_its_cells(page, root):
+    page.goto(f"{root}index.html")
+    page.get_by_role("link", name="✓+").click()
+    expect(page.locator("main")).to_contain_text("A recipe is a named change")
+    page.get_by_role("link", name="without recipes").click()
+    page.get_by_role("link", name="onnx.TopK").click()
+    expect(page.locator(MATCHES)).to_have_count(1)
+
+
+CONTRAST = """tile => {
+    const light = colour => colour.match(/[\\d.]+/g).slice(0, 3).map(part => (part / 255) ** 2.2)
+        .reduce((sum, part, at) => sum + part * [0.2126, 0.7152, 0.0722][at], 0.05);
+    const style = getComputedStyle(tile), card = getComputedStyle(tile.closest(".card"));
+    const ratio = light(style.color) / light(card.backgroundColor);
+    return Math.max(ratio, 1 / ratio) * style.opacity;
+}"""
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_dimmed_cells_can_be_read(page, root, scheme):
+    page.emulate_media(color_scheme=scheme)
+    page.goto(f"{root}index.html?q=sort")
+    assert page.locator(".dimmed:visible").first.evaluate(CONTRAST) >= 4.5
 
 
 def test_the_keyboard_is_enough(page, root):
@@ -208,8 +257,7 @@ def test_every_link_opens_exactly_its_cells(browser, crowded):
     def names(results):
         return [cell.name for cell in cells if any(cell.result is one for one in results)]
 
-    wanted = {view.link_to_blocked(row): names(row.blocked) for row in view.ranking}
-    wanted |= {view.link_to_unblocked(row): names(row.unblocked) for row in view.ranking}
+    wanted = {link(op=row.op, tool=row.tool): names(row.blocked) for row in view.ranking}
     for group in [*view.causes, *(group for groups in view.news.values() for group in groups)]:
         wanted[group.link] = [tile.cell.name for tile in group.tiles]
     for op, row in view.coverage.items():

@@ -14,6 +14,7 @@ from torch_conformance.reporting.runs.discovery import find_runs
 from torch_conformance.reporting.runs.merge import ExpectedCell
 
 A, B, C = (f"{model}/export/tosa" for model in "abc")
+NEW_FIELDS = {"scores": {"__all__": {"starred"}}}
 
 
 @pytest.fixture
@@ -34,16 +35,94 @@ def news(view):
     return {change.cell.name: change.kind for change in view.diff.changes}
 
 
-@pytest.mark.parametrize(
-    ("started", "next_commit"), [(0.1, "one"), (0.1, "two"), (1.1, "one"), (5, "two")]
-)
-def test_a_shard_that_comes_after_the_next_night_completes_its_own(site, started, next_commit):
+def names(view):
+    return [night.name for night in view.nights]
+
+
+@pytest.mark.parametrize("next_commit", ["one", "two"])
+def test_a_shard_that_comes_after_the_next_night_completes_its_own(site, next_commit):
     publish([shard(1, result(A), night=0)], site)
     publish(whole_night(1, next_commit, b="fail"), site)
-    view = publish([shard(2, result(B), night=started)], site)
-    assert [night.name for night in view.nights] == ["2026-03-01", "2026-03-02"]
+    view = publish([shard(2, result(B), night=0.1)], site)
+    assert names(view) == ["2026-03-01", "2026-03-02"]
     assert news(view) == {B: "broke"}
     assert view.past.of(view.table.cells[B]) == ("pass", "fail at convert")
+
+
+def test_an_afternoon_rerun_joins_its_night_and_the_next_nights_loss_shows(site):
+    publish(whole_night(0, b="crash"), site)
+    view = publish([shard(2, result(B), night=13 / 24)], site)
+    assert (names(view), view.table.cells[B].status) == (["2026-03-01"], "pass")
+    view = publish([shard(1, result(A), night=1)], site)
+    assert (len(view.nights), view.headline[0]) == (2, "1 cell never reported")
+
+
+def test_a_run_carries_its_night_whenever_it_starts(site):
+    first, second = shard(1, result(A), night=0.9), shard(2, result(B), night=5)
+    first.header.night = second.header.night = "run-7"
+    publish([first], site)
+    publish(whole_night(2), site)
+    assert [(one.name, len(one.runs)) for one in publish([second], site).nights] == [
+        ("run-7", 2),
+        ("2026-03-03", 2),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("earlier", "given"),
+    [
+        ([], [shard(1, result(A), night=0.9), shard(2, result(B), night=1)]),
+        ([[shard(1, result(A), night=0)]], [shard(2, result(B), night=1)]),
+        ([[shard(1, result(A), night=0)], whole_night(1)], [shard(2, result(B), night=1.1)]),
+        ([[shard(1, result(A), night=0)], whole_night(1, "two")], [shard(2, result(B), night=5)]),
+        ([whole_night(0), whole_night(0.2)], [shard(2, result(B), night=0.3)]),
+        ([whole_night(0)], [whole_night(0)[0], shard(2, result(B), night=3)]),
+    ],
+)
+def test_where_the_night_cannot_be_known_it_asks_and_changes_nothing(site, earlier, given):
+    for runs in earlier:
+        publish(runs, site)
+    before = read_history(site)
+    with pytest.raises(InputError, match="--night NAME"):
+        publish(given, site)
+    assert read_history(site) == before
+    assert "said" in names(publish(given, site, night="said"))
+
+
+def test_yesterdays_shard_left_in_the_folder_stays_yesterdays(site):
+    yesterday = whole_night(0)
+    publish(yesterday, site)
+    before = read_history(site).nights
+    tonight = shard(1, result(A, "fail"), night=1)
+    tonight.header.night = "tonight"
+    view = publish([tonight, yesterday[1]], site)
+    assert (view.nights[:1], news(view)) == (before, {A: "broke", B: "missing"})
+    with pytest.raises(InputError, match="in the night 2026-03-01 already"):
+        publish(yesterday, site, night="tomorrow")
+
+
+@pytest.mark.parametrize("later_night", [False, True])
+def test_a_model_added_since_is_not_missing_from_an_old_night(site, later_night):
+    expected = [ExpectedCell(key=key(cell), matrix="matrix.yaml") for cell in (A, B, C)]
+    publish([shard(1, result(A), night=0, left_out=[])], site, expected=expected[:2])
+    if later_night:
+        publish([run(result(A), result(B), result(C), night=1)], site, expected=expected)
+    view = publish([shard(2, result(B), night=0.1, left_out=[])], site, expected=expected)
+    assert [(one.passed, one.missing) for one in view.nights[0].scores] == [(2, 0)]
+
+
+def test_a_night_on_which_nothing_came_back_is_completed_by_its_rerun(site):
+    expected = [ExpectedCell(key=key(A), matrix="matrix.yaml")]
+    rerun = run(result(A), commit="one")
+    rerun.header.environment.started = publish([], site, expected=expected).started
+    view = publish([rerun], site, expected=expected)
+    assert (len(view.nights), view.table.cells[A].status) == (1, "pass")
+
+
+def test_a_resumed_run_replaces_itself_whatever_it_did_again(site):
+    publish([run(result(A, "fail"), silent=[B])], site)
+    view = publish([run(result(A), result(B))], site)
+    assert (len(view.nights), len(view.table.runs), view.counts["failing"]) == (1, 1, 0)
 
 
 @pytest.mark.parametrize("given", ["first rerun", "rerun", "first died rerun"])
@@ -63,12 +142,12 @@ def test_a_shard_that_died_and_ran_again_is_in_one_night_with_the_others(site, g
 def test_a_rerun_replaces_a_shard_that_finished(site):
     first, second = whole_night(0, b="crash")
     publish([first, second], site)
-    view = publish([first, shard(2, result(B), night=3)], site)
+    view = publish([first, shard(2, result(B), night=0.5)], site)
     assert (len(view.nights), view.table.cells[B].status) == (1, "pass")
 
 
 def test_whole_runs_an_hour_apart_are_two_nights(site):
-    publish([run(result(A), silent=[B])], site)
+    publish([run(result(A), result(B, "fail"))], site)
     view = publish([run(result(A), result(B), night=0.04)], site)
     assert [night.name for night in view.nights] == ["2026-03-01", "2026-03-01.2"]
 
@@ -175,8 +254,32 @@ def test_migrating_schema_1_loses_nothing(site):
         assert {cell: outcome for (_, cell), (outcome,) in rows.items() if outcome} == {
             cell: outcome for outcome, cells in old.pop("outcomes").items() for cell in cells
         }
-        assert old.items() <= night.model_dump(mode="json").items()
+        assert old.items() <= night.model_dump(mode="json", exclude=NEW_FIELDS).items()
     for file in original.glob("runs/*/*"):
+        assert (site / "history" / file.relative_to(original)).read_bytes() == file.read_bytes()
+
+
+def test_a_history_of_schema_2_opens_whole(site):
+    """The folder is what release 0.1.0 wrote. It is never regenerated."""
+    original = Path(__file__).with_name("history-2")
+    shutil.copytree(original, site / "history")
+    stored = read_history(site).nights[-1].read(site).runs
+    assert names(publish(stored, site)) == ["2026-03-01", "run-7"]
+    comparison = {"matches": False, "max_error": 9, "given": {"max_error": 0.01}}
+    fields = {"stage": "compare", "message": "values differ: on a harder call", "edition": 2}
+    wrong = result(B, "fail", comparison=comparison, **fields)
+    view = publish([run(result(A), wrong, night=2)], site)
+    assert news(view) == {C: "removed"}
+    assert view.past.of(view.table.cells[B]) == ("fail at compare",) * 3
+    readings = view.measured["matrix.yaml", A].readings
+    assert [(one.host.split()[0], one.figures[0]) for one in readings] == [
+        ("cpu", 0.002),
+        ("other", 0.003),
+    ]
+    old_nights = json.loads((original / "index.json").read_text())["nights"]
+    for old, night in zip(old_nights, view.nights, strict=False):
+        assert old.items() <= night.model_dump(mode="json", exclude=NEW_FIELDS).items()
+    for file in original.glob("runs/*/*.gz"):
         assert (site / "history" / file.relative_to(original)).read_bytes() == file.read_bytes()
 
 
@@ -219,7 +322,7 @@ def test_a_page_explains_recipes_and_marks_dropped_files(tmp_path, site):
 def test_without_a_manifest_a_failure_is_news_only_once(site):
     failure = result(A, "fail", verdict="regression", has_manifest=False)
     headlines = [publish([run(failure, night=night)], site).headline[0] for night in range(2)]
-    assert headlines == ["1 cell failed", "Nothing broke"]
+    assert headlines == ["1 cell failed", "1 cell still failing"]
 
 
 def test_a_repaired_cell_stands_beside_the_broken_one(site):
@@ -231,7 +334,7 @@ def test_a_repaired_cell_stands_beside_the_broken_one(site):
         resources={"sram_bytes": 2048},
     )
     publish([run(result(A, "fail", repair=repair), repaired)], site)
-    assert "✓ repaired" in (site / "index.html").read_text()
+    assert "✓ pass</b><i>repaired" in (site / "index.html").read_text()
     broken, passing = ((site / page_of(cell)).read_text() for cell in (A, repaired.cell))
     assert "r: sorts by rank" in broken and page_of(repaired.cell) in broken
     assert all(text in passing for text in ("matches the PT2E module", "21 dB", "2.0 KiB"))

@@ -141,19 +141,9 @@ def test_a_cell_that_is_expected_stays_missing_until_its_run_comes(site):
     for night in nights:
         cell = publish([night], site).table.cells[B]
         assert (cell.status, cell.suite) == ("missing", "ops/matrix.yaml")
-    view = publish([nights[1], run(result(B), night=1, host="late")], site, expected=expected)
+    late = run(result(B), night=1, host="late", matrix="ops/matrix.yaml")
+    view = publish([nights[1], late], site, expected=expected)
     assert view.past.of(view.table.cells[B]) == ("missing", "pass")
-
-
-def test_the_next_nights_shard_completes_nothing(site):
-    publish([run(result(A), shard=(1, 2), whole=[A, B])], site)
-    assert len(publish([run(result(B), shard=(2, 2), whole=[A, B], night=1)], site).nights) == 2
-
-
-def test_a_run_that_two_nights_share_does_not_join_them(site):
-    weekly = run(result(B), host="mac")
-    publish([run(result(A)), weekly], site)
-    assert len(publish([run(result(A), night=1), weekly], site).nights) == 2
 
 
 def test_a_torn_line_is_a_missing_cell_until_the_run_is_resumed(tmp_path, site):
@@ -307,3 +297,14 @@ def test_runners_that_disagree_are_both_on_the_pages(tmp_path, site):
     page = (site / page_of(A)).read_text()
     assert "only on linux" in page and "every output matches" in page
     assert dead_links(site) == []
+
+
+def test_a_site_that_has_lost_its_dotfiles_is_whole_and_goes_on(tmp_path, site):
+    """The artifact that GitHub Pages deploys has none, and the history is taken from it."""
+    stored = store(run(result(A, "fail"), result(B)), tmp_path / "run")
+    (stored.folder / cell_folder(A) / ".dependencies.json").write_text("[]")
+    publish([stored], tmp_path / "first")
+    shutil.copytree(tmp_path / "first", site, ignore=shutil.ignore_patterns(".*"))
+    assert dead_links(site) == [] and ".dependencies" not in (site / page_of(A)).read_text()
+    view = publish([run(result(A), result(B), night=1)], site)
+    assert (view.diff.headline, dead_links(site)) == ("1 fixed", [])

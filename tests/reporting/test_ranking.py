@@ -56,4 +56,11 @@ def test_an_op_that_others_follow_does_not_unblock_the_model_alone(further):
     first, other = (result(f"{model}/export/tosa", "fail", ["view"]) for model in "ab")
     ranking = rank_blockers([first, further, other, result("b/export/tosa+views")])
     row = next(row for row in ranking if row.op == "view")
-    assert (row.alone, row.together, row.unblocked) == (("b",), ("a",), (other,))
+    assert (row.alone, row.together) == (("b",), ("a",))
+
+
+def test_an_op_that_stops_the_export_is_not_alone_if_others_follow_on_any_backend():
+    stopped = [result(f"a/export/{b}", "fail", ["where"], stage="export") for b in ("aoti", "ml")]
+    further = [result("a/export/ml+static"), result("a/trace/ml", "fail", ["roi_align"])]
+    row = next(row for row in rank_blockers([*stopped, *further]) if row.op == "where")
+    assert (row.alone, row.together, row.partners) == ((), ("a",), ("roi_align",))

@@ -12,7 +12,7 @@ from torch_conformance.reporting.runs.merge import merge
     [
         (["pass", "fail", "crash", "timeout"], "25%"),
         (["pass", "converted"], "50%"),
-        (["pass", "invalid", "unavailable"], "100%"),
+        (["pass", "invalid", "unavailable"], "50%"),
         (["converted", "fail"], "not executed"),
         (["unavailable"], "not run"),
         (["fail"], "0%"),
@@ -50,6 +50,7 @@ def test_an_op_is_proven_only_by_a_plain_cell_that_passed():
         result("b/export/tosa", "fail", ["sort", "div"], ops=["sort", "div", "bystander"]),
         result("c/export/tosa+r", ops=["replaced"]),
         result("d/export/tosa", "converted", ops=["unexecuted"]),
+        result("d2/export/tosa", "converted", ops=["matched"], stage="compare"),
         result("e/export/tosa", "fail", ["nms"], ops=["nms"], stage="export"),
         result("f/export/tosa", "fail", ops=["alone"]),
         result("named/export/tosa", "fail", ops=["named", "bystander"]),
@@ -60,6 +61,7 @@ def test_an_op_is_proven_only_by_a_plain_cell_that_passed():
         "div": "partial",
         **dict.fromkeys(["sort", "alone", "named"], "blocking"),
         "replaced": "recipe",
+        "matched": "emulated",
         **dict.fromkeys(["bystander", "unexecuted", "nms"], "untested"),
     }
 

@@ -65,6 +65,7 @@ def _lines(result: Result, run: Run) -> Iterator[str]:
     yield from (f"  {line}" for line in (result.message, result.diagnosis_note) if line)
     if result.tool_message and result.tool_message not in result.message:
         yield f"  The tool said: {result.tool_message}"
+    yield from (f"  * {caveat}" for caveat in result.caveats)
     for blocker in result.blockers:
         yield from _blocker_lines(blocker)
     if result.expectation:

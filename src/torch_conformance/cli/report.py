@@ -50,7 +50,7 @@ def report(
     ] = None,
     night: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="The night to start or to join. Default: worked out."),
+        typer.Option(metavar="NAME", help="The night to start or join. Default: the runs' own."),
     ] = None,
     remove_night: Annotated[
         str | None, typer.Option(metavar="NAME", help="Take this night out of the site.")
@@ -78,6 +78,8 @@ def report(
         else:
             added, view = site.publish(found, out, keep, expected, night)
             what = f"{'Started' if added.is_new else 'Joined'} the night {added.night.name}."
+            for run, home in added.left_out:
+                what += f" Left out {run.folder}, which is of the night {home}."
             if added.night.name != view.nights[-1].name:
                 what += f" The site shows the latest, {view.nights[-1].name}."
         if durations and found:

@@ -19,6 +19,14 @@ def run(
     tag: options.Tags = None,
     cell: options.Cells = None,
     shard: options.ShardText = None,
+    night: Annotated[
+        str | None,
+        typer.Option(
+            envvar="CONFORMANCE_NIGHT",
+            metavar="NAME",
+            help="The dashboard's night that it belongs to. Default: today's date, in UTC.",
+        ),
+    ] = None,
     workers: options.Workers = "1",
     tx: Annotated[
         options.Names,
@@ -60,6 +68,7 @@ def run(
         resume=resume,
         measure=measure,
         repair_seconds=repair_seconds,
+        night=night,
     )
     plan = make_plan(request.matrix, request.filters, request.shard)
     raise typer.Exit(run_session(request, plan, count, tx or [], json=json))

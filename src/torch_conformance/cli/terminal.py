@@ -14,8 +14,8 @@ from rich.text import Text
 
 from torch_conformance.cli.measurements import measurement_table
 from torch_conformance.core.record import Result
-from torch_conformance.core.vocabulary import THROUGH, Status, Verdict
-from torch_conformance.core.wording import outcome_text, plural, verdict_text
+from torch_conformance.core.vocabulary import Status, Verdict
+from torch_conformance.core.wording import outcome_text, plural, starred, verdict_text
 from torch_conformance.reporting.analysis.ranking import rank_blockers
 from torch_conformance.reporting.runs.run import Run
 from torch_conformance.reporting.wording import failure_text, needless_recipes
@@ -24,6 +24,10 @@ from torch_conformance.reporting.wording import failure_text, needless_recipes
 MAX_ROWS = 80
 MAX_RANKED = 8
 MAX_DETAILED = 50
+LEGEND = (
+    "A stage's name means that it fails there. After + comes the best result with recipes, which "
+    "are changes that get a model through. A star marks a pass with caveats."
+)
 STYLES = {Status.PASS: "green", Status.CONVERTED: "cyan", Status.UNAVAILABLE: "dim"}
 
 
@@ -81,13 +85,11 @@ class Terminal:
             # Wider than a narrow terminal, rather than cut short.
             wide = Console(stderr=self._json, width=1000, markup=False, emoji=False)
             wide.print(table)
-            self.say(
-                "A stage's name: it fails there. After +: the best result with recipes.", "dim"
-            )
+            self.say(LEGEND, "dim")
         if (table := measurement_table(run.results)) is not None:
             Console(stderr=self._json, width=1000, markup=False, emoji=False).print(table)
         for caveat, cells in _caveats(run.results).items():
-            self.say(f"\n{', '.join(cells)}: {caveat}", "yellow")
+            self.say(f"\n* {', '.join(cells)}: {caveat}", "yellow")
         if ranked := rank_blockers(run.results)[:MAX_RANKED]:
             self.say("\nWhat to fix next", "bold")
             for one in ranked:
@@ -106,8 +108,9 @@ class Terminal:
             )
         for trouble in dict.fromkeys(troubles):
             self.say(f"\nThe runner itself failed: {trouble}", "red")
-        counts = Counter(result.status for result in run.results)
-        totals = [f"{counts[status]} {status}" for status in Status if counts[status]]
+        counts = Counter(starred(result.status, result) for result in run.results)
+        words = (f"{status}{star}" for status in Status for star in ("", "*"))
+        totals = [f"{counts[word]} {word}" for word in words if counts[word]]
         faults = {"not as expected": len(unexpected), "missing": len(run.missing)}
         closing = ", ".join(f"{n} {what}" for what, n in faults.items() if n) or "all as expected"
         self.say(f"\n{', '.join(totals) or 'No cell ended'}; {closing}.", "bold")
@@ -118,9 +121,8 @@ def _caveats(results: Sequence[Result]) -> dict[str, list[str]]:
     """What passes rest on, and the cells for which each holds."""
     cells: dict[str, list[str]] = defaultdict(list)
     for result in results:
-        if result.status in THROUGH and result.comparison:
-            for caveat in result.comparison.caveats:
-                cells[caveat].append(result.cell)
+        for caveat in result.caveats:
+            cells[caveat].append(result.cell)
     return cells
 
 
@@ -144,6 +146,7 @@ def _style(result: Result) -> str:
 
 def _word(result: Result) -> Text:
     word = str(result.stage) if result.status is Status.FAIL else str(result.status)
+    word = starred(word, result)
     marked = result.verdict not in (None, Verdict.EXPECTED)
     return Text(f"{word}!" if marked else word, _style(result))
 

@@ -29,20 +29,21 @@ def stable_parts(message: str) -> list[str]:
 def same_error(first: str, second: str) -> bool:
     """Whether two one-line messages name the same ops, in nearly the same words."""
     words = difflib.SequenceMatcher(None, _words(first), _words(second), autojunk=False)
-    return _ops(first) == _ops(second) and words.ratio() >= ALIKE
+    return ops_in(first) == ops_in(second) and words.ratio() >= ALIKE
 
 
 def contains_error(output: str, message: str) -> bool:
     """Whether a tool's whole output has this error. `message` may add words of our own to it."""
     words = set(_words(message))
-    return _ops(message) <= _ops(output) and 2 * len(words & set(_words(output))) >= len(words)
+    return ops_in(message) <= ops_in(output) and 2 * len(words & set(_words(output))) >= len(words)
 
 
 def names_only_helper_op(message: str) -> bool:
     return _HELPER_OP.search(message) is not None
 
 
-def _ops(text: str) -> set[str]:
+def ops_in(text: str) -> set[str]:
+    """The ops that a message names, as it spells them."""
     return set(_OP.findall(_HELPER_OP.sub("helper", text)))
 
 

@@ -1,5 +1,6 @@
 """Options, and which parts of the plugin this process gets."""
 
+import os
 import re
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import pytest
 
 from torch_conformance.core.errors import InputError
 from torch_conformance.plugin.recording import REQUEST_KEY, Recorder
-from torch_conformance.plugin.request import Request
+from torch_conformance.plugin.request import NIGHT_VARIABLE, Request
 from torch_conformance.plugin.testing import Tester
 from torch_conformance.reporting.runs.writer import default_folder
 from torch_conformance.suite.matrix.cell import DEFAULT, NIGHTLY
@@ -54,6 +55,7 @@ def _request(config: pytest.Config) -> Request:
         ),
         require=config.option.conformance_require,
         cache=not config.option.conformance_no_cache,
+        night=os.environ.get(NIGHT_VARIABLE) or None,
     )
 
 

@@ -16,7 +16,7 @@ from torch_conformance.plugin.request import Request
 from torch_conformance.plugin.scheduling import ByPreparation, cell_id_in
 from torch_conformance.plugin.testing import RECORDS, fails_the_run
 from torch_conformance.reporting.runs.environment import describe_suite, new_header
-from torch_conformance.reporting.runs.run import Shard
+from torch_conformance.reporting.runs.run import Shard, check_night_name
 from torch_conformance.reporting.runs.writer import RunWriter
 from torch_conformance.reporting.wording import needless_recipes
 from torch_conformance.suite.matrix.shards import read_durations
@@ -56,6 +56,9 @@ class Recorder:
         if planned or shard:
             header = new_header(self.request.matrix, planned, shard)
             describe_suite(header, self.plan.matrix)
+            check_night_name(self.request.night)
+            header.night = self.request.night
+            header.other_folders.append(str(self.request.out))
             self.writer = RunWriter(self.request.out, header, resume=self.request.resume)
 
     def close(self) -> None:

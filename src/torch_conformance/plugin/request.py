@@ -6,6 +6,9 @@ from pydantic import BaseModel
 
 from torch_conformance.suite.matrix.filters import Filters
 
+#: Names the night for every run of a job, be it started by the command, tox or pytest.
+NIGHT_VARIABLE = "CONFORMANCE_NIGHT"
+
 
 class Request(BaseModel):
     """The options of `conformance run`, or of the pytest plugin."""
@@ -22,5 +25,6 @@ class Request(BaseModel):
     resume: bool = False
     measure: bool = False
     repair_seconds: float | None = None
+    night: str | None = None
     #: The ids of the cells that a resumed run has already.
     done: list[str] = []

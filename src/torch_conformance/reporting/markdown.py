@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from datetime import datetime
 
-from torch_conformance.core.wording import outcome_of, verdict_text
+from torch_conformance.core.wording import outcome_text, verdict_text
 from torch_conformance.reporting.analysis.diff import Change, Diff, unexpected_cells
 from torch_conformance.reporting.analysis.ranking import RankedOp
 from torch_conformance.reporting.analysis.scores import Score
@@ -26,12 +26,13 @@ def diff_markdown(diff: Diff) -> str:
 
 def summary_markdown(
     started: datetime,
+    headline: str,
     table: Table,
     diff: Diff | None,
     scores: Sequence[Score],
     ranking: Sequence[RankedOp],
 ) -> str:
-    parts = [f"# Conformance, {started:%Y-%m-%d %H:%M} UTC"]
+    parts = [f"# Conformance, {started:%Y-%m-%d %H:%M} UTC", f"**{headline}.**"]
     if missing := sum(cell.result is None for cell in table.cells.values()):
         shards = "".join(f" Shard {shard} is absent." for shard in table.absent_shards)
         parts.append(f"> **{missing} of {len(table.cells)} cells never reported.**{shards}")
@@ -39,12 +40,14 @@ def summary_markdown(
         parts.append(diff_markdown(diff).rstrip())
     surprises = [
         _cell_line(
-            table.cells[name], f"{verdict_text(result)}, {outcome_of(result)}", result.message
+            table.cells[name], f"{verdict_text(result)}, {outcome_text(result)}", result.message
         )
         for name, result in unexpected_cells(table, diff).items()
     ]
     parts += _section(f"## Not as the manifests expect ({len(surprises)})", surprises)
     parts += ["## Backends", _score_table(scores)]
+    if any(score.starred for score in scores):
+        parts.append("A star marks passes with caveats. Each cell's page says what they are.")
     fixes = [f"{code_span(row.op)} on {code_span(row.tool)}: {row.effect}" for row in ranking[:10]]
     parts += _section("## What to fix next", fixes)
     return "\n\n".join(parts) + "\n"

@@ -1,7 +1,7 @@
 """What changed between two tables."""
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -12,7 +12,7 @@ from torch_conformance.core.wording import plural
 from torch_conformance.reporting.runs.merge import MISSING, MergedCell, Table
 from torch_conformance.reporting.runs.suites import Address, pair_cells
 
-_NOT_TRIED = (MISSING, Status.UNAVAILABLE)
+NOT_TRIED = (MISSING, Status.UNAVAILABLE)
 
 
 class Kind(StrEnum):
@@ -62,7 +62,7 @@ class Change:
 
     @property
     def transition(self) -> str:
-        outcomes = [cell.outcome for cell in (self.before, self.after) if cell]
+        outcomes = [cell.shown for cell in (self.before, self.after) if cell]
         return "missing again" if outcomes == [MISSING] * 2 else " → ".join(outcomes)
 
     @property
@@ -127,7 +127,12 @@ class Diff:
         return ", ".join(counts) or "No cell changed"
 
 
-def compare(old: Table, new: Table) -> Diff:
+def compare(
+    old: Table,
+    new: Table,
+    last_tested: Callable[[MergedCell], MergedCell | None] = lambda cell: None,
+) -> Diff:
+    """`last_tested` looks further back for a cell that `old` did not test."""
     olds, news = _compared_cells(old), _compared_cells(new)
     pairs = pair_cells(olds, news)
     sides: list[tuple[MergedCell | None, MergedCell | None]] = [
@@ -140,6 +145,11 @@ def compare(old: Table, new: Table) -> Diff:
     lost_systems = _systems(old) - _systems(new) if _systems(old) > _systems(new) else set()
     changes, left_out = [], 0
     for before, after in sides:
+        if after and after.status not in NOT_TRIED and (not before or before.status in NOT_TRIED):
+            earlier = last_tested(after)
+            if (news := earlier and _change(earlier, after, set())) and news.kind is not Kind.LOST:
+                changes.append(news)
+                continue
         if before and not after and before.key.cell in not_selected_now:
             left_out += 1
         elif after and after.result and not before and after.key.cell in not_selected_before:
@@ -183,7 +193,9 @@ def moved_versions(
 
 def cause_of(result: Result) -> str:
     """Equal for two failures that are the same but for incidentals."""
-    return ", ".join(sorted(result.confirmed_ops)) or "#".join(stable_parts(_raw_message(result)))
+    errors = {blocker.detail for blocker in result.blockers if blocker.confirmed}
+    stable = {"#".join(stable_parts(text)) for text in (*errors, _raw_message(result))}
+    return repr((sorted(result.confirmed_ops), sorted(stable)))
 
 
 def _compared_cells(table: Table) -> dict[Address, MergedCell]:
@@ -236,9 +248,9 @@ def _classify(before: MergedCell | None, after: MergedCell | None) -> Kind | Non
         return Kind.MISSING
     if before is None:
         return Kind.ADDED
-    if after.status in _NOT_TRIED:
+    if after.status in NOT_TRIED:
         return None if before.status == after.status else Kind.LOST
-    if before.result is None or before.status in _NOT_TRIED:
+    if before.result is None or before.status in NOT_TRIED:
         # With nothing to compare with, the manifest says whether the failure is news.
         return Kind.BROKE if _is_regression(after.result) else Kind.REGAINED
     return _compare_results(before.result, after.result)

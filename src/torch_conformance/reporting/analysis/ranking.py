@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from torch_conformance.core.causes import ops_in
 from torch_conformance.core.record import Result
 from torch_conformance.core.vocabulary import THROUGH, Stage, Status
 from torch_conformance.core.wording import plural
@@ -25,8 +26,6 @@ class RankedOp:
     partners: tuple[str, ...]
     #: The cells that it blocks.
     blocked: tuple[Result, ...]
-    #: Those that its fix lets through, or if there are none, those that it brings nearest.
-    unblocked: tuple[Result, ...]
     #: What is wrong with it, such as `no lowering`.
     kinds: tuple[str, ...]
     #: False when it was only ever inferred.
@@ -82,6 +81,15 @@ def blocking_ops(result: Result) -> set[str]:
     return {blocker.op for blocker in result.blockers}
 
 
+def named_ops(result: Result) -> set[str]:
+    """Its blocking ops, and the ops that its errors name, such as what an op was exported as."""
+    if not result.status.is_failure:
+        return set()
+    ops = {op for one in result.blockers for op in (one.op, *one.together_with)}
+    texts = (result.message, result.tool_message or "", *(one.detail for one in result.blockers))
+    return ops | {op.replace("::", ".") for text in texts for op in ops_in(text)}
+
+
 def _model_on_backend(result: Result) -> tuple[str, ...]:
     return result.model, result.backend, *result.axis_values()
 
@@ -98,8 +106,10 @@ def _needs(result: Result, alike: Sequence[Result]) -> _Needs:
         if other.exporter == result.exporter and set(other.recipes) > set(result.recipes)
     ]
     plain = [other for other in alike if not other.recipes]
-    if not further and not any(other.status in THROUGH for other in plain):
-        further = [other for other in plain if _position(other) > _position(result)]
+    # What a recipe does to get past the export may also take away what the backend lacks.
+    unknown = not further or result.stage is Stage.EXPORT
+    if unknown and not any(other.status in THROUGH for other in plain):
+        further += [other for other in plain if _position(other) > _position(result)]
     ops = blocking_ops(result).union(*map(blocking_ops, further))
     ways = [len(other.recipes) for other in further if other.status in THROUGH]
     if result.repair:
@@ -108,9 +118,13 @@ def _needs(result: Result, alike: Sequence[Result]) -> _Needs:
 
 
 def _rank(op: str, tool: str, cells: list[_Needs]) -> RankedOp:
-    # A model is as near to passing as its nearest cell.
+    # A model is as near to passing as its nearest cell. But a failed export stops every backend at
+    # once, so what follows it on any of them counts.
+    def distance(cell: _Needs) -> tuple[bool, int, str]:
+        return cell.result.stage is Stage.EXPORT and cell.fixes == 1, cell.fixes, cell.result.cell
+
     nearest: dict[str, _Needs] = {}
-    for cell in sorted(cells, key=lambda cell: (cell.fixes, cell.result.cell)):
+    for cell in sorted(cells, key=distance):
         nearest.setdefault(cell.result.model, cell)
     needed = {model: nearest[model].fixes for model in sorted(nearest)}
     blockers = [one for cell in cells for one in cell.result.blockers if one.op == op]
@@ -121,8 +135,6 @@ def _rank(op: str, tool: str, cells: list[_Needs]) -> RankedOp:
         together=tuple(model for model, fixes in needed.items() if fixes > 1),
         partners=tuple(sorted(set().union(*(cell.ops for cell in nearest.values())) - {op})),
         blocked=tuple(cell.result for cell in cells),
-        unblocked=tuple(cell.result for cell in cells if cell.fixes == 1)
-        or tuple(cell.result for cell in nearest.values()),
         kinds=tuple(sorted({blocker.kind for blocker in blockers if blocker.kind})),
         confirmed=any(blocker.confirmed for blocker in blockers),
         score=round(sum(1 / fixes for fixes in needed.values()), 9),

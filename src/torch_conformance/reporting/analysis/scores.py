@@ -25,16 +25,18 @@ class Score(Record):
     unavailable: int = 0
     #: The places where the plain cell does not pass and one with recipes does.
     rescued: int = 0
+    #: How many of those that passed have caveats.
+    starred: int = 0
 
     @property
     def tried(self) -> int:
-        """Invalid and unavailable cells say nothing about the backend. Missing ones count."""
-        return self.passed + self.converted + self.failed + self.missing
+        """Missing and invalid cells count, or losing a model would leave the rate as it was."""
+        return self.passed + self.converted + self.failed + self.missing + self.invalid
 
     @property
     def share(self) -> float | None:
         """None where no runner could execute the backend, which is not the same as zero."""
-        if not self.passed and (self.converted or not self.failed):
+        if not self.passed and (self.converted or not (self.failed or self.invalid)):
             return None
         return self.passed / self.tried
 
@@ -44,7 +46,7 @@ class Score(Record):
             return "not executed" if self.converted else "missing" if self.missing else "not run"
         # Only all is 100%, and only none is 0%.
         percent = min(max(round(self.share * 100), self.share > 0), 99 + (self.share == 1))
-        return f"{percent:d}%"
+        return f"{percent:d}%{'*' if self.starred else ''}"
 
 
 def place_of(key: CellKey) -> Place:
@@ -74,4 +76,5 @@ def _score(suite: str, backend: str, cells: list[MergedCell]) -> Score:
         invalid=plain[Status.INVALID],
         unavailable=plain[Status.UNAVAILABLE],
         rescued=len(rescued),
+        starred=sum(cell.shown == f"{Status.PASS}*" for cell in cells if not cell.key.recipes),
     )

@@ -1,7 +1,6 @@
 """Which of a cell's files a page shows and a site keeps."""
 
 import os
-import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
@@ -12,6 +11,7 @@ from torch_conformance.core.errors import InputError
 from torch_conformance.core.files import CELLS, LOG
 from torch_conformance.core.record import Result
 from torch_conformance.core.vocabulary import Status
+from torch_conformance.reporting.dashboard.local_paths import LocalPaths
 from torch_conformance.reporting.runs.run import Run
 
 T = TypeVar("T")
@@ -41,6 +41,12 @@ class Artifact:
     relative: str
     size: int
 
+    def content_without(self, paths: LocalPaths) -> bytes | None:
+        content = Path(self.path).read_bytes()
+        if not self.path.endswith(_TEXT_SUFFIXES):
+            return paths.out_of_binary(content)
+        return paths.out_of_text(content.decode(errors="replace")).encode()
+
     def tail(self, lines: int, most_bytes: int = 8192) -> str:
         with Path(self.path).open("rb") as file:
             file.seek(max(self.size - most_bytes, 0))
@@ -57,18 +63,21 @@ class RunFiles:
     #: The short logs of the cells that passed, as text. Most cells are such, and making a folder
     #: for each, then deleting it a night later, would be half the work of publishing.
     short_logs: dict[str, str] = field(default_factory=dict)
-    #: By cell that did not pass, the names of the files that were too large or of another kind.
+    #: By cell that did not pass, the names of the files that could not be kept.
     dropped: dict[str, list[str]] = field(default_factory=dict)
 
-    def copy_to(self, folder: Path) -> None:
+    def copy_to(self, folder: Path, paths: LocalPaths) -> None:
         (folder / CELLS).mkdir()
-        (folder / _SHORT_LOGS).write_bytes(_LOGS_BY_CELL.dump_json(self.short_logs))
-        (folder / _DROPPED).write_bytes(_NAMES_BY_CELL.dump_json(self.dropped))
-        for artifacts in self.artifacts.values():
-            for artifact in artifacts.values():
-                copy = folder / artifact.relative
-                copy.parent.mkdir(exist_ok=True)
-                shutil.copyfile(artifact.path, copy)
+        dropped = dict(self.dropped)
+        for cell, artifacts in self.artifacts.items():
+            for name, artifact in artifacts.items():
+                if (content := artifact.content_without(paths)) is None:
+                    dropped[cell] = sorted([*dropped.get(cell, ()), name])
+                    continue
+                (folder / artifact.relative).parent.mkdir(exist_ok=True)
+                (folder / artifact.relative).write_bytes(content)
+        (folder / _SHORT_LOGS).write_bytes(_LOGS_BY_CELL.dump_json(paths.out_of(self.short_logs)))
+        (folder / _DROPPED).write_bytes(_NAMES_BY_CELL.dump_json(dropped))
 
 
 def files_of(run: Run) -> RunFiles:
@@ -108,6 +117,8 @@ def _choose(result: Result, folder: str) -> tuple[dict[str, Artifact], list[str]
     """The files to keep, and the names of the others."""
     with os.scandir(folder) as entries:
         found = [e for e in entries if result.status is not Status.PASS or e.name.startswith(LOG)]
+    # Hidden files are the runner's own records, and Pages would not serve them.
+    found = [entry for entry in found if not entry.name.startswith(".")]
     files = {
         entry.name: Artifact(entry.path, f"{result.folder}/{entry.name}", entry.stat().st_size)
         for entry in found

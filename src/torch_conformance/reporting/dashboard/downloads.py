@@ -9,13 +9,12 @@ from pydantic_core import to_json
 from torch_conformance.core.axes import AXES
 from torch_conformance.core.record import SCHEMA
 from torch_conformance.reporting.analysis.scores import Score
-from torch_conformance.reporting.dashboard.grid import caveats_of
+from torch_conformance.reporting.dashboard.links import BADGES, badge_of
 from torch_conformance.reporting.dashboard.pages import templates
 from torch_conformance.reporting.dashboard.view import View
 from torch_conformance.reporting.markdown import summary_markdown
 from torch_conformance.reporting.runs.merge import MergedCell, Table
 
-BADGES = "badges"
 SUMMARY = "summary.md"
 JSON = "results.json"
 CSV = "results.csv"
@@ -42,26 +41,34 @@ _COLUMNS = (
 
 
 def write_downloads(view: View, out: Path) -> None:
-    summary = summary_markdown(view.started, view.table, view.diff, view.scores, view.ranking)
+    summary = summary_markdown(
+        view.started, view.headline[0], view.table, view.diff, view.scores, view.ranking
+    )
     (out / SUMMARY).write_text(summary, encoding="utf-8")
     _write_json(view, out / JSON)
     _write_csv(view.table, out / CSV)
     (out / BADGES).mkdir()
     # Backwards, so that a backend in several suites ends with the badge of the first.
     for score in reversed([chart.latest for chart in view.charts]):
-        name = re.sub(r"[^\w-]", "_", score.backend)[:80]
-        (out / BADGES / f"{name}.svg").write_text(_badge(score), encoding="utf-8")
+        (out / badge_of(score.backend)).write_text(_badge(score.backend, score), encoding="utf-8")
+        own = out / badge_of(score.backend, score.suite)
+        own.parent.mkdir(exist_ok=True)
+        own.write_text(_badge(f"{score.backend} ({score.suite})", score), encoding="utf-8")
 
 
-def _badge(score: Score) -> str:
+def _badge(name: str, score: Score) -> str:
     if score.share is None:
         text, colour = score.label, "#68707c"
     else:
-        text = f"{score.passed}/{score.tried} pass"
+        text = f"{score.passed}/{score.tried} pass{'*' if score.starred else ''}"
         colour = "#1a7f4b" if score.share >= 0.9 else "#946200" if score.share >= 0.5 else "#c0332b"
+    if score.unavailable and score.tried:
+        text = f"{text}, {score.unavailable} not run"
+    if score.invalid:
+        text, colour = f"{text}, {score.invalid} invalid", "#946200" if score.passed else "#c0332b"
     if score.missing and score.label != "missing":
         text, colour = f"{text}, {score.missing} missing", "#7048c4"
-    name = "".join(filter(str.isprintable, score.backend))
+    name = "".join(filter(str.isprintable, name))
     return templates().get_template("badge.svg").render(name=name, text=text, colour=colour)
 
 
@@ -104,7 +111,7 @@ def _csv_row(cell: MergedCell) -> dict[str, object]:
             row["max_error"] = result.comparison.max_error
             row["relative_l2"] = result.comparison.relative_l2
             row["sqnr_db"] = result.comparison.sqnr_db
-            row["caveats"] = " ".join(caveats_of(result))
+            row["caveats"] = " ".join(result.caveats)
         if result.delegation:
             row["delegated_share"] = result.delegation.share
         if result.measurements:

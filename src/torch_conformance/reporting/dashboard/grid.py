@@ -10,7 +10,7 @@ from torch_conformance.core.files import CELLS, cell_folder
 from torch_conformance.core.record import Result
 from torch_conformance.core.vocabulary import Status, Verdict
 from torch_conformance.reporting.analysis.diff import Change, Kind
-from torch_conformance.reporting.analysis.ranking import blocking_ops
+from torch_conformance.reporting.analysis.ranking import blocking_ops, named_ops
 from torch_conformance.reporting.runs.merge import MISSING, MergedCell
 from torch_conformance.reporting.runs.suites import suite_order
 
@@ -59,7 +59,9 @@ class Tile:
         result = self.cell.result
         if result and result.stage and self.cell.failed and result.status is not Status.INVALID:
             return result.stage.value
-        return "n/a" if self.cell.status == Status.UNAVAILABLE else self.cell.status
+        if self.cell.status == Status.UNAVAILABLE:
+            return "n/a"
+        return self.cell.status if self.cell.failed else self.cell.shown
 
     @cached_property
     def stages_done(self) -> int:
@@ -81,6 +83,10 @@ class Tile:
     def ops(self) -> list[str]:
         return sorted(blocking_ops(self.cell.result)) if self.cell.result else []
 
+    @cached_property
+    def named_ops(self) -> list[str]:
+        return sorted(named_ops(self.cell.result)) if self.cell.result else []
+
     @property
     def is_alarming(self) -> bool:
         return "unexpected" in self.flags or "regressed" in self.flags
@@ -92,7 +98,7 @@ class Tile:
             return []
         sqnr = result.comparison and result.comparison.sqnr_db
         figures = [result.delegation, sqnr is not None and f"SQNR {sqnr:.0f} dB"]
-        return [*map(str, filter(None, figures)), *caveats_of(result)]
+        return [*map(str, filter(None, figures)), *result.caveats]
 
 
 @dataclass(frozen=True)
@@ -155,10 +161,6 @@ def lay_out(
     ]
 
 
-def caveats_of(result: Result) -> list[str]:
-    return result.comparison.caveats if result.comparison else []
-
-
 def page_of(name: str) -> str:
     return f"{PAGES}{cell_folder(name).removeprefix(CELLS)}.html"
 
@@ -184,7 +186,7 @@ def _flags(
         "unlinked": upstream and not (expectation and expectation.link),
         "runners": cell.dissent,
         "flaky": flaky,
-        "caveats": result and not cell.failed and caveats_of(result),
+        "caveats": result and result.caveats,
         "missing": result is None,
     }
     return [name for name in FILTERS if applies[name]]

@@ -3,12 +3,15 @@
 The overview carries named sets of cells, and an address picks among them: `?op=aten.to&tool=tosa`.
 """
 
-import hashlib
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from urllib.parse import urlencode
 
+from torch_conformance.core.files import digest_of
 from torch_conformance.reporting.dashboard.grid import Tile, page_of
+
+BADGES = "badges"
 
 
 class CellSets:
@@ -23,7 +26,7 @@ class CellSets:
 
     def add_group(self, cause: object, cells: Iterable[str]) -> str:
         """Named after its cause, so that a link to it stays good from night to night."""
-        value = hashlib.sha256(repr(cause).encode()).hexdigest()[:10]
+        value = digest_of(cause)[:10]
         self.add("cause", value, cells)
         return link(cause=value)
 
@@ -35,3 +38,9 @@ def link(**parameters: str) -> str:
 def link_to(cells: Sequence[str], **parameters: str) -> str:
     """To the page of a single cell, or else to the table."""
     return page_of(cells[0]) if len(cells) == 1 else link(**parameters)
+
+
+def badge_of(backend: str, suite: str | None = None) -> str:
+    """Without a suite, the badge of the first suite that has the backend."""
+    names = [suite.removesuffix(".yaml"), backend] if suite else [backend]
+    return "/".join([BADGES, *(re.sub(r"[^\w-]", "_", name)[:80] for name in names)]) + ".svg"

@@ -13,17 +13,18 @@ from torch_conformance.contracts import registry
 from torch_conformance.core.files import LOG
 from torch_conformance.core.messages import without_colour
 from torch_conformance.core.vocabulary import Stage
-from torch_conformance.core.wording import outcome_of, plural, verdict_text
-from torch_conformance.reporting.analysis.ranking import blamed_tool
+from torch_conformance.core.wording import outcome_of, plural, starred, verdict_text
+from torch_conformance.reporting.analysis.ranking import blamed_tool, named_ops
 from torch_conformance.reporting.dashboard.artifacts import REPRODUCER, RunFiles
-from torch_conformance.reporting.dashboard.grid import FILTERS, GLYPHS, PAGES, caveats_of, page_of
-from torch_conformance.reporting.dashboard.links import link, link_to
-from torch_conformance.reporting.dashboard.measurements import trend
+from torch_conformance.reporting.dashboard.grid import FILTERS, GLYPHS, PAGES, page_of
+from torch_conformance.reporting.dashboard.links import badge_of, link, link_to
+from torch_conformance.reporting.dashboard.measurements import side_by_side
 from torch_conformance.reporting.dashboard.summary import best_by_model
 from torch_conformance.reporting.dashboard.trends import FLAKY_NIGHTS
 from torch_conformance.reporting.dashboard.view import View
 from torch_conformance.reporting.runs.merge import Report
 from torch_conformance.reporting.runs.run import Run
+from torch_conformance.reporting.wording import RECIPE, minimize_commands, size_text
 
 ASSETS = "assets"
 FRONT_PAGE = "index.html"
@@ -50,10 +51,11 @@ def templates() -> Environment:
     environment.filters.update(
         plural=plural,
         page=page_of,
-        outcome=outcome_of,
+        outcome=lambda result: starred(outcome_of(result), result),
         verdict=verdict_text,
         blamed=blamed_tool,
-        caveats=caveats_of,
+        named_ops=named_ops,
+        size=size_text,
         day=lambda moment: f"{moment.day} {moment:%b %Y}",
         minute=lambda moment: f"{moment.day} {moment:%b %Y, %H:%M} UTC",
         seconds=lambda value: f"{value:.2f} s" if value < 10 else f"{value:,.0f} s",
@@ -75,7 +77,9 @@ def templates() -> Environment:
         link=link,
         link_to=link_to,
         best_by_model=best_by_model,
-        trend=trend,
+        side_by_side=side_by_side,
+        badge_of=badge_of,
+        RECIPE=RECIPE,
     )
     return environment
 
@@ -112,7 +116,8 @@ def _write_cell_pages(
         own, cell = files[id(of.run)], of.result.cell
         kept, dropped = own.artifacts.get(cell, {}), own.dropped.get(cell, ())
         log = own.short_logs.get(cell)
-        return report.details(of.result, kept, dropped, log, addresses[id(of.run)])
+        minimize = minimize_commands(of.result, None if view.nights else of.run.folder)
+        return report.details(of.result, kept, dropped, log, addresses[id(of.run)], minimize)
 
     def recipe_summary(name: str) -> str:
         if name in summaries:

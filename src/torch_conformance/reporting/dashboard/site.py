@@ -1,24 +1,27 @@
 """Write the page of one run, or publish runs into a site that keeps their history."""
 
+import functools
 import gzip
 import re
 import shutil
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from filelock import BaseFileLock, FileLock
 
 from torch_conformance.core.errors import InputError
 from torch_conformance.core.files import CELLS
-from torch_conformance.reporting.dashboard.artifacts import RunFiles, files_of
+from torch_conformance.reporting.dashboard.artifacts import files_of
 from torch_conformance.reporting.dashboard.downloads import (
-    BADGES,
     CSV,
     JSON,
     SUMMARY,
     write_downloads,
 )
 from torch_conformance.reporting.dashboard.grid import PAGES
+from torch_conformance.reporting.dashboard.links import BADGES
+from torch_conformance.reporting.dashboard.local_paths import LocalPaths, without_local_paths
 from torch_conformance.reporting.dashboard.pages import (
     ASSETS,
     TOP_PAGES,
@@ -37,11 +40,11 @@ from torch_conformance.reporting.history.index import (
 from torch_conformance.reporting.history.nights import (
     Addition,
     add_runs,
-    check_night_name,
     without_night,
 )
-from torch_conformance.reporting.runs.merge import ExpectedCell, merge
-from torch_conformance.reporting.runs.run import COMPRESSED, HEADER, RESULTS, Run
+from torch_conformance.reporting.runs.merge import ExpectedCell, Table, merge
+from torch_conformance.reporting.runs.run import COMPRESSED, HEADER, RESULTS, Run, check_night_name
+from torch_conformance.reporting.runs.suites import suite_name
 
 #: All that publishing replaces, the front page last. Anything else in the folder is left alone.
 _OWNED = (ASSETS, PAGES, BADGES, SUMMARY, JSON, CSV, *TOP_PAGES)
@@ -65,10 +68,11 @@ def publish(
     night: str | None = None,
 ) -> tuple[Addition, View]:
     """Add `runs` to the site's history as one night, and show the latest night."""
-    if night is not None:
-        check_night_name(night)
+    check_night_name(night)
+    clean = list(map(without_local_paths, runs))
+    wanted = [one.model_copy(update={"matrix": suite_name(one.matrix)}) for one in expected]
     with _locked(site):
-        added = add_runs(read_history(site), site, merge(runs, expected), night, keep)
+        added = add_runs(read_history(site), site, clean, wanted, night, keep)
         return added, _rewrite(site, added.history, added)
 
 
@@ -115,22 +119,25 @@ def _refuse_foreign_folder(site: Path) -> None:
 
 
 def _stage(history: History, added: Addition | None, site: Path, staging: Path) -> View:
-    *before, table = (
-        added.table if added and night.name == added.night.name else night.read(site)
-        for night in history.nights[-2:]
-    )
-    view = View(table, before[0] if before else None, history)
-    files = {id(run): files_of(run) for run in table.runs}
+    @functools.cache
+    def table_of(position: int) -> Table:
+        night = history.nights[position]
+        return added.table if added and night.name == added.night.name else night.read(site)
+
+    view = View(table_of(-1), history, table_of)
+    copies, is_shown = {}, added is not None and added.table is view.table
     for run in added.table.runs if added else ():
-        if not run.folder.resolve().is_relative_to((site / RUNS).resolve()):
-            _store(run, staging / RUNS / stored_name(run), files.get(id(run)))
+        if run.folder.resolve() != (site / RUNS / stored_name(run)).resolve():
+            copies[id(run)] = replace(run, folder=staging / RUNS / stored_name(run))
+            _store(run, copies[id(run)].folder, with_files=is_shown)
+    files = {id(run): files_of(copies.get(id(run), run)) for run in view.table.runs}
     write_pages(view, staging, files, lambda run: f"{RUNS.as_posix()}/{stored_name(run)}/")
     write_downloads(view, staging)
     (staging / INDEX).write_bytes(history.model_dump_json(by_alias=True).encode())
     return view
 
 
-def _store(run: Run, folder: Path, files: RunFiles | None) -> None:
+def _store(run: Run, folder: Path, *, with_files: bool) -> None:
     """Keep a run in its own format, so that every command that reads runs reads old nights."""
     folder.mkdir(parents=True)
     header = run.header.model_dump_json(by_alias=True)
@@ -138,8 +145,8 @@ def _store(run: Run, folder: Path, files: RunFiles | None) -> None:
     for name, text in ((HEADER, header), (RESULTS, results)):
         # Without a time, the same run gives the same bytes.
         (folder / f"{name}{COMPRESSED}").write_bytes(gzip.compress(text.encode(), 6, mtime=0))
-    if files:
-        files.copy_to(folder)
+    if with_files:
+        files_of(run).copy_to(folder, LocalPaths((run.original or run).header))
 
 
 def _swap_in(staging: Path, site: Path) -> None:

@@ -20,6 +20,11 @@ class Best:
     is_alarming: bool
 
     @property
+    def answers(self) -> bool:
+        """Whether its own page is the answer: it says how the model gets through."""
+        return self.tile.cell.status in THROUGH and not self.is_alarming
+
+    @property
     def needs_recipes(self) -> bool:
         return self.tile.cell.status in THROUGH and bool(self.tile.cell.key.recipes)
 

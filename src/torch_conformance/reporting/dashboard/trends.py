@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise
 
 from torch_conformance.core.vocabulary import THROUGH, Status
-from torch_conformance.reporting.analysis.diff import VersionMove, moved_versions
+from torch_conformance.reporting.analysis.diff import NOT_TRIED, VersionMove, moved_versions
 from torch_conformance.reporting.analysis.scores import Score
 from torch_conformance.reporting.history.index import RECENT_NIGHTS, History, Night
 from torch_conformance.reporting.history.outcomes import Row
@@ -30,6 +30,12 @@ class Past:
 
     def of(self, cell: MergedCell) -> Row:
         return self._rows.get(cell.address, ())
+
+    def last_tested(self, cell: MergedCell) -> int | None:
+        """The last night that tested it, before the latest two, counted back from the end."""
+        row = self.of(cell)
+        back = range(-3, -len(row) - 1, -1)
+        return next((at for at in back if row[at] not in (None, *NOT_TRIED)), None)
 
     def is_flaky(self, cell: MergedCell) -> bool:
         return any(report.result.flaky for report in cell.reports) or self.flips(cell) >= 2
@@ -58,7 +64,7 @@ class Point:
     """One night in a chart."""
 
     night: Night
-    #: From 0 at the first charted night to 1 at the last.
+    #: By its time: from 0 at the first charted night to 1 at the last.
     position: float
     score: Score | None
     moves: list[VersionMove]
@@ -100,11 +106,12 @@ def charts(nights: Sequence[Night]) -> list[Chart]:
 def _points(nights: Sequence[Night], latest: Score) -> list[Point]:
     points = []
     known: dict[str, list[str]] = {}
-    for index, night in enumerate(nights):
+    span = nights[-1].started - nights[0].started
+    for night in nights:
         versions = night.versions.get(latest.backend, {})
         suite = _counterpart(latest.suite, nights[-1], night)
         scores = (s for s in night.scores if (s.suite, s.backend) == (suite, latest.backend))
-        position = index / (len(nights) - 1) if len(nights) > 1 else 1
+        position = (night.started - nights[0].started) / span if span else 1
         points.append(Point(night, position, next(scores, None), moved_versions(known, versions)))
         known |= versions
     return points

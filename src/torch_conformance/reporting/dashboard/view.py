@@ -5,19 +5,35 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from torch_conformance.core.record import Result
+from torch_conformance.core.record import ModelFacts
 from torch_conformance.core.vocabulary import Status, Verdict
 from torch_conformance.core.wording import plural
 from torch_conformance.reporting.analysis.coverage import OpEvidence, op_coverage
-from torch_conformance.reporting.analysis.diff import Kind, cause_of, compare, unexpected_cells
-from torch_conformance.reporting.analysis.ranking import RankedOp, blamed_tool, rank_blockers
+from torch_conformance.reporting.analysis.diff import (
+    Diff,
+    Kind,
+    cause_of,
+    compare,
+    unexpected_cells,
+)
+from torch_conformance.reporting.analysis.ranking import blamed_tool, rank_blockers
 from torch_conformance.reporting.analysis.scores import score
 from torch_conformance.reporting.dashboard.grid import Tile, lay_out
-from torch_conformance.reporting.dashboard.links import CellSets, link_to
-from torch_conformance.reporting.dashboard.measurements import routes_by_model
+from torch_conformance.reporting.dashboard.links import CellSets
+from torch_conformance.reporting.dashboard.measurements import measured_routes
 from torch_conformance.reporting.dashboard.trends import Past, charts
 from torch_conformance.reporting.history.index import History
-from torch_conformance.reporting.runs.merge import Table
+from torch_conformance.reporting.runs.merge import MISSING, MergedCell, Table
+
+_TALLY = {
+    "pass": "passing",
+    "pass*": "passing with caveats (*)",
+    "converted": "converted but not executed",
+    "converted*": "converted with caveats (*)",
+    "failing": "failing",
+    "unavailable": "unavailable on the runners",
+    MISSING: "missing",
+}
 
 
 @dataclass(frozen=True)
@@ -30,16 +46,19 @@ class Group:
 
 class View:
     def __init__(
-        self, table: Table, previous: Table | None = None, history: History | None = None
+        self,
+        table: Table,
+        history: History | None = None,
+        table_of: Callable[[int], Table] | None = None,
     ) -> None:
-        """The page of a single run has no history."""
+        """`table_of` reads a night by its position. The page of a single run has no history."""
         self.table = table
         self.nights = history.nights if history else []
         started = self.nights[-1].started if self.nights else table.started
         assert started is not None
         self.started = started
-        self.diff = compare(previous, table) if previous else None
         self.past = Past(history or History(), {cell.address for cell in table.cells.values()})
+        self.diff = self._diff(table_of) if table_of and len(self.nights) > 1 else None
         self.charts = charts(self.nights) if self.nights else []
         self.scores = score(table)
         self.backends = sorted({score.backend for score in self.scores})
@@ -55,9 +74,9 @@ class View:
         )
         self.tiles = {tile.cell.name: tile for grid in self.grids for tile in grid.tiles}
         self.counts = Counter(flag for tile in self.tiles.values() for flag in tile.flags)
-        self.measured = routes_by_model(self.tiles.values())
+        self.measured = measured_routes(self.tiles.values(), self.nights)
+        self.models = self._models()
 
-        self._names = {id(cell.result): name for name, cell in table.cells.items()}
         self.cell_sets = self._cell_sets()
         #: The failing cells, the most common cause first.
         self.causes = self._grouped(self.flagged("failing"), _failure)
@@ -89,6 +108,7 @@ class View:
             (sum(result.has_manifest for result in failures), "{} regressed", "bad"),
             (len(failures), "{} failed", "warn"),
             (self.counts["unexpected"], "{} not as expected", "warn"),
+            (self.unaccepted, "{} still failing", "warn"),
             (self._nothing_ran(), "No cell could be run", "warn"),
             (gone, "{} no longer tested", "warn"),
             (self.diff and self.diff.left_out, "Nothing broke, with {} not compared", "warn"),
@@ -97,21 +117,44 @@ class View:
                 return text.format(plural(count, "cell")), tone
         return "Nothing broke" if self.diff else "Every cell is as expected", "good"
 
+    @cached_property
+    def unaccepted(self) -> int:
+        """How many cells fail on a backend that has no manifest. That is news only once."""
+        results = self.table.results
+        return sum(one.verdict is Verdict.REGRESSION and not one.has_manifest for one in results)
+
+    @property
+    def tally(self) -> dict[str, int]:
+        """The cells by how they ended. These add up to all of them."""
+        counts = Counter(
+            "failing" if cell.failed else cell.shown for cell in self.table.cells.values()
+        )
+        return {text: counts[status] for status, text in _TALLY.items() if counts[status]}
+
     def op_states(self, *backends: str) -> Counter[str]:
         rows = self.coverage.values()
         return Counter(row.get(name, OpEvidence()).state for row in rows for name in backends)
 
-    def link_to_blocked(self, row: RankedOp) -> str:
-        return link_to(self._named(row.blocked), op=row.op, tool=row.tool)
+    def _diff(self, table_of: Callable[[int], Table]) -> Diff:
+        def last_tested(cell: MergedCell) -> MergedCell | None:
+            position = self.past.last_tested(cell)
+            cells = table_of(position).cells if position else {}
+            return cells.get(f"{cell.key.cell} in {cell.suite}") or cells.get(cell.key.cell)
 
-    def link_to_unblocked(self, row: RankedOp) -> str:
-        return link_to(self._named(row.unblocked), unblocks=row.op, tool=row.tool)
+        return compare(table_of(-2), self.table, last_tested)
+
+    def _models(self) -> dict[tuple[str, str], ModelFacts]:
+        """By suite and name. Dynamic shapes may wrap a model, so the plainest cell tells."""
+        cells = sorted(self.table.cells.values(), key=lambda cell: -len(cell.key.cell))
+        return {
+            (cell.suite, cell.key.model): report.result.model_facts
+            for cell in cells
+            for report in cell.reports
+            if report.result.model_facts
+        }
 
     def _nothing_ran(self) -> bool:
         return all(cell.status == Status.UNAVAILABLE for cell in self.table.cells.values())
-
-    def _named(self, results: Iterable[Result]) -> list[str]:
-        return [self._names[id(result)] for result in results]
 
     def _cell_sets(self) -> CellSets:
         sets = CellSets(self.tiles.values())
@@ -120,9 +163,8 @@ class View:
             sets.add("model", cell.key.model, [name])
             if cell.result and cell.failed and (tool := blamed_tool(cell.result)):
                 sets.add("tool", tool, [name])
-        for row in self.ranking:
-            sets.add("op", row.op, self._named(row.blocked))
-            sets.add("unblocks", row.op, self._named(row.unblocked))
+            for op in self.tiles[name].named_ops:
+                sets.add("op", op, [name])
         for op, backends in self.coverage.items():
             for evidence in backends.values():
                 sets.add("evidence", op, evidence.cells)

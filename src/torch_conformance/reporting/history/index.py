@@ -6,12 +6,12 @@ Users keep this for years: add fields with defaults, or raise the schema and mig
 from collections.abc import Collection
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import AwareDatetime, Field, ValidationError
 
 from torch_conformance.core.errors import InputError
-from torch_conformance.core.record import Record, first_fault
+from torch_conformance.core.record import Measurements, Record, first_fault
 from torch_conformance.reporting.analysis.scores import Score
 from torch_conformance.reporting.history.outcomes import Outcomes
 from torch_conformance.reporting.runs.merge import ExpectedCell, Table, fingerprint, merge
@@ -23,6 +23,7 @@ RUNS = Path("history", "runs")
 RUN_NAME = r"\d{8}-[0-9a-f]{16}"
 #: How many nights a cell's page looks back.
 RECENT_NIGHTS = 30
+Figures = tuple[float | None, float | None, float | None]
 
 
 class StoredRun(Record):
@@ -30,10 +31,15 @@ class StoredRun(Record):
     name: Annotated[str, Field(pattern=f"^{RUN_NAME}$")]
     reported: int
 
+    @classmethod
+    def of(cls, run: Run) -> Self:
+        return cls(name=stored_name(run), reported=len(run.results))
+
     def is_start_of(self, run: Run) -> bool:
-        """Whether `run` is this one, perhaps resumed since."""
-        same_day = self.name.startswith(f"{run.header.started:%Y%m%d}")
-        return same_day and self.name == stored_name(run, self.reported)
+        """Whether `run` is this one, perhaps resumed since. 0.1.0 stored runs with their paths."""
+        return self.name.startswith(f"{run.header.started:%Y%m%d}") and any(
+            self.name == stored_name(form, self.reported) for form in (run, run.original) if form
+        )
 
 
 class Night(Record):
@@ -52,9 +58,14 @@ class Night(Record):
     scores: list[Score] = []
     #: By backend, the versions of the packages that its cells used.
     versions: dict[str, dict[str, list[str]]] = {}
-    #: By suite and cell: latency, artifact size and error. Only for the recent nights.
-    measured: dict[str, dict[str, tuple[float | None, float | None, float | None]]] = {}
+    #: By suite and cell: latency, artifact size and error. Only for the latest measured nights.
+    measured: dict[str, dict[str, Figures]] = {}
+    #: By suite and cell, the host on which it was measured.
+    measured_on: dict[str, dict[str, str]] = {}
     unplanned: list[ExpectedCell] = []
+
+    def holds(self, run: Run) -> bool:
+        return any(one.is_start_of(run) for one in (*self.runs, *self.replaced))
 
     def read(self, site: Path) -> Table:
         return merge((read_run(site / RUNS / run.name) for run in self.runs), self.unplanned)
@@ -82,6 +93,10 @@ class _History1(Record):
 
 def stored_name(run: Run, reported: int | None = None) -> str:
     return f"{run.header.started:%Y%m%d}-{fingerprint(run.header, run.results[:reported])}"
+
+
+def figures_of(own: Measurements) -> Figures:
+    return own.latency_seconds, own.artifact_bytes, own.float32_relative_l2
 
 
 def name_by_date(started: datetime, taken: Collection[str]) -> str:

@@ -1,67 +1,80 @@
-"""Which night some runs belong to, when the user has not said."""
+"""Which night some runs belong to: the one that they were started for, or else their date's."""
 
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import UTC, date, datetime
 from pathlib import Path
 
-from torch_conformance.reporting.history.index import Night
+from torch_conformance.core.errors import InputError
+from torch_conformance.reporting.history.index import Night, name_by_date
 from torch_conformance.reporting.runs.merge import Table, is_rerun, merge
 from torch_conformance.reporting.runs.run import Run
 
-#: So long after its night, a run on the same commit may as well be the next night's.
-LATEST_RUN = timedelta(hours=12)
+_ASK = "Nothing was published. Say which night with --night NAME, or give it to `run` next time."
 
 
-def night_of(table: Table, nights: Sequence[Night], site: Path) -> Night | None:
-    """The night that already holds these runs or is waiting for them. None for a new night."""
-    if table.started is None:
-        return None
-    started = table.started
-    shared = [_shared_runs(night, table.runs) for night in nights]
-    for night, known in zip(reversed(nights), reversed(shared), strict=True):
-        # Having one run in common, say a weekly one, is not enough.
-        if len(known) == len(table.runs) or (known and _all_among(night, known)):
-            return night
-    candidates = [
-        (night, known)
-        for night, known in zip(nights, shared, strict=True)
-        if (not night.runs or set(table.commits) <= set(night.commits))
-        and (any(run.header.shard for run in known) or _is_in_time(table, night, nights))
-    ]
-    candidates.sort(key=lambda pair: (not pair[1], abs(pair[0].started - started)))
-    return next((night for night, known in candidates if _fills(table, known, night, site)), None)
+def night_of(new: Sequence[Run], beside: Sequence[str], nights: Sequence[Night], site: Path) -> str:
+    """For runs that no night holds yet, given together with runs of the nights `beside`.
+
+    Raises InputError where it cannot be known.
+    """
+    table = merge(new)
+    started = table.started or datetime.now(UTC)
+    carried = {run.header.night or f"{run.header.started:%Y-%m-%d}": run for run in table.runs}
+    if len(carried) > 1:
+        runs = ", ".join(f"{run.folder} of {name}" for name, run in sorted(carried.items()))
+        raise InputError(f"these runs are of different nights: {runs}. {_ASK}")
+    if name := next((run.header.night for run in new if run.header.night), None):
+        return name
+
+    alike = [night for night in nights if _has_same_code(night, table)]
+    own = [(one, one.read(site)) for one in alike if _date(one) == started.date()]
+    # All the jobs of a finished night, once more, are a second night on that date.
+    own = [(night, old) for night, old in own if not (_finished(old) and _repeats(table, old))]
+    waiting = [night for night, old in own if _awaits(old, table)]
+    choices = waiting or [night for night, _ in own]
+    before = [night for night in alike if _date(night) < started.date()][-1:]
+    if new and not waiting and before:
+        old = before[0].read(site)
+        if old.runs and _awaits(old, table) and not _repeats(table, old):
+            raise InputError(
+                f"the night {before[0].name} lacks these runs, but they started on a later date, "
+                f"{started:%Y-%m-%d}. {_ASK}"
+            )
+    if len(choices) > 1:
+        names = " or ".join(night.name for night in choices)
+        raise InputError(f"these runs could belong to the night {names}. {_ASK}")
+    if beside and table.absent_shards and not choices:
+        raise InputError(
+            f"some of these runs are of the night {beside[-1]}, and {new[0].folder} is not. It may "
+            f"be a rerun of that night, or part of a new one. {_ASK}"
+        )
+    return choices[0].name if choices else name_by_date(started, {one.name for one in nights})
 
 
-def _shared_runs(night: Night, runs: Sequence[Run]) -> list[Run]:
-    stored = (*night.runs, *night.replaced)
-    return [run for run in runs if any(one.is_start_of(run) for one in stored)]
+def _date(night: Night) -> date:
+    return night.started.astimezone(UTC).date()
 
 
-def _all_among(night: Night, runs: Sequence[Run]) -> bool:
-    return all(any(map(stored.is_start_of, runs)) for stored in night.runs)
+def _has_same_code(night: Night, table: Table) -> bool:
+    digests = zip(table.suites, (run.header.suite_digest or "" for run in table.runs), strict=True)
+    return (not night.runs or set(table.commits) <= set(night.commits)) and all(
+        digest.startswith(night.digests.get(suite, "")) for suite, digest in digests
+    )
 
 
-def _is_in_time(table: Table, night: Night, nights: Sequence[Night]) -> bool:
-    assert table.started is not None
-    delay = table.started - night.started
-    if not night.runs:
-        return -LATEST_RUN <= delay <= timedelta()
-    between = [other for other in nights if night.started < other.started < table.started]
-    # Only a rerun goes back to an old commit, and no night begins just after another.
-    moved_on = any(one.commits != night.commits for one in between if one.commits and night.commits)
-    too_soon = len(between) == 1 and table.started - between[0].started <= LATEST_RUN
-    return abs(delay) <= LATEST_RUN or moved_on or too_soon
+def _finished(night: Table) -> bool:
+    return not night.absent_shards and not any(run.missing for run in night.runs)
 
 
-def _fills(table: Table, known: Sequence[Run], night: Night, site: Path) -> bool:
-    """Whether each new run is a job that the night lacks, or one of its jobs run again."""
-    if not (known or table.absent_shards or night.unplanned):
-        return False
-    before = night.read(site)
-    new = [run for run in table.runs if not any(run is one for one in known)]
-    if before.runs and all(any(is_rerun(run, old) for run in new) for old in before.runs):
-        return False
-    return all(_was_awaited(run, before) or _has_sibling(run, known) for run in new)
+def _repeats(table: Table, night: Table) -> bool:
+    return bool(night.runs) and all(
+        any(is_rerun(run, old) or is_rerun(old, run) for run in table.runs) for old in night.runs
+    )
+
+
+def _awaits(night: Table, table: Table) -> bool:
+    """Whether each run is a job that the night lacks, or that died in it."""
+    return all(_was_awaited(run, night) for run in table.runs)
 
 
 def _was_awaited(run: Run, night: Table) -> bool:
@@ -70,14 +83,4 @@ def _was_awaited(run: Run, night: Table) -> bool:
     after = merge([*night.runs, run], night.unplanned)
     return len(after.absent_shards) < len(night.absent_shards) or (
         len(after.unplanned) < len(night.unplanned)
-    )
-
-
-def _has_sibling(run: Run, known: Sequence[Run]) -> bool:
-    """Whether it comes with another shard of the same split."""
-    shard = run.header.shard
-    return shard is not None and any(
-        other.count == shard.count and other.index != shard.index and other.whole == shard.whole
-        for one in known
-        if (other := one.header.shard)
     )

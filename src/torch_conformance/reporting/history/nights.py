@@ -1,6 +1,5 @@
 """Adding a night to a history, completing one, and removing one."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,11 +14,16 @@ from torch_conformance.reporting.history.index import (
     History,
     Night,
     StoredRun,
-    name_by_date,
-    stored_name,
+    figures_of,
 )
 from torch_conformance.reporting.history.joining import night_of
-from torch_conformance.reporting.runs.merge import Table, collect_versions, is_rerun, merge
+from torch_conformance.reporting.runs.merge import (
+    ExpectedCell,
+    Table,
+    collect_versions,
+    is_rerun,
+    merge,
+)
 from torch_conformance.reporting.runs.run import Run, read_run
 
 
@@ -32,35 +36,49 @@ class Addition:
     night: Night
     table: Table
     is_new: bool
-
-
-def check_night_name(name: str) -> None:
-    if not re.fullmatch(r"\w[\w.:+-]{0,79}", name):
-        raise InputError(f"--night '{name}': use up to 80 letters, digits and the signs ._:+-")
+    #: The runs that were named but are in another night already, each with that night's name.
+    left_out: list[tuple[Run, str]]
 
 
 def add_runs(
-    history: History, site: Path, table: Table, name: str | None, keep: int | None
+    history: History,
+    site: Path,
+    runs: Sequence[Run],
+    expected: Sequence[ExpectedCell],
+    name: str | None,
+    keep: int | None,
 ) -> Addition:
+    """A run stays in the night that first took it, so an old one never stands in for tonight's."""
     by_name = {night.name: night for night in history.nights}
-    old = by_name.get(name) if name else night_of(table, history.nights, site)
-    if old:
-        table, replaced = _joined(old, table, site)
-        night = _summarize(table, old.name, old.started, replaced)
+    homes = [[night.name for night in history.nights if night.holds(run)] for run in runs]
+    new = [run for run, home in zip(runs, homes, strict=True) if not home]
+    if name is None and runs and not new:
+        name = next(one for one in reversed(by_name) if any(one in home for home in homes))
+    name = name or night_of(new, [one for home in homes for one in home], history.nights, site)
+    pairs = list(zip(runs, homes, strict=True))
+    own = [run for run, home in pairs if not home or name in home]
+    left_out = [(run, home[-1]) for run, home in pairs if home and name not in home]
+    if left_out and not own and not expected:
+        run, home = left_out[0]
+        problem = f"is in the night {home} already. To move it, first use --remove-night {home}."
+        raise InputError(problem, run.folder)
+    if old := by_name.get(name):
+        # Today's matrix says nothing of what an earlier night should have had.
+        expected = expected if old is history.nights[-1] else ()
+        table, replaced = _joined(old, own, expected, site)
+        night = _summarize(table, name, old.started, replaced)
     else:
-        started = table.started or datetime.now(UTC)
-        night = _summarize(table, name or name_by_date(started, by_name), started, [])
-    nights = sorted((by_name | {night.name: night}).values(), key=lambda night: night.started)
-    nights = nights[-keep:] if keep else nights
-    older = [one.model_copy(update={"measured": {}}) for one in nights[:-RECENT_NIGHTS]]
-    recent = nights[-RECENT_NIGHTS:]
+        table = merge(own, expected)
+        night = _summarize(table, name, table.started or datetime.now(UTC), [])
+    nights = sorted((by_name | {name: night}).values(), key=lambda night: night.started)
+    nights = _with_recent_measurements(nights[-keep:] if keep else nights, site)
     outcomes = history.outcomes.updated(
-        [one.name for one in recent],
+        [one.name for one in nights[-RECENT_NIGHTS:]],
         night.name,
-        {cell.address: cell.outcome for cell in table.cells.values()},
+        {cell.address: cell.shown for cell in table.cells.values()},
     )
-    changed = history.model_copy(update={"nights": older + recent, "outcomes": outcomes})
-    return Addition(changed, night, table, is_new=old is None)
+    changed = history.model_copy(update={"nights": nights, "outcomes": outcomes})
+    return Addition(changed, night, table, old is None, left_out)
 
 
 def without_night(history: History, name: str) -> History:
@@ -74,22 +92,47 @@ def without_night(history: History, name: str) -> History:
     return history.model_copy(update={"nights": nights, "outcomes": outcomes})
 
 
-def _joined(night: Night, table: Table, site: Path) -> tuple[Table, list[StoredRun]]:
+def _with_recent_measurements(nights: Sequence[Night], site: Path) -> list[Night]:
+    recent = [night.name for night in nights if night.measured][-RECENT_NIGHTS:]
+    kept = []
+    for night in nights:
+        if night.name not in recent:
+            night = night.model_copy(update={"measured": {}, "measured_on": {}})
+        elif not night.measured_on:
+            # 0.1.0 stored the hosts in the runs alone.
+            night = night.model_copy(update={"measured_on": _measured_on(night.read(site))})
+        kept.append(night)
+    return kept
+
+
+def _measured_on(table: Table) -> dict[str, dict[str, str]]:
+    hosts: dict[str, dict[str, str]] = {}
+    for cell in table.cells.values():
+        if report := cell.measured:
+            hosts.setdefault(cell.suite, {})[cell.key.cell] = report.run.header.environment.label
+    return hosts
+
+
+def _joined(
+    night: Night, runs: Sequence[Run], expected: Sequence[ExpectedCell], site: Path
+) -> tuple[Table, list[StoredRun]]:
     """The night's runs with the new ones, and those that a rerun has replaced."""
-    new = [run for run in table.runs if not any(one.is_start_of(run) for one in night.replaced)]
+    new = [run for run in runs if not any(one.is_start_of(run) for one in night.replaced)]
     others = [
         read_run(site / RUNS / stored.name)
         for stored in night.runs
         if not any(map(stored.is_start_of, new))
     ]
-    kept = [old for old in others if not any(is_rerun(run, old) for run in new)]
-    whole = merge([*new, *kept], [*night.unplanned, *table.unplanned])
+    kept = [old for old in others if not any(_replaces(run, old) for run in new)]
+    whole = merge([*new, *kept], [*night.unplanned, *expected])
     gone = [run for run in (*others, *new) if not any(run is one for one in whole.runs)]
-    return whole, [*night.replaced, *map(_stored, gone)]
+    return whole, [*night.replaced, *map(StoredRun.of, gone)]
 
 
-def _stored(run: Run) -> StoredRun:
-    return StoredRun(name=stored_name(run), reported=len(run.results))
+def _replaces(run: Run, old: Run) -> bool:
+    """`--resume` keeps a run's id, but may have changed any of its results."""
+    same = [(one.id, one.started, one.suite_digest) for one in (run.header, old.header)]
+    return is_rerun(run, old) or (same[0] == same[1] and run.header.matrix == old.header.matrix)
 
 
 def _summarize(table: Table, name: str, started: datetime, replaced: Sequence[StoredRun]) -> Night:
@@ -97,17 +140,17 @@ def _summarize(table: Table, name: str, started: datetime, replaced: Sequence[St
     night = Night(
         name=name,
         started=started,
-        runs=list(map(_stored, table.runs)),
+        runs=list(map(StoredRun.of, table.runs)),
         replaced=list(replaced),
         commits=table.commits,
         scores=score(table),
         unplanned=table.unplanned,
+        measured_on=_measured_on(table),
     )
     for cell in table.cells.values():
         used[cell.key.backend] += [report.result.versions for report in cell.reports]
-        if cell.result and (own := cell.result.measurements):
-            figures = (own.latency_seconds, own.artifact_bytes, own.float32_relative_l2)
-            night.measured.setdefault(cell.suite, {})[cell.key.cell] = figures
+        if cell.measured and (own := cell.measured.result.measurements):
+            night.measured.setdefault(cell.suite, {})[cell.key.cell] = figures_of(own)
     night.versions = {backend: collect_versions(used[backend]) for backend in sorted(used)}
     for run, suite in zip(table.runs, table.suites, strict=True):
         if run.header.suite_digest:

@@ -3,6 +3,8 @@
 import platform
 import shutil
 import subprocess
+import sys
+import tempfile
 import uuid
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,6 +12,7 @@ from pathlib import Path
 from torch_conformance.contracts import registry
 from torch_conformance.core import host
 from torch_conformance.core.record import CellKey
+from torch_conformance.core.store import Store
 from torch_conformance.reporting.runs.run import Environment, RunHeader, Shard
 from torch_conformance.suite.matrix.loading import Matrix
 
@@ -36,6 +39,10 @@ def new_header(matrix: Path, planned: list[CellKey], shard: Shard | None = None)
         matrix=str(matrix),
         planned=planned,
         shard=shard,
+        suite_folders=_spellings(Path.cwd(), matrix.parent),
+        other_folders=_spellings(
+            Path.home(), Store().folder, tempfile.gettempdir(), sys.prefix, sys.base_prefix
+        ),
     )
 
 
@@ -46,6 +53,12 @@ def describe_suite(header: RunHeader, matrix: Matrix) -> None:
     header.suite_folder = matrix.file.resolve().parent.name
     header.left_out = [cell.id for cell in matrix.cells if cell.id not in selected]
     header.recipes = {one.name: one.summary for cell in matrix.cells for one in cell.recipes}
+
+
+def _spellings(*folders: Path | str) -> list[str]:
+    """Each as it is named, and with its links followed."""
+    both = (str(one) for path in map(Path, folders) for one in (path.absolute(), path.resolve()))
+    return list(dict.fromkeys(both))
 
 
 def _commit(folder: Path) -> str | None:

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from torch_conformance.core.record import CellKey, Record, Result
 from torch_conformance.core.vocabulary import Status, Verdict
-from torch_conformance.core.wording import outcome_of
+from torch_conformance.core.wording import outcome_of, starred
 from torch_conformance.reporting.runs.run import Run, RunHeader
 from torch_conformance.reporting.runs.suites import (
     Address,
@@ -76,6 +76,15 @@ class MergedCell:
     @cached_property
     def outcome(self) -> str:
         return outcome_of(self.reports[0].result) if self.failed else self.status
+
+    @cached_property
+    def shown(self) -> str:
+        """Its outcome, with the star of a pass that has caveats."""
+        return starred(self.outcome, self.result) if self.result else self.outcome
+
+    @property
+    def measured(self) -> Report | None:
+        return next((report for report in self.reports if report.result.measurements), None)
 
     @property
     def dissent(self) -> list[Report]:
@@ -156,7 +165,7 @@ def merge(runs: Iterable[Run], expected: Iterable[ExpectedCell] = ()) -> Table:
         for cell in split[2].difference(*present.values()):
             if not any(_evidence(report.result) for report in reports[split[0], cell]):
                 reports[split[0], cell].clear()
-    unplanned = _add_expected(expected, keys, reports)
+    unplanned = _add_expected(_known_to(ordered, suites, expected), keys, reports)
     cells: dict[str, MergedCell] = {}
     order = {suite: suite_order(suite) for suite in {suite for suite, _ in keys}}
     for suite, cell in sorted(keys, key=lambda address: (address[1], order[address[0]])):
@@ -218,6 +227,22 @@ def _own_cells(run: Run) -> set[str]:
     """What it planned, without the cells that a search for recipes added."""
     found = {result.cell for result in run.results if result.repair_of}
     return {key.cell for key in run.header.planned} - found
+
+
+def _known_to(
+    runs: Sequence[Run], suites: Sequence[str], expected: Iterable[ExpectedCell]
+) -> list[ExpectedCell]:
+    """Without the cells that were not in the matrix when the runs of their suite started."""
+    matrices: defaultdict[str, set[str]] = defaultdict(set)
+    for header, suite in zip((run.header for run in runs), suites, strict=True):
+        if header.left_out is not None:
+            selected = (*header.planned, *(header.shard.whole if header.shard else ()))
+            matrices[suite].update(header.left_out, (key.cell for key in selected))
+    return [
+        one
+        for one in expected
+        if (cells := matrices.get(suite_name(one.matrix))) is None or one.key.cell in cells
+    ]
 
 
 def _add_expected(

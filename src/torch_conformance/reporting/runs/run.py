@@ -4,6 +4,7 @@ In a site's history, the two files are compressed and end in .gz.
 """
 
 import gzip
+import re
 import zlib
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -20,6 +21,11 @@ HEADER = "run.json"
 COMPRESSED = ".gz"
 
 
+def check_night_name(name: str | None) -> None:
+    if name is not None and not re.fullmatch(r"\w[\w.:+-]{0,79}", name):
+        raise InputError(f"--night '{name}': use up to 80 letters, digits and the signs ._:+-")
+
+
 class Environment(Record):
     started: datetime
     host: str
@@ -30,6 +36,11 @@ class Environment(Record):
     #: The commit of the repository that holds the matrix file.
     commit: str | None = None
     versions: dict[str, str] = {}
+
+    @property
+    def label(self) -> str:
+        """Equal for two runs whose timings can be compared."""
+        return f"{self.host} ({', '.join([f'{self.os} {self.machine}', *self.gpus])})"
 
 
 class Shard(Record):
@@ -57,6 +68,12 @@ class RunHeader(Record):
     left_out: list[str] | None = None
     #: What each recipe of the matrix's cells does.
     recipes: dict[str, str] = {}
+    #: The night that it was started for. Without one, it belongs to the date of its start.
+    night: str | None = None
+    #: The working folder and the matrix file's, and others that logs are likely to name. A site
+    #: takes them out of all that it publishes.
+    suite_folders: list[str] = []
+    other_folders: list[str] = []
 
     @property
     def started(self) -> datetime:
@@ -72,6 +89,8 @@ class Run:
     folder: Path
     header: RunHeader
     results: list[Result]
+    #: For a copy that is to be published: the run as its runner wrote it.
+    original: "Run | None" = None
 
     @property
     def missing(self) -> list[CellKey]:

@@ -27,7 +27,7 @@ def suite_names(headers: Sequence[RunHeader]) -> list[str]:
         if names[one] == names[other] and _are_two_suites(first, second):
             for position in (one, other):
                 file = PureWindowsPath(names[position]).name
-                distinct[position] = f"{_folder(headers[position])}/{file}"
+                distinct[position] = f"{folder_name(headers[position])}/{file}"
         elif _are_one_file(first, second):
             distinct[one] = distinct[other] = max(distinct[one], distinct[other], key=len)
     return distinct
@@ -52,7 +52,7 @@ def pair_cells(old: Collection[Address], new: Collection[Address]) -> dict[Addre
     return pairs
 
 
-def _folder(header: RunHeader) -> str:
+def folder_name(header: RunHeader) -> str:
     return header.suite_folder or PureWindowsPath(header.matrix).parent.name
 
 
@@ -61,7 +61,7 @@ def _are_two_suites(first: RunHeader, second: RunHeader) -> bool:
     return (
         len({first.suite_digest, second.suite_digest} - {None}) == 2
         and first.environment.commit == second.environment.commit
-        and len({_folder(first), _folder(second)} - {""}) == 2
+        and len({folder_name(first), folder_name(second)} - {""}) == 2
         and not {key.cell for key in first.planned}.isdisjoint(key.cell for key in second.planned)
     )
 
@@ -72,5 +72,5 @@ def _are_one_file(first: RunHeader, second: RunHeader) -> bool:
     return (
         long.endswith(f"/{short}")
         and first.suite_digest is not None
-        and (first.suite_digest, _folder(first)) == (second.suite_digest, _folder(second))
+        and (first.suite_digest, folder_name(first)) == (second.suite_digest, folder_name(second))
     )

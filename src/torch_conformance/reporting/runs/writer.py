@@ -130,4 +130,5 @@ def _resumed(folder: Path, header: RunHeader) -> Run:
         raise InputError(problem, folder)
     planned = {key.cell: key for key in (*earlier.header.planned, *header.planned)}
     earlier.header.planned = list(planned.values())
+    earlier.header.other_folders += header.suite_folders + header.other_folders
     return earlier

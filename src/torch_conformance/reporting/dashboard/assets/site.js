@@ -4,13 +4,14 @@
 const DAY = 24 * 60 * 60 * 1000;
 const STALE_AFTER = 2 * DAY;
 const FIELDS = ["q", "backend", "filter"];
+// A word that starts like this is an op's name, even on a night when no cell names such an op.
+const OP_SPACES = ["aten.", "prim.", "prims.", "onnx.", "torchvision."];
 // The parameters that name a set of cells (see links.py), and how each is shown.
 const SETS = {
   suite: "suite",
   model: "model",
-  op: "blocked by",
+  op: "blockers name",
   tool: "fails in",
-  unblocks: "waiting for",
   evidence: "evidence for",
   cause: "cause",
 };
@@ -38,25 +39,41 @@ function enableCopying(button) {
   });
 }
 
-// "Mask R-CNN" is mask_rcnn, and torch.ops.aten.view.default is aten::view.
+// torch.ops.aten.view.default, torch.aten.view and aten::view are all aten.view.
 function loosely(text) {
-  const dotted = text.toLowerCase().replaceAll("::", ".").replaceAll("torch.ops.", "");
-  return dotted.replace(/\b(aten\.\w+)\.\w+/g, "$1");
+  const dotted = text.toLowerCase().replaceAll("::", ".");
+  const bare = dotted.replace(/\btorch\.(?:ops\.)?(?=\w+\.\w)/g, "");
+  return bare.replace(/\b(aten\.\w+)\.\w+/g, "$1");
 }
 
+// "Mask R-CNN" is mask_rcnn.
 const squashed = (text) => text.replace(/[-_]/g, "");
 
-// A test for one word of the search. An op's whole name finds that op, and not longer ones.
-function wordTest(word, tiles) {
-  const isNamed = (tile) => tile.names.includes(word);
-  if (tiles.some(isNamed)) return isNamed;
+// By the loose spelling of each op that the page knows, the positions of its tiles.
+function tilesByOp(sets, tiles) {
+  const ops = new Map();
+  const add = (op, more) => ops.set(loosely(op), [...(ops.get(loosely(op)) ?? []), ...more]);
+  for (const [op, positions] of Object.entries(sets.op ?? {})) add(op, positions);
+  tiles.forEach((tile, position) => {
+    const { op } = tile.row.firstElementChild.dataset;
+    if (op) add(op, [position]);
+  });
+  return ops;
+}
+
+// A test for one word of the search. An op's name finds that op, and never a longer one.
+function wordTest(word, ops) {
+  const space = word.match(/^(\w+\.)\w+$/)?.[1];
+  if (space && [...OP_SPACES, ...ops.keys()].some((op) => op.startsWith(space))) {
+    const positions = new Set(ops.get(word));
+    return (tile, position) => positions.has(position);
+  }
   const part = squashed(word);
   return (tile) => tile.text.includes(part);
 }
 
 // Reads the address into the form. Returns the sets that it names, and what this page lacks.
-function readAddress(form) {
-  const sets = JSON.parse(document.getElementById("sets")?.textContent ?? "{}");
+function readAddress(form, sets, ops) {
   const chosen = new Map();
   const unknown = [];
   for (const [name, value] of new URLSearchParams(location.search)) {
@@ -67,9 +84,12 @@ function readAddress(form) {
       form.elements[name].value = "";
     } else if (!Object.hasOwn(SETS, name)) {
       continue;
-    } else if (Object.hasOwn(sets[name] ?? {}, value)) {
-      chosen.set(name, { value, cells: new Set(sets[name][value]) });
-      continue;
+    } else {
+      const cells = name === "op" ? ops.get(loosely(value)) : sets[name]?.[value];
+      if (Array.isArray(cells)) {
+        chosen.set(name, { value, cells: new Set(cells) });
+        continue;
+      }
     }
     unknown.push(`${name} “${value}”`);
   }
@@ -79,35 +99,37 @@ function readAddress(form) {
 function enableFilters(form) {
   const groups = [...document.querySelectorAll("[data-group]")];
   const columns = [...document.querySelectorAll("[data-backend]")];
-  const tiles = [...document.querySelectorAll("[data-flags]")].map((element) => {
-    const text = loosely(element.title);
-    return {
-      element,
-      text: squashed(text),
-      names: text.match(/\b[a-z]\w*\.[a-z_]\w*/g) ?? [],
-      flags: element.dataset.flags.split(" "),
-      backend: element.parentElement.dataset.backend,
-      row: element.closest("tr"),
-      grid: element.closest(".grid"),
-    };
-  });
-  const { chosen, unknown } = readAddress(form);
+  const tiles = [...document.querySelectorAll("[data-flags]")].map((element) => ({
+    element,
+    text: squashed(loosely(element.title)),
+    flags: element.dataset.flags.split(" "),
+    backend: element.parentElement.dataset.backend,
+    row: element.closest("tr"),
+    grid: element.closest(".grid"),
+  }));
+  const allSets = JSON.parse(document.getElementById("sets")?.textContent ?? "{}");
+  const ops = tilesByOp(allSets, tiles);
+  for (const [op, positions] of ops) for (const at of positions) tiles[at].text += ` ${squashed(op)}`;
+  const { chosen, unknown } = readAddress(form, allSets, ops);
   const warning = document.getElementById("unknown");
 
   function apply() {
     const [query, backend, filter] = FIELDS.map((name) => form.elements[name].value);
     const words = loosely(query).split(/\s+/).filter(Boolean);
-    const tests = words.map((word) => wordTest(word, tiles));
+    const tests = words.map((word) => wordTest(word, ops));
     const sets = [...chosen.values()];
     const shown = new Set();
+    // What each filter's button would show, together with the other filters.
+    const flagged = new Map();
     let count = 0;
     tiles.forEach((tile, position) => {
-      const matches =
+      const isSelected =
         unknown.length === 0 &&
         (!backend || tile.backend === backend) &&
-        (!filter || tile.flags.includes(filter)) &&
         sets.every((set) => set.cells.has(position)) &&
-        tests.every((test) => test(tile));
+        tests.every((test) => test(tile, position));
+      for (const flag of isSelected ? tile.flags : []) flagged.set(flag, (flagged.get(flag) ?? 0) + 1);
+      const matches = isSelected && (!filter || tile.flags.includes(filter));
       // Its neighbours stay, dimmed, as context; the keyboard skips it.
       tile.element.classList.toggle("dimmed", !matches);
       if (matches) {
@@ -118,12 +140,15 @@ function enableFilters(form) {
         tile.element.tabIndex = -1;
       }
     });
+    for (const figure of form.querySelectorAll("label b")) {
+      figure.textContent = flagged.get(figure.closest("label").control.value) ?? 0;
+    }
     for (const group of groups) group.hidden = !shown.has(group);
     for (const cell of columns) cell.hidden = !shown.has(cell.dataset.backend);
     form.querySelector("output").value = count < tiles.length ? `${count} of ${tiles.length}` : "";
     document.getElementById("nothing").hidden = count > 0 || tiles.length === 0;
     warning.hidden = unknown.length === 0;
-    warning.textContent = `Unknown ${unknown.join(", ")}: this page has none. The link may be for another night.`;
+    warning.textContent = `Unknown ${unknown.join(", ")}: no cell here has it. The link may be for another night, and what it showed may be fixed.`;
   }
 
   function changed() {
@@ -133,6 +158,7 @@ function enableFilters(form) {
     const sets = [...chosen].map(([name, set]) => [name, set.value]);
     const address = new URL(location);
     address.search = new URLSearchParams([...fields, ...sets].filter(([, value]) => value));
+    address.hash = "cells";
     history.replaceState(null, "", address);
   }
 
@@ -169,7 +195,11 @@ function enableFilters(form) {
   if (unknown.length || chosen.size || FIELDS.some((name) => form.elements[name].value)) {
     apply();
     reveal(document.querySelector(".tile:not(.dimmed)"));
-    if (!location.hash) document.getElementById("cells").scrollIntoView();
+    // An address with filters is about its cells, whichever part of the page it was copied from.
+    if (location.hash && location.hash !== "#cells") {
+      location.replace("#cells");
+    }
+    document.getElementById("cells").scrollIntoView();
   }
 }
 
