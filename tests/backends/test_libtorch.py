@@ -215,7 +215,7 @@ def test_the_reproducer_needs_only_torch_and_a_compiler(demo_ops, tmp_path, monk
     exec(source, script)
     run = script["load"]("model.pt", [X])
     assert [run([X])[0][0].item() for _ in range(2)] == [2, 4]
-    script["LIBRARIES"] = []
+    script["load"].keywords["libraries"].clear()
     with pytest.raises(RuntimeError, match="Unknown builtin op: demo::cpu_only"):
         run([X])
 

@@ -40,13 +40,6 @@ def distinct(renamed: Mapping[str, str], used: Collection[str]) -> dict[str, str
     return result
 
 
-def script_from(module: Path) -> str:
-    """A module's text as a `Backend.script`. An import of `contracts.arrays` is written out."""
-    arrays = Path(__file__).with_name("arrays.py").read_text(encoding="utf-8")
-    line = "from torch_conformance.contracts.arrays import to_array, to_tensor\n"
-    return module.read_text(encoding="utf-8").replace(line, arrays[arrays.index("\ndef ") :])
-
-
 @dataclass(frozen=True)
 class Saved:
     """The artifact that a backend wrote."""

@@ -2,6 +2,8 @@
 
 import ast
 import importlib.util
+import pprint
+import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -23,16 +25,27 @@ def source_of(module: str, *names: str) -> str:
 
 def bound_source(name: str, module: str, function: str, /, **arguments: Any) -> str:
     """Source that defines `name` as one of our functions with these plain values filled in."""
-    values = "".join(f"    {key}={value!r},\n" for key, value in arguments.items())
-    partial = f"import functools\n\n{name} = functools.partial(\n    {function},\n{values})\n"
-    return f"{source_of(module, function)}\n\n{partial}"
+    values = "".join(f"{key}={pprint.pformat(value)},\n" for key, value in arguments.items())
+    call = textwrap.indent(f"{function},\n{values}", "    ")
+    bound = f"{name} = functools.partial(\n{call})" if arguments else f"{name} = {function}"
+    return joined("import functools", source_of(module, function), bound)
+
+
+def joined(*sources: str) -> str:
+    """One script, in which a top-level statement that several of `sources` have stands once."""
+    pieces = {text: statement for source in sources for statement, text in _statements(source)}
+    script, after_block = "", False
+    for text, statement in pieces.items():
+        is_block = isinstance(statement, ast.ClassDef | ast.FunctionDef | ast.If)
+        script += ("\n\n" if is_block or after_block else "") + text
+        after_block = is_block
+    return script.lstrip("\n")
 
 
 @dataclass
 class _Module:
     package: str
-    lines: list[str]
-    body: list[ast.stmt]
+    body: dict[ast.stmt, str]
     names: set[str] = field(default_factory=set)
     needed: set[ast.stmt] = field(default_factory=set)
 
@@ -61,20 +74,15 @@ class Linker:
                     self.need(module_name, node.id)
 
     def source(self) -> str:
-        waiting = dict(self._modules)
-        pieces: dict[str, bool] = {}
+        waiting, pieces = dict(self._modules), list[str]()
         while waiting:
-            pieces |= self._pieces(next(iter(waiting)), waiting)
-        text, after_block = "", False
-        for piece, is_block in pieces.items():
-            text += ("\n\n" if is_block or after_block else "") + piece
-            after_block = is_block
-        return text.lstrip("\n")
+            pieces += self._pieces(next(iter(waiting)), waiting)
+        return joined(*pieces)
 
     def _read(self, name: str) -> _Module:
         spec: Any = importlib.util.find_spec(name)
-        text = spec.loader.get_source(name)
-        module = self._modules[name] = _Module(spec.parent, text.split("\n"), ast.parse(text).body)
+        body = dict(_statements(spec.loader.get_source(name)))
+        module = self._modules[name] = _Module(spec.parent, body)
         if self._keeps_calls:
             self.need(name, _CALLS)
         return module
@@ -84,24 +92,27 @@ class Linker:
         name = importlib.util.resolve_name(relative, module.package)
         return name if self._is_copied(name) else None
 
-    def _pieces(self, name: str, waiting: dict[str, _Module]) -> Iterator[tuple[str, bool]]:
-        """Each statement with the comments above it, and whether it is a class or function."""
-        module, start = waiting.pop(name), 0
-        for statement in module.body:
-            lines = module.lines[min(start, statement.lineno - 1) : statement.end_lineno]
-            start = statement.end_lineno or 0
-            if statement not in module.needed:
-                continue
+    def _pieces(self, name: str, waiting: dict[str, _Module]) -> Iterator[str]:
+        module = waiting.pop(name)
+        for statement in filter(module.needed.__contains__, module.body):
             if not isinstance(statement, ast.ImportFrom):
-                is_block = isinstance(statement, ast.ClassDef | ast.FunctionDef)
-                yield "\n".join(lines).strip() + "\n", is_block
+                yield module.body[statement]
                 continue
             used = [one for one in statement.names if _alias(one) in module.names]
             if origin := self._origin(module, statement):
                 yield from self._pieces(origin, waiting) if origin in waiting else ()
-                yield from ((f"{x.asname} = {x.name}\n", False) for x in used if _renames(x))
+                yield from (f"{one.asname} = {one.name}" for one in used if one.asname)
             else:
-                yield ast.unparse(ast.ImportFrom(statement.module, used, 0)) + "\n", False
+                yield ast.unparse(ast.ImportFrom(statement.module, used, 0))
+
+
+def _statements(source: str) -> Iterator[tuple[ast.stmt, str]]:
+    """Each top-level statement, and its lines with the comments above them."""
+    lines, start = source.split("\n"), 0
+    for statement in ast.parse(source).body:
+        own = lines[min(start, statement.lineno - 1) : statement.end_lineno]
+        yield statement, "\n".join(own).strip() + "\n"
+        start = statement.end_lineno or 0
 
 
 #: Stands for a name that a module's top-level calls bind.
@@ -110,10 +121,6 @@ _CALLS = "()"
 
 def _alias(imported: ast.alias) -> str:
     return (imported.asname or imported.name).partition(".")[0]
-
-
-def _renames(imported: ast.alias) -> bool:
-    return _alias(imported) != imported.name
 
 
 def _bound_by(statement: ast.stmt) -> Sequence[str]:

@@ -5,6 +5,7 @@ from typing import Any
 
 from torch_conformance.contracts.exporter import Artifact, Exporter, Subject
 from torch_conformance.contracts.job import Job
+from torch_conformance.contracts.standalone import bound_source
 from torch_conformance.core.host import TORCH
 
 
@@ -30,16 +31,9 @@ class Export(Exporter):
         )
 
     def reproducer(self, dynamic: Sequence[Mapping[int, str]]) -> str:
-        return (
-            "def export(model, inputs):\n"
-            f"    return torch.export.export(model, inputs{dynamic_shapes_source(dynamic)})\n"
+        return bound_source(
+            "export", f"{__package__}.reproducers", "by_export", dynamic=list(dynamic)
         )
-
-
-def dynamic_shapes_source(dynamic: Sequence[Mapping[int, str]]) -> str:
-    """`dynamic_shapes` as a further argument in a script."""
-    each = "".join(f"dict.fromkeys({list(axes)}, torch.export.Dim.DYNAMIC), " for axes in dynamic)
-    return f", dynamic_shapes=(({each}),)" if any(dynamic) else ""
 
 
 def dynamic_shapes(subject: Subject) -> Any:

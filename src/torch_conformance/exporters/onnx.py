@@ -7,21 +7,13 @@ from typing import Any
 from torch_conformance.contracts.component import Options
 from torch_conformance.contracts.exporter import Artifact, Exporter, Subject, input_name
 from torch_conformance.contracts.job import Job
+from torch_conformance.contracts.standalone import bound_source
 from torch_conformance.core.errors import StageFailure
 from torch_conformance.core.host import TORCH, Package
 from torch_conformance.core.messages import describe, root_cause
-from torch_conformance.exporters.export import dynamic_shapes, dynamic_shapes_source
+from torch_conformance.exporters.export import dynamic_shapes
 
 FILE_NAME = "model.onnx"
-_REPRODUCER = """\
-def export(model, inputs):
-    names = [f"input_{{n}}" for n in range(len(inputs))]
-    torch.onnx.export(
-        model, inputs, "model.onnx", input_names=names, opset_version={opset},
-        {how},
-    )
-    return "model.onnx"
-"""
 
 
 class OnnxOptions(Options):
@@ -37,6 +29,10 @@ def _export(subject: Subject, file: Path, opset: int | None, **how: Any) -> Any:
     # Given a Path, the legacy exporter has no place for weights beyond 2 GiB.
     path = str(file)
     return torch.onnx.export(module, inputs, path, input_names=names, opset_version=opset, **how)
+
+
+def _reproducer(**arguments: Any) -> str:
+    return bound_source("export", f"{__package__}.reproducers", "by_onnx", **arguments)
 
 
 class Onnx(Exporter):
@@ -70,8 +66,7 @@ class Onnx(Exporter):
         )
 
     def reproducer(self, dynamic: Sequence[Mapping[int, str]]) -> str:
-        how = f"dynamo=True{dynamic_shapes_source(dynamic)}"
-        return _REPRODUCER.format(opset=self.options.opset, how=how)
+        return _reproducer(dynamic=list(dynamic), dynamo=True, opset=self.options.opset)
 
 
 class OnnxLegacy(Exporter):
@@ -88,5 +83,4 @@ class OnnxLegacy(Exporter):
         return Artifact(self.makes, file, subject.inputs, subject.dynamic)
 
     def reproducer(self, dynamic: Sequence[Mapping[int, str]]) -> str:
-        axes = f", dynamic_axes=dict(zip(names, {list(dynamic)}))" if any(dynamic) else ""
-        return _REPRODUCER.format(opset=self.options.opset, how=f"dynamo=False{axes}")
+        return _reproducer(dynamic=list(dynamic), dynamo=False, opset=self.options.opset)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from torch_conformance.contracts.exporter import Artifact, Exporter, Subject
+from torch_conformance.contracts.standalone import bound_source
 from torch_conformance.core.errors import Mismatch, StageFailure
 from torch_conformance.core.host import TORCH
 from torch_conformance.graph.torchscript_errors import read_error, trace_check_cause
@@ -16,8 +17,6 @@ if TYPE_CHECKING:
 
     from torch_conformance.contracts.flattening import Path
     from torch_conformance.contracts.job import Job
-
-_REPRODUCER = 'def export(model, inputs):\n    {}.save("model.pt")\n    return "model.pt"\n'
 
 
 class Trace(Exporter):
@@ -48,7 +47,7 @@ class Trace(Exporter):
         return Artifact(self.makes, file, subject.inputs, subject.dynamic, ops=_ops_of(traced))
 
     def reproducer(self, dynamic: Sequence[Mapping[int, str]]) -> str:
-        return _REPRODUCER.format("torch.jit.trace(model, inputs)")
+        return bound_source("export", f"{__package__}.reproducers", "by_trace")
 
 
 class Script(Exporter):
@@ -84,7 +83,7 @@ class Script(Exporter):
         )
 
     def reproducer(self, dynamic: Sequence[Mapping[int, str]]) -> str:
-        return _REPRODUCER.format("torch.jit.script(model.part)")
+        return bound_source("export", f"{__package__}.reproducers", "by_script")
 
 
 def _save(module: torch.jit.ScriptModule, file: str) -> None:

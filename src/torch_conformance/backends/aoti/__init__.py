@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 from torch_conformance.backends.native import missing_compiler, require_device
 from torch_conformance.contracts.backend import Backend, Runner
 from torch_conformance.contracts.job import captured_stderr
-from torch_conformance.contracts.shipping import Names, Saved, script_from
+from torch_conformance.contracts.shipping import Names, Saved
+from torch_conformance.contracts.standalone import bound_source
 from torch_conformance.core.errors import StageFailure, Unavailable
 from torch_conformance.core.host import TORCH, Package
 from torch_conformance.core.messages import describe, diagnostic_line, one_line
@@ -22,15 +23,6 @@ if TYPE_CHECKING:
     from torch_conformance.contracts.exporter import Artifact
     from torch_conformance.contracts.job import Job
 
-_REPRODUCER = """\
-def load(exported, inputs):
-    from torch._inductor import aoti_compile_and_package, aoti_load_package
-
-    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
-    model = aoti_load_package(aoti_compile_and_package(exported, package_path="model.pt2"))
-    return lambda tensors: [x for x in model(*tensors) if x is not None]
-"""
-
 
 class AotInductor(Backend):
     summary = "AOTInductor's compiled package, in its own runtime"
@@ -39,6 +31,7 @@ class AotInductor(Backend):
     requires = (TORCH, Package("setuptools", "aoti"))
     preload = ("torch",)
     suffixes = (".pt2",)
+    runtime_module = f"{__name__}.runtime"
 
     def missing(self, device: str) -> str | None:
         return missing_compiler("aoti")
@@ -73,19 +66,17 @@ class AotInductor(Backend):
         return package
 
     def reproducer(self, kind: str) -> str:
-        return _REPRODUCER
+        return bound_source("load", self.runtime_module, "compile_and_load")
 
     def load(self, compiled: str, job: Job) -> Runner:
-        from torch._inductor import aoti_load_package
+        from torch_conformance.backends.aoti.runtime import AotiModel
 
-        from torch_conformance.contracts.flattening import tensors_in
-
-        model = aoti_load_package(compiled)
+        model = AotiModel(Path(compiled), self.settings(job))
 
         def run(tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
             try:
                 with captured_stderr() as printed:
-                    outputs = tensors_in(model(*tensors))
+                    outputs = model.run(tensors)
             except RuntimeError as error:
                 # torch 2.11 raises only "API call failed", after the library printed why.
                 raise StageFailure(diagnostic_line(printed.text or str(error))) from error
@@ -96,9 +87,6 @@ class AotInductor(Backend):
 
     def save(self, compiled: str, folder: Path, names: Names, job: Job) -> Saved:
         return Saved(Path(shutil.copy(compiled, folder / "model.pt2")))
-
-    def script(self) -> str:
-        return script_from(Path(__file__).with_name("runtime.py"))
 
 
 def _require_toolkit() -> None:

@@ -1,21 +1,21 @@
 """Runs an AOTInductor package."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch._inductor import aoti_load_package
+from torch._inductor import aoti_compile_and_package, aoti_load_package
 from torch.utils import _pytree as pytree
 
-from torch_conformance.contracts.arrays import to_array, to_tensor
+from torch_conformance.contracts.arrays import TensorModel
 
 
-class Model:
-    input_types = None
-
-    def __init__(self, path: Path, settings: dict[str, Any]) -> None:
+class AotiModel(TensorModel):
+    def __init__(self, path: Path, settings: Mapping[str, Any]) -> None:
         torch.set_num_threads(settings["threads"])
+        # TF32 has ten bits of mantissa, and cuDNN uses it for float32 unless it is told not to.
+        torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
         self.device = settings["device"]
         self.loader = aoti_load_package(str(path)).loader
         metadata = self.loader.get_metadata()
@@ -24,12 +24,17 @@ class Model:
         else:
             self.inputs, self.outputs = map(keys_in, self.loader.get_call_spec())
 
-    def __call__(self, arrays: Sequence[Any]) -> list[Any]:
-        tensors = [to_tensor(array).to(self.device) for array in arrays]
-        outputs = [to_array(one) for one in self.loader.run(tensors) if one is not None]
-        for array, tensor in zip(arrays, tensors, strict=True):
-            array[...] = to_array(tensor)  # The model may have written to it.
-        return outputs
+    def run(self, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+        # The compiled code reads every input as if it were contiguous.
+        given = [tensor.contiguous() for tensor in tensors]
+        outputs = self.loader.run(given)
+        for tensor, copy in zip(tensors, given, strict=True):
+            if copy is not tensor and not torch.allclose(tensor, copy, 0, 0, equal_nan=True):
+                tensor.copy_(copy)
+        return [output for output in outputs if output is not None]
+
+
+Model = AotiModel
 
 
 def keys_in(serialized: str) -> list[str]:
@@ -37,3 +42,8 @@ def keys_in(serialized: str) -> list[str]:
     spec = pytree.treespec_loads(serialized)
     paths, _ = pytree.tree_flatten_with_path(spec.unflatten(range(spec.num_leaves)))
     return [str(getattr(path[-1], "key", "")) if path else "" for path, _ in paths]
+
+
+def compile_and_load(exported: Any, inputs: Sequence[torch.Tensor]) -> Any:
+    package = aoti_compile_and_package(exported, package_path="model.pt2")
+    return AotiModel(Path(package), {"threads": 1, "device": inputs[0].device.type}).run

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from torch_conformance.backends.coreml.options import MlProgramOptions, NeuralNetworkOptions
-from torch_conformance.backends.coreml.reproducer import script
 from torch_conformance.contracts.backend import Backend, Runner
-from torch_conformance.contracts.shipping import LoadedModel, Names, Saved, script_from
+from torch_conformance.contracts.shipping import LoadedModel, Names, Saved
+from torch_conformance.contracts.standalone import bound_source
 from torch_conformance.contracts.tolerance import Numerics
 from torch_conformance.core import host
 from torch_conformance.core.errors import StageFailure
@@ -32,6 +32,7 @@ class CoreMl(Backend):
     takes = frozenset({"export", "trace"})
     requires = (TORCH, Package("coremltools", "coreml"), Package("scipy", "coreml"))
     preload = ("coremltools",)
+    runtime_module = f"{__package__}.runtime"
 
     options: NeuralNetworkOptions
     _artifact: Artifact
@@ -40,10 +41,6 @@ class CoreMl(Backend):
     @abstractmethod
     def format_arguments(self, source: Source) -> dict[str, Any]:
         """The arguments of `coremltools.convert` that choose the format."""
-
-    @abstractmethod
-    def format_arguments_as_source(self) -> dict[str, str]:
-        """The same, for a reproducer."""
 
     @abstractmethod
     def precision(self) -> str:
@@ -84,9 +81,6 @@ class CoreMl(Backend):
             job.note("The program computes in float32. The Neural Engine needs float16.")
         return Saved(save_named(compiled, folder, names), names)
 
-    def script(self) -> str:
-        return script_from(Path(__file__).with_name("runtime.py"))
-
     def open(self, file: Path, settings: dict[str, Any], job: Job) -> LoadedModel | None:
         from torch_conformance.backends.coreml import emulation
 
@@ -102,8 +96,10 @@ class CoreMl(Backend):
         return survey(source, self.format_arguments(source))
 
     def reproducer(self, kind: str) -> str:
-        units = f"ct.ComputeUnit.{self.options.compute_units.upper()}"
-        return script(kind, {**self.format_arguments_as_source(), "compute_units": units})
+        options = self.options.model_dump()
+        if "compute_precision" in options:
+            options["compute_precision"] = self.precision()
+        return bound_source("load", f"{__package__}.reproducer", "convert_and_load", **options)
 
     def numerics(self) -> Numerics:
         # A model's inputs and outputs are int32, float32 or float16, whatever it has inside.
@@ -143,14 +139,6 @@ class MlProgram(CoreMl):
             "minimum_deployment_target": ct.target[target],
         }
 
-    def format_arguments_as_source(self) -> dict[str, str]:
-        target = self.options.minimum_deployment_target
-        return {
-            "convert_to": '"mlprogram"',
-            "compute_precision": f"ct.precision.{self.precision().upper()}",
-            "minimum_deployment_target": f"ct.target.{target}" if target else "ct.target[oldest]",
-        }
-
 
 class NeuralNetwork(CoreMl):
     summary = "coremltools to a NeuralNetwork; run by Core ML on macOS, emulated elsewhere"
@@ -168,6 +156,3 @@ class NeuralNetwork(CoreMl):
 
     def format_arguments(self, source: Source) -> dict[str, Any]:
         return {"convert_to": "neuralnetwork"}
-
-    def format_arguments_as_source(self) -> dict[str, str]:
-        return {"convert_to": '"neuralnetwork"'}

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from torch_conformance.backends.coreml.conversion import Converted
 from torch_conformance.backends.coreml.runtime import Features
+from torch_conformance.contracts.arrays import runner_of
 from torch_conformance.contracts.backend import Runner
 from torch_conformance.core.errors import StageFailure
 
@@ -15,12 +16,10 @@ Predict: TypeAlias = Callable[[dict[str, NDArray[Any]]], Mapping[str, NDArray[An
 
 
 def runner(converted: Converted, predict: Predict) -> Runner:
-    model = checking_shapes(converted.model._spec.description, predict)
+    call = runner_of(checking_shapes(converted.model._spec.description, predict))
 
     def run(inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
-        pairs = zip(inputs, model.input_types, strict=True)
-        arrays = [tensor.detach().numpy().astype(dtype) for tensor, dtype in pairs]
-        outputs = list(map(torch.from_numpy, model(arrays)))
+        outputs = call(inputs)
         for index, rank in enumerate(converted.output_ranks[: len(outputs)]):
             if rank == 0 and outputs[index].shape == (1,):
                 outputs[index] = outputs[index][0]

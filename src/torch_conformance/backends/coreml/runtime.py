@@ -65,6 +65,13 @@ def type_of(feature: Any) -> str:
     return str(array.ArrayDataType.Name(array.dataType).lower().replace("double", "float64"))
 
 
+def shape_of(feature: Any) -> list[int | None]:
+    array = feature.type.multiArrayType
+    choices = [one.shape for one in array.enumeratedShapes.shapes] or [array.shape]
+    sizes = [(one.lowerBound, one.upperBound) for one in array.shapeRange.sizeRanges]
+    return [one[0] if len(set(one)) == 1 else None for one in sizes or zip(*choices, strict=True)]
+
+
 class Features:
     """Calls `predict` with arrays in the order of a model's description."""
 
@@ -74,12 +81,12 @@ class Features:
         self.outputs = [feature.name for feature in description.output]
         self.input_types = list(map(type_of, description.input))
         self.output_types = list(map(type_of, description.output))
-        arrays = [feature.type.multiArrayType for feature in description.input]
-        self.fixed_shapes = not any(one.WhichOneof("ShapeFlexibility") for one in arrays)
+        self.input_shapes = list(map(shape_of, description.input))
 
     def __call__(self, arrays: Sequence[Any]) -> list[Any]:
         # Core ML has no scalars. Python's predict widens float16, which an app gets as it is.
-        results = self.predict(dict(zip(self.inputs, map(np.atleast_1d, arrays), strict=True)))
+        feed = zip(self.inputs, map(np.ascontiguousarray, arrays), strict=True)
+        results = self.predict(dict(feed))
         declared = zip(self.outputs, self.output_types, strict=True)
         return [np.array(results[name], dtype, ndmin=1) for name, dtype in declared]
 

@@ -24,13 +24,6 @@ if TYPE_CHECKING:
 
 #: Beside a shipped Ethos-U file: the TOSA that each command stream was compiled from.
 TOSA_INDEX = "tosa.json"
-_NOT_EXECUTED = '''"""This file runs on an Ethos-U NPU, or on Arm's Corstone simulator."""
-
-
-class Model:
-    def __init__(self, path, settings):
-        raise NotImplementedError(f"{path.name} runs on an {settings['target']} only")
-'''
 _Name = Annotated[str, Field(pattern=r"^\w+$")]
 
 
@@ -40,7 +33,7 @@ def _packages(extra: str, *more: str) -> tuple[Package, ...]:
 
 class _Arm(ExecuTorch):
     preload = (*ExecuTorch.preload, "executorch.backends.arm.tosa.partitioner")
-    runtime = "tosa_runtime"
+    runtime_module = f"{__package__}.tosa_runtime"
     # That module holds each value by itself, and not at its place in the planned memory.
     alias_views = False
 
@@ -97,17 +90,12 @@ class ExecuTorchTosa(_Arm):
         return replace(super().compile(converted, job), tosa=tosa)
 
     def open_compiled(self, compiled: Compiled, job: Job) -> Any:
-        from torch_conformance.backends.executorch.tosa_runtime import Model
+        from torch_conformance.backends.executorch.tosa_runtime import TosaPteModel
 
-        return Model(compiled.file, {})
+        return TosaPteModel(compiled.file, {})
 
     def reproducer(self, kind: str) -> str:
-        return self.reproducer_with(
-            "from executorch.backends.arm.tosa.compile_spec import TosaCompileSpec\n"
-            "from executorch.backends.arm.tosa.partitioner import TOSAPartitioner\n"
-            'profile = "INT" if "quantized_decomposed" in exported.graph_module.code else "FP"\n'
-            'partitioners = [TOSAPartitioner(TosaCompileSpec(f"TOSA-1.0+{profile}"))]'
-        )
+        return self.reproducer_by("with_tosa")
 
 
 class EthosUOptions(ExecuTorchOptions):
@@ -133,6 +121,7 @@ class EthosU(_Arm):
     options_type = EthosUOptions
     options: EthosUOptions
     marker = b"EthosUBackend"
+    runtime_module = f"{__package__}.ethos_u_runtime"
 
     @classmethod
     def quantizations(cls, kind: str) -> tuple[str, ...]:
@@ -177,20 +166,17 @@ class EthosU(_Arm):
         return replace(super().compile(converted, job), tosa=dict(zip(streams, files, strict=True)))
 
     def open_compiled(self, compiled: Compiled, job: Job) -> Any:
-        from torch_conformance.backends.executorch.tosa_runtime import Model
+        from torch_conformance.backends.executorch.tosa_runtime import TosaPteModel
 
-        return Model(compiled.file, {}, lambda stream: compiled.tosa[stream].read_bytes())
+        return TosaPteModel(compiled.file, {}, lambda stream: compiled.tosa[stream].read_bytes())
 
     def save(self, compiled: Compiled, folder: Path, names: Names, job: Job) -> Saved:
         index = {_digest(stream): file.name for stream, file in compiled.tosa.items()}
         (folder / TOSA_INDEX).write_text(json.dumps(index, indent=2), encoding="utf-8")
         return super().save(compiled, folder, names, job)
 
-    def script(self) -> str:
-        return _NOT_EXECUTED
-
     def open(self, file: Path, settings: dict[str, Any], job: Job) -> LoadedModel:
-        from torch_conformance.backends.executorch.tosa_runtime import Model
+        from torch_conformance.backends.executorch.tosa_runtime import TosaPteModel
 
         def tosa_of(stream: bytes) -> bytes:
             try:
@@ -200,7 +186,7 @@ class EthosU(_Arm):
                 lacking = f"{file.name} has no TOSA beside it that it was compiled from"
                 raise CannotExecute(f"{lacking}, and nothing here runs Vela's code") from None
 
-        return Model(file, {}, tosa_of)
+        return TosaPteModel(file, {}, tosa_of)
 
 
 def _digest(data: bytes) -> str:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import shutil
-import textwrap
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -13,7 +12,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 from torch_conformance.contracts.backend import Backend, Runner
 from torch_conformance.contracts.component import Options
 from torch_conformance.contracts.job import Job, captured_stderr
-from torch_conformance.contracts.shipping import Names, Saved, script_from, updated
+from torch_conformance.contracts.shipping import Names, Saved, updated
+from torch_conformance.contracts.standalone import bound_source
 from torch_conformance.core.errors import StageFailure
 from torch_conformance.core.host import Package
 
@@ -26,23 +26,6 @@ if TYPE_CHECKING:
 FILE_NAME = "model.pte"
 #: A line of the runtime's log, after the place in its source. Those about the processor are noise.
 _LOGGED = re.compile(r"^\[(?!cpuinfo|threadpool)\S+:\d+\] (.+)", re.MULTILINE)
-_REPRODUCER = """
-
-def load(exported, inputs):
-    from executorch.exir import ExecutorchBackendConfig, to_edge_transform_and_lower
-    from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
-    import executorch.extension.pybindings.portable_lib
-    import executorch.kernels.quantized
-
-{partitioners}
-    edge = to_edge_transform_and_lower(exported, partitioner=partitioners)
-    config = ExecutorchBackendConfig(passes=[{passes}], remove_view_copy={views})
-    manager = edge.to_executorch(config)
-    Path("model.pte").write_bytes(manager.buffer)
-    written = len(manager.exported_program().graph_signature.user_inputs_to_mutate)
-    model = Pte(Path("model.pte"), {{"threads": 1}})
-    return lambda tensors: model.run(tensors)[written:]
-"""
 
 
 class ExecuTorchOptions(Options):
@@ -55,8 +38,6 @@ class ExecuTorch(Backend):
     suffixes = (".pte",)
     preload: ClassVar[tuple[str, ...]] = ("torch_conformance.backends.executorch.lowering",)
     options: ExecuTorchOptions
-    #: The module beside this one that runs the file.
-    runtime: ClassVar[str]
     #: Whether a view on the host may share its base's memory, as is ExecuTorch's default.
     alias_views: ClassVar[bool] = True
 
@@ -66,7 +47,7 @@ class ExecuTorch(Backend):
 
     @abstractmethod
     def open_compiled(self, compiled: Compiled, job: Job) -> Any:
-        """The `Model` of `runtime`."""
+        """The `Model` of `runtime_module`."""
 
     @classmethod
     def quantizations(cls, kind: str) -> tuple[str, ...]:
@@ -105,34 +86,22 @@ class ExecuTorch(Backend):
 
     def load(self, compiled: Compiled, job: Job) -> Runner:
         from torch_conformance.backends.executorch.lowering import require_kernels
+        from torch_conformance.backends.executorch.program import keeping_writes
 
         require_kernels(compiled, job)
         model = _with_logged_cause(lambda: self.open_compiled(compiled, job))
-
-        def run(inputs: Sequence[torch.Tensor]) -> Sequence[torch.Tensor]:
-            outputs: list[torch.Tensor] = _with_logged_cause(lambda: model.run(inputs))
-            for position, value in zip(compiled.written, outputs, strict=False):
-                inputs[position].copy_(value)
-            return outputs[len(compiled.written) :]
-
-        return run
+        run = keeping_writes(model, compiled.written)
+        return lambda inputs: _with_logged_cause(lambda: run(inputs))  # type: ignore[no-any-return]
 
     def save(self, compiled: Compiled, folder: Path, names: Names, job: Job) -> Saved:
         written = [updated(names.inputs[position]) for position in compiled.written]
         file = Path(shutil.copy(compiled.file, folder / FILE_NAME))
         return Saved(file, Names(names.inputs, [*written, *names.outputs]))
 
-    def script(self) -> str:
-        return script_from(Path(__file__).with_name(f"{self.runtime}.py"))
-
-    def reproducer_with(self, partitioners: str) -> str:
-        """`partitioners` are the statements that set the variable of that name."""
-        # The reproducer has a class `Model` of its own.
-        return self.script().replace("class Model:", "class Pte:") + _REPRODUCER.format(
-            partitioners=textwrap.indent(partitioners, "    "),
-            passes='InitializedMutableBufferPass([""])' if self.options.initialize_buffers else "",
-            views=self.alias_views,
-        )
+    def reproducer_by(self, function: str, **arguments: Any) -> str:
+        """`function` is one of the module `reproducer`."""
+        arguments |= {"initialize_buffers": self.options.initialize_buffers}
+        return bound_source("load", f"{__package__}.reproducer", function, **arguments)
 
 
 def _with_logged_cause(call: Callable[[], Any]) -> Any:
@@ -163,7 +132,7 @@ class Xnnpack(ExecuTorch):
     preload = (*ExecuTorch.preload, f"{__package__}.warm_xnnpack")
     options_type = XnnpackOptions
     options: XnnpackOptions
-    runtime = "runtime"
+    runtime_module = f"{__package__}.runtime"
 
     def quantizer(self) -> Any:
         from executorch.backends.xnnpack.quantizer import xnnpack_quantizer
@@ -180,14 +149,9 @@ class Xnnpack(ExecuTorch):
         return lower(artifact.value, partitioner, "XNNPACK", job)
 
     def reproducer(self, kind: str) -> str:
-        if self.options.kernels == "portable":
-            return self.reproducer_with("partitioners = None")
-        return self.reproducer_with(
-            "from executorch.backends.xnnpack.partition import xnnpack_partitioner\n"
-            "partitioners = [xnnpack_partitioner.XnnpackPartitioner()]"
-        )
+        return self.reproducer_by("with_xnnpack", delegates=self.options.kernels == "xnnpack")
 
     def open_compiled(self, compiled: Compiled, job: Job) -> Any:
-        from torch_conformance.backends.executorch.runtime import Model
+        from torch_conformance.backends.executorch.runtime import PteModel
 
-        return Model(compiled.file, self.settings(job))
+        return PteModel(compiled.file, self.settings(job))

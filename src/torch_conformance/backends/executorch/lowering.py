@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from executorch.exir import ExecutorchBackendConfig, to_edge_transform_and_lower
+from executorch.exir import to_edge_transform_and_lower
 from executorch.exir.dialects.edge._ops import EdgeOpOverload
 from executorch.exir.lowered_backend_module import LoweredBackendModule
-from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
 from torch import fx
 from torch.export import ExportedProgram
 
+from torch_conformance.backends.executorch.program import write_pte, written_inputs
 from torch_conformance.contracts.job import Job
 from torch_conformance.core.errors import StageFailure
 from torch_conformance.core.messages import describe, root_cause
@@ -96,21 +96,10 @@ def _op(node: fx.Node) -> Any:
 
 @failing_with_cause()
 def write(edge: Any, file: Path, *, initialize_buffers: bool, alias_views: bool) -> Compiled:
-    # It registers the `out` forms of the quantize and dequantize ops that stay on the host.
-    import executorch.extension.pybindings.portable_lib
-    import executorch.kernels.quantized  # noqa: F401
-
     parts = (all_nodes(part.original_module.graph_module) for part in delegates(edge))
     integer = sum(any(is_conversion(_op(node)) for node in nodes) for nodes in parts)
-    passes = [InitializedMutableBufferPass([""])] if initialize_buffers else []
-    manager = edge.to_executorch(
-        ExecutorchBackendConfig(passes=passes, remove_view_copy=alias_views)
-    )
-    file.write_bytes(manager.buffer)
-    program = manager.exported_program()
-    signature = program.graph_signature
-    written = map(signature.user_inputs.index, signature.user_inputs_to_mutate.values())
-    return Compiled(file, program, list(written), integer)
+    program = write_pte(edge, file, initialize_buffers, alias_views)
+    return Compiled(file, program, written_inputs(program), integer)
 
 
 def require_kernels(compiled: Compiled, job: Job) -> None:

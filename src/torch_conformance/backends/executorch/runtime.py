@@ -8,16 +8,18 @@ import torch
 from executorch.extension.pybindings import portable_lib
 from executorch.runtime import Runtime
 
-from torch_conformance.contracts.arrays import to_array, to_tensor
+from torch_conformance.contracts.arrays import TensorModel
 
 
-class Model:
+class PteModel(TensorModel):
     """The file has no names, and returns the inputs that it writes to before its outputs."""
 
     outputs = None
-    input_types = None
 
     def __init__(self, path: Path, settings: Mapping[str, Any]) -> None:
+        # It registers the quantize and dequantize kernels that an int8 file may need.
+        import executorch.kernels.quantized  # noqa: F401
+
         portable_lib._unsafe_reset_threadpool(settings["threads"])
         self._program = Runtime.get().load_program(path.read_bytes())
         self._method = self._program.load_method("forward")
@@ -28,5 +30,5 @@ class Model:
         outputs = self._method.execute([tensor.contiguous() for tensor in tensors])
         return [output for output in outputs if output is not None]
 
-    def __call__(self, arrays: Sequence[Any]) -> list[Any]:
-        return [to_array(output) for output in self.run([to_tensor(x) for x in arrays])]
+
+Model = PteModel

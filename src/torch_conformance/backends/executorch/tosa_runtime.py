@@ -16,18 +16,21 @@ from executorch.exir.tensor import get_scalar_type
 from flatbuffers.table import Table
 from tosa_tools import tosa_reference_model
 
-from torch_conformance.contracts.arrays import to_array, to_tensor
+from torch_conformance.contracts.arrays import TensorModel
 
 
-class Model:
+class TosaPteModel(TensorModel):
     """The file has no names, and returns the inputs that it writes to before its outputs."""
 
     outputs = None
-    input_types = None
 
     def __init__(
         self, path: Path, settings: Mapping[str, Any], tosa_of: Callable[[bytes], bytes] = bytes
     ) -> None:
+        # They register the quantize and dequantize ops that an int8 file may need.
+        import executorch.extension.pybindings.portable_lib
+        import executorch.kernels.quantized  # noqa: F401
+
         self._file = deserialize_pte_binary(path.read_bytes())
         (self._plan,) = self._file.program.execution_plan
         blobs = self._file.program.backend_delegate_data
@@ -35,9 +38,6 @@ class Model:
         self._declared = [value.val for value in self._plan.values]
         self._values = [self._initial(declared) for declared in self._declared]
         self.inputs = [""] * len(self._plan.inputs)
-
-    def __call__(self, arrays: Sequence[Any]) -> list[Any]:
-        return [to_array(output) for output in self.run([to_tensor(x) for x in arrays])]
 
     def run(self, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
         for index, tensor in zip(self._plan.inputs, tensors, strict=True):
@@ -110,6 +110,9 @@ class Model:
             raise RuntimeError(f"the TOSA reference model ended with {status.name}")
         for index, output in zip(indices[count:], outputs, strict=True):
             self._values[index] = _from_memory(output.tobytes(), self._declared[index])
+
+
+Model = TosaPteModel
 
 
 def _counts(tosa: bytes) -> tuple[int, int]:

@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import io
+import logging
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -14,6 +15,8 @@ from executorch.backends.arm.ethosu import backend
 
 from torch_conformance.contracts.job import Job, ToolFailure
 from torch_conformance.core.messages import describe, diagnostic_line, mentions_error
+
+logger = logging.getLogger(__name__)
 
 _PLACED = re.compile(r"^(CPU|NPU) operators = (\d+)", re.MULTILINE)
 #: The columns of Vela's summary, in KiB.
@@ -60,7 +63,7 @@ def _compile(file: Path, flags: Sequence[str]) -> tuple[bytes, Counter[str]]:
         cause = diagnostic_line(said) if mentions_error(said) else describe(error)
         raise ToolFailure(f"vela: {cause}", said) from error
     finally:
-        print(output.getvalue())
+        logger.info("%s", output.getvalue())
     figures = Counter[str]()
     for place, count in _PLACED.findall(output.getvalue()):
         figures[f"{place.lower()}_operators"] = int(count)

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any
 
 from torch_conformance.backends.libtorch.build import built_runner
 from torch_conformance.backends.libtorch.process import LibTorchError, RunnerProcess
-from torch_conformance.backends.libtorch.reproducer import script
 from torch_conformance.backends.native import missing_compiler, require_device
 from torch_conformance.contracts.backend import Backend, Runner
 from torch_conformance.contracts.component import Options
-from torch_conformance.contracts.shipping import LoadedModel, Names, Saved, script_from
+from torch_conformance.contracts.shipping import LoadedModel, Names, Saved
+from torch_conformance.contracts.standalone import bound_source
 from torch_conformance.core.errors import StageFailure
 from torch_conformance.core.host import TORCH
 from torch_conformance.core.record import Blocker
@@ -50,6 +50,7 @@ class LibTorch(Backend):
     options_type = LibTorchOptions
     options: LibTorchOptions
     suffixes = (".pt", ".pth", ".ts", ".torchscript")
+    runtime_module = f"{__name__}.runtime"
 
     def missing(self, device: str) -> str | None:
         if sys.platform == "win32":
@@ -79,19 +80,18 @@ class LibTorch(Backend):
         return run
 
     def save(self, compiled: tuple[Artifact, Path], folder: Path, names: Names, job: Job) -> Saved:
-        from torch_conformance.backends.libtorch.naming import save_named
+        import torch
+
+        from torch_conformance.backends.libtorch.naming import named
 
         artifact, target = compiled[0], folder / "model.pt"
         if artifact.kind == "script":
             return Saved(Path(shutil.copy(artifact.value, target)))
-        save_named(artifact.value, target, names, job.folder)
+        named(torch.jit.load(artifact.value), names).save(str(target))
         return Saved(target, names)
 
-    def script(self) -> str:
-        return script_from(Path(__file__).with_name("runtime.py"))
-
     def open(self, file: Path, settings: dict[str, Any], job: Job) -> LoadedModel:
-        from torch_conformance.backends.libtorch.runtime import Model
+        from torch_conformance.backends.libtorch.runtime import TorchScriptModel
 
         process = RunnerProcess(built_runner(), file, self._arguments(_foreign_ops(file), job), job)
         _await_load(process, job)
@@ -103,12 +103,14 @@ class LibTorch(Backend):
                 raise _run_failure(str(error), job) from None
 
         # Python reads the file's signature, and C++ makes the calls.
-        model = Model(file, settings)
+        model = TorchScriptModel(file, settings)
         model.forward = forward
         return model
 
     def reproducer(self, kind: str) -> str:
-        return script(self._libraries())
+        main = Path(__file__).with_name("reproducer.cpp").read_text(encoding="utf-8")
+        arguments = {"libraries": list(map(str, self._libraries())), "main": main}
+        return bound_source("load", f"{__name__}.reproducer", "load_in_cpp", **arguments)
 
     def _libraries(self) -> list[Path]:
         return [Path(library).expanduser().resolve() for library in self.options.libraries]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import logging
 import os
 import subprocess
 import weakref
@@ -15,6 +16,8 @@ from torch_conformance.backends.libtorch.build import library_path
 from torch_conformance.contracts.job import Job
 from torch_conformance.core.errors import Crash
 from torch_conformance.core.messages import describe_exit, one_line
+
+logger = logging.getLogger(__name__)
 
 
 class LibTorchError(Exception):
@@ -56,7 +59,7 @@ class RunnerProcess:
         error = self._process.stdout.read()
         code = self._process.wait()
         log = self._log.read_text(errors="replace")
-        print(log, error, sep="\n", flush=True)
+        logger.info("%s\n%s", log, error)
         if words:
             raise LibTorchError(error)
         last_words = one_line(log.strip().rpartition("\n")[2])

@@ -6,12 +6,10 @@ from typing import Any
 
 import torch
 
-from torch_conformance.contracts.arrays import to_array, to_tensor
+from torch_conformance.contracts.arrays import TensorModel
 
 
-class Model:
-    input_types = None
-    fixed_shapes = False
+class TorchScriptModel(TensorModel):
     #: Known after the first call.
     outputs: list[str] | None = None
 
@@ -34,15 +32,15 @@ class Model:
         self.inputs: list[str] = []
         build({"list": self.arguments}, self.inputs.append)
 
-    def __call__(self, arrays: Sequence[Any]) -> list[Any]:
-        tensors = [to_tensor(array).to(self.device) for array in arrays]
+    def run(self, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
         named = dict(zip(self.inputs, tensors, strict=True))
         with torch.no_grad():
             result = dict(flatten(self.forward(*build({"list": self.arguments}, named.get))))
-        for array, tensor in zip(arrays, tensors, strict=True):
-            array[...] = to_array(tensor)  # The model may have written to it.
         self.outputs = list(result)
-        return [to_array(torch.as_tensor(value)) for value in result.values()]
+        return list(map(torch.as_tensor, result.values()))
+
+
+Model = TorchScriptModel
 
 
 def build(layout: dict[str, Any], tensor_named: Any) -> Any:

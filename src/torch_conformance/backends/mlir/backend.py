@@ -7,16 +7,18 @@ import os
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator
 
-from torch_conformance.backends.mlir import iree_execution, lowering, reproducer
+from torch_conformance.backends.mlir import iree_execution, lowering
+from torch_conformance.backends.mlir.evidence import evidence
 from torch_conformance.backends.mlir.own_build import OwnBuild
 from torch_conformance.contracts.backend import Backend
 from torch_conformance.contracts.component import Options
 from torch_conformance.contracts.exporter import input_name
-from torch_conformance.contracts.shipping import Names, Saved, script_from
+from torch_conformance.contracts.shipping import Names, Saved
+from torch_conformance.contracts.standalone import bound_source
 from torch_conformance.core.host import Package
 from torch_conformance.core.vocabulary import Stage
 
@@ -44,6 +46,7 @@ class MlirBackend(Backend):
     takes = frozenset({"export", "onnx"})
     preload: ClassVar[tuple[str, ...]] = ("torch_mlir.fx",)
     options_type: ClassVar[type[Options]] = MlirOptions
+    runtime_module = f"{__package__}.iree_runtime"
     #: A key of `lowering.TO_BACKEND`.
     dialect: ClassVar[str]
     #: Known once `convert` has run.
@@ -103,7 +106,22 @@ class MlirBackend(Backend):
         return lowering_blockers(artifact, self.dialect, job) if stage is Stage.CONVERT else []
 
     def evidence(self, folder: Path, commands: Sequence[str]) -> dict[str, str]:
-        return reproducer.evidence(folder, commands, self.dialect)
+        return evidence(folder, commands, self.dialect)
+
+    def reproducer(self, kind: str) -> str:
+        """For the CPU: a failure that only a GPU shows is reported as not reproduced."""
+        flags = [*iree_execution.target_flags("cpu"), *self.options.iree_flags]
+        return self.reproducer_by("on_iree", kind, flags=flags)
+
+    def reproducer_by(self, function: str, kind: str, **arguments: Any) -> str:
+        """`function` is one of the module `reproducer`."""
+        arguments["pipelines"] = [lowering.TO_TORCH[kind], lowering.TO_BACKEND[self.dialect]]
+        arguments["validation"] = self.validation_flags()
+        return bound_source("load", f"{__package__}.reproducer", function, **arguments)
+
+    def validation_flags(self) -> list[str]:
+        """What `tosa-opt` checks the lowered module with."""
+        return []
 
     def hand_over(self, module: ir.Module, job: Job) -> Path:
         """Write the module, as the recipes left it, for the next tool to read."""
@@ -123,9 +141,6 @@ class MlirBackend(Backend):
             job.note("IREE compiled for this host's processor. For another, set iree_flags.")
         file = shutil.copy(compiled, folder / "model.vmfb")
         return Saved(Path(file), self.boundary.order(names))
-
-    def script(self) -> str:
-        return script_from(Path(__file__).with_name("iree_runtime.py"))
 
 
 def _mutations(program: torch.export.ExportedProgram) -> list[int | None]:

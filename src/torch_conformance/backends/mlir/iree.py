@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from torch_conformance.backends.mlir import iree_execution, reproducer
+from torch_conformance.backends.mlir import iree_execution
 from torch_conformance.backends.mlir.backend import TORCH_MLIR, MlirBackend
 from torch_conformance.contracts.backend import Runner
 from torch_conformance.contracts.job import Job
@@ -27,10 +27,6 @@ class IreeBackend(MlirBackend):
 
     def compile(self, converted: ir.Module, job: Job) -> Path:
         return self.compile_with_iree(converted, job)
-
-    def reproducer(self, kind: str) -> str:
-        lowering = reproducer.lowering_source(kind, self.dialect)
-        return lowering + reproducer.iree_source(self.options.iree_flags)
 
     def load(self, compiled: Path, job: Job) -> Runner:
         return self.boundary.runner(iree_execution.load(compiled, self.settings(job)), job.device)

@@ -67,9 +67,9 @@ def name_interface(module: ir.Module, order: Names) -> None:
 
 
 def load(compiled: Path, settings: dict[str, Any]) -> Executor:
-    from torch_conformance.backends.mlir.iree_runtime import Model
+    from torch_conformance.backends.mlir.iree_runtime import IreeModel
 
-    model = Model(compiled, settings)
+    model = IreeModel(compiled, settings)
 
     def execute(arrays: Sequence[Array]) -> list[Array]:
         try:

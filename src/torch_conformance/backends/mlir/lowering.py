@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import logging
 import re
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +15,8 @@ from torch_conformance.core.errors import StageFailure
 
 if TYPE_CHECKING:
     from torch_mlir import ir
+
+logger = logging.getLogger(__name__)
 
 #: The importer's output, and the torch dialect in the form that every backend starts from.
 IMPORTED_FILE = "imported.mlirbc"
@@ -67,9 +69,9 @@ def run_passes(module: ir.Module, pipeline: str) -> None:
     def collect(emitted: ir.Diagnostic) -> bool:
         notes = tuple(note.message for note in emitted.notes)
         severity = emitted.severity.name.lower()
-        # Printed at once, because a pass may abort the process after it has said why.
+        # Logged at once, because a pass may abort the process after it has said why.
         said = f"{emitted.location}: {severity}: {emitted.message}"
-        print(said, *notes, sep="\n  note: ", file=sys.stderr, flush=True)
+        logger.info("%s", "\n  note: ".join((said, *notes)))
         if emitted.severity == ir.DiagnosticSeverity.ERROR:
             errors.append(Diagnostic(emitted.message, str(emitted.location), notes))
         return True

@@ -61,9 +61,9 @@ def _evaluate(command: Sequence[str], job: Job) -> str:
 
 def load(flatbuffer: Path, settings: dict[str, Any], job: Job) -> Executor:
     """Each call runs in the cell's folder, where the recorded command repeats the last one."""
-    from torch_conformance.backends.mlir.tosa_runtime import Model
+    from torch_conformance.backends.mlir.tosa_runtime import TosaModel
 
-    model = Model(flatbuffer, settings)
+    model = TosaModel(flatbuffer, settings)
 
     def execute(arrays: Sequence[Array]) -> list[Array]:
         model.write_inputs(arrays, job.folder, flatbuffer.name)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from torch_conformance.backends.mlir import iree_execution, reference_model, reproducer
+from torch_conformance.backends.mlir import iree_execution, reference_model
 from torch_conformance.backends.mlir.backend import (
     ONE_OR_MORE,
     TORCH_MLIR,
@@ -16,7 +16,8 @@ from torch_conformance.backends.mlir.backend import (
 )
 from torch_conformance.contracts.backend import Runner
 from torch_conformance.contracts.job import Job
-from torch_conformance.contracts.shipping import Names, Saved, script_from
+from torch_conformance.contracts.shipping import Names, Saved
+from torch_conformance.contracts.standalone import source_of
 from torch_conformance.core.host import Package
 from torch_conformance.core.vocabulary import Stage
 
@@ -84,12 +85,13 @@ class Tosa(MlirBackend):
             found += as_blockers(faults, artifact, job.folder)
         return found
 
+    def validation_flags(self) -> list[str]:
+        return self.options.validation_flags()
+
     def reproducer(self, kind: str) -> str:
-        source = reproducer.lowering_source(kind, self.dialect)
-        source += reproducer.validation_source(self.options.validation_flags())
         if self.options.executor == "iree":
-            return source + reproducer.iree_source(self.options.iree_flags)
-        return source + reproducer.reference_model_source(self.options.level)
+            return super().reproducer(kind)
+        return self.reproducer_by("on_reference_model", kind, level=self.options.level)
 
     def load(self, compiled: Path, job: Job) -> Runner:
         if self.options.executor == "iree":
@@ -116,4 +118,4 @@ class Tosa(MlirBackend):
     def script(self) -> str:
         if self.options.executor == "iree":
             return super().script()
-        return script_from(Path(__file__).with_name("tosa_runtime.py"))
+        return source_of(f"{__package__}.tosa_runtime", "Model")

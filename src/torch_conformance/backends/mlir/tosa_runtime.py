@@ -43,7 +43,7 @@ def main_block(content: bytes | bytearray) -> Any:
     return tables(regions.get(b"main") or next(iter(regions.values())), BLOCKS)[0]
 
 
-class Model:
+class TosaModel:
     fixed_shapes = True
 
     def __init__(self, path: Path, settings: dict[str, Any]) -> None:
@@ -76,7 +76,7 @@ class Model:
         }
         (folder / "desc.json").write_text(json.dumps(description, indent=2))
         for file, array in zip(description["ifm_file"], arrays, strict=True):
-            np.save(folder / file, array)
+            np.save(folder / file, np.asarray(array, order="C"))
         for file in description["ofm_file"]:
             (folder / file).unlink(missing_ok=True)
 
@@ -86,3 +86,6 @@ class Model:
             array.view(ml_dtypes.bfloat16) if self.types[name] == "bfloat16" else array
             for name, array in zip(self.outputs, arrays, strict=True)
         ]
+
+
+Model = TosaModel

@@ -10,43 +10,21 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from torch_conformance.contracts.backend import Backend, Runner
 from torch_conformance.contracts.component import Options
-from torch_conformance.contracts.exporter import Artifact, input_name
+from torch_conformance.contracts.exporter import Artifact
 from torch_conformance.contracts.job import Job
-from torch_conformance.contracts.shipping import Names, Saved, script_from
+from torch_conformance.contracts.shipping import Names, Saved
+from torch_conformance.contracts.standalone import bound_source
 from torch_conformance.core.errors import StageFailure
 from torch_conformance.core.host import Package, installed_version
 
 if TYPE_CHECKING:
     import torch
 
-CUDA = "CUDAExecutionProvider"
 #: Floats on the CPU count as shape arithmetic, such as a Resize's scales, only if one of these
 #: ops made them and there are no more than a shape has.
 SHAPE_OPS = {"Cast", "Concat", "Gather", "Reshape", "Slice", "Squeeze", "Unsqueeze"}
 SHAPE_OPS |= {"Add", "Ceil", "Div", "Floor", "Mul", "Sqrt", "Sub"}
 LONGEST_SHAPE = 5
-LEVELS = {
-    "none": "ORT_DISABLE_ALL",
-    "basic": "ORT_ENABLE_BASIC",
-    "extended": "ORT_ENABLE_EXTENDED",
-    "all": "ORT_ENABLE_ALL",
-}
-_REPRODUCER = """\
-def load(exported, inputs):
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.{level}
-    provider = ("{cuda}", {{"use_tf32": 0}}) if inputs[0].is_cuda else "CPUExecutionProvider"
-    session = onnxruntime.InferenceSession(exported, options, providers=[provider])
-
-    def run(tensors):
-        named = {{f"input_{{n}}": x.cpu().numpy() for n, x in enumerate(tensors)}}
-        feed = {{one.name: named[one.name] for one in session.get_inputs()}}
-        return [torch.from_numpy(x) for x in session.run(None, feed)]
-
-    return run
-"""
 
 
 class OnnxRuntimeOptions(Options):
@@ -60,6 +38,7 @@ class OnnxRuntime(Backend):
     requires = (Package("onnxruntime", "onnxruntime", alternatives=("onnxruntime-gpu",)),)
     options_type = OnnxRuntimeOptions
     suffixes = (".onnx",)
+    runtime_module = f"{__name__}.runtime"
     _artifact: Artifact
 
     def missing(self, device: str) -> str | None:
@@ -88,28 +67,29 @@ class OnnxRuntime(Backend):
         return Path(artifact.value)
 
     def reproducer(self, kind: str) -> str:
-        return _REPRODUCER.format(level=LEVELS[self.options.optimization], cuda=CUDA)
+        level = self.options.optimization
+        return bound_source("load", self.runtime_module, "load_exported", optimization=level)
 
     def load(self, compiled: Path, job: Job) -> Runner:
         import onnxruntime
 
-        from torch_conformance.backends.onnxruntime.runtime import Model
-        from torch_conformance.contracts.arrays import to_array, to_tensor
+        from torch_conformance.backends.onnxruntime.runtime import OnnxModel
+        from torch_conformance.contracts.arrays import runner_of
 
         options = onnxruntime.SessionOptions()
         # The profile is the only record of where each node really ran.
         unchecked = options.enable_profiling = job.device == "cuda"
         options.profile_file_prefix = str(job.folder / "profile")
-        model = Model(compiled, self.settings(job), options)
+        model = OnnxModel(compiled, self.settings(job), options)
+        call = runner_of(model, by_name=True)
 
         def run(inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
             nonlocal unchecked
-            named = {input_name(n): tensor for n, tensor in enumerate(inputs)}
-            outputs = model([to_array(named[name]) for name in model.inputs])
+            outputs = call(inputs)
             if unchecked:
                 unchecked = False
                 check_placement(json.loads(Path(model.session.end_profiling()).read_bytes()), job)
-            return list(map(to_tensor, outputs))
+            return outputs
 
         return run
 
@@ -118,9 +98,6 @@ class OnnxRuntime(Backend):
 
         save_named(compiled, folder / "model.onnx", names, self._artifact)
         return Saved(folder / "model.onnx")
-
-    def script(self) -> str:
-        return script_from(Path(__file__).with_name("runtime.py"))
 
 
 def check_placement(profile: list[dict[str, Any]], job: Job) -> None:

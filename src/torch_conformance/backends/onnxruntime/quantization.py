@@ -13,7 +13,7 @@ import onnxruntime
 import torch
 from onnxruntime import quantization
 
-from torch_conformance.backends.onnxruntime.runtime import Model
+from torch_conformance.backends.onnxruntime.runtime import OnnxModel
 from torch_conformance.contracts.exporter import Artifact
 from torch_conformance.contracts.job import Job
 from torch_conformance.quantization.formats.onnx import feed
@@ -72,6 +72,6 @@ def integer_kernels(file: Path, settings: dict[str, Any]) -> int:
         options = onnxruntime.SessionOptions()
         options.optimized_model_filepath = optimized = f"{folder}/optimized.onnx"
         options.log_severity_level = 3
-        Model(file, settings, options)
+        OnnxModel(file, settings, options)
         nodes = onnx.load(optimized).graph.node
     return sum(node.op_type.startswith(_INTEGER_KERNELS) for node in nodes)

@@ -1,11 +1,20 @@
 """Runs an ONNX file with ONNX Runtime."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from torch_conformance.contracts.arrays import runner_of
+
+# ONNX Runtime reports its use to Microsoft unless this is set before it starts.
+os.environ.update(ORT_DISABLE_TELEMETRY="1")
+
 import onnxruntime as ort
+
+ort.disable_telemetry_events()
 
 CUDA = "CUDAExecutionProvider"
 ONNX_BFLOAT16 = 16
@@ -18,12 +27,14 @@ LEVELS = {
 NUMPY_TYPES = {"float": "float32", "double": "float64"}
 
 
-class Model:
+class OnnxModel:
     def __init__(self, path: Path, settings: dict[str, Any], options: Any = None) -> None:
         options = options or ort.SessionOptions()
         options.intra_op_num_threads = settings["threads"]
         options.graph_optimization_level = LEVELS[settings["optimization"]]
         on_cuda = settings["device"] == "cuda"
+        if on_cuda:
+            ort.preload_dlls()  # Finds the CUDA libraries that pip installed.
         providers = [(CUDA, {"use_tf32": 0})] if on_cuda else ["CPUExecutionProvider"]
         self.session = ort.InferenceSession(path, options, providers, enable_fallback=False)
         if on_cuda and CUDA not in self.session.get_providers():
@@ -32,15 +43,23 @@ class Model:
         self.outputs = [one.name for one in self.session.get_outputs()]
         types = [one.type.removeprefix("tensor(")[:-1] for one in self.session.get_inputs()]
         self.input_types = [NUMPY_TYPES.get(name, name) for name in types]
-        sizes = [size for one in self.session.get_inputs() for size in one.shape]
-        self.fixed_shapes = bool(sizes) and all(isinstance(size, int) for size in sizes)
+        self.input_shapes = [one.shape for one in self.session.get_inputs()]
 
     def __call__(self, arrays: Sequence[Any]) -> list[Any]:
         feed = dict(zip(self.inputs, map(to_value, arrays), strict=True))
         return [from_value(value) for value in self.session.run_with_ort_values(None, feed)]
 
 
+Model = OnnxModel
+
+
+def load_exported(exported: str, inputs: Sequence[Any], optimization: str) -> Any:
+    settings = {"threads": 1, "optimization": optimization, "device": inputs[0].device.type}
+    return runner_of(OnnxModel(Path(exported), settings), by_name=True)
+
+
 def to_value(array: Any) -> Any:
+    array = np.asarray(array, order="C")
     if array.dtype.name == "bfloat16":
         return ort.OrtValue.ortvalue_from_numpy_with_onnx_type(array.view(np.int16), ONNX_BFLOAT16)
     return ort.OrtValue.ortvalue_from_numpy(array)

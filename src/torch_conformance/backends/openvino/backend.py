@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from torch_conformance.contracts.backend import Backend, Runner
 from torch_conformance.contracts.component import Options
+from torch_conformance.contracts.exporter import input_name
 from torch_conformance.contracts.job import Job
-from torch_conformance.contracts.shipping import Names, Saved, script_from
+from torch_conformance.contracts.shipping import Names, Saved
+from torch_conformance.contracts.standalone import bound_source
 from torch_conformance.contracts.tolerance import Numerics
 from torch_conformance.core.errors import StageFailure
 from torch_conformance.core.host import Package
@@ -25,24 +27,6 @@ FILE_NAME = "model.xml"
 #: The lines of an error that only say where in OpenVINO's source it was raised.
 _PLACE = re.compile(r"^(?:Check '.*' failed at|Exception from) \S+:\d+:\n", re.MULTILINE)
 _UNCONVERTED = re.compile(r"(?:No conversion rule found for operations|Conversion is failed for).*")
-_REPRODUCER = """\
-def load(exported, inputs):
-    import os
-
-    os.environ.update(OPENVINO_TELEMETRY_OPTOUT="1", CI="true")
-    import openvino
-
-    model = openvino.convert_model(exported)
-    positions = {positions}
-    config = {{"INFERENCE_PRECISION_HINT": "{precision}", "DYNAMIC_QUANTIZATION_GROUP_SIZE": 0}}
-    compiled = openvino.Core().compile_model(model, "CPU", config)
-
-    def run(tensors):
-        results = compiled([tensors[position].numpy() for position in positions])
-        return [torch.from_numpy(results[port]) for port in compiled.outputs]
-
-    return run
-"""
 
 
 class OpenVinoOptions(Options):
@@ -53,18 +37,17 @@ class OpenVinoOptions(Options):
 class Converted:
     """What `convert` returns, and so what a recipe at the `ir` point is given."""
 
-    #: The `openvino.Model`.
+    #: The `openvino.Model`. Its inputs are named by their position among the cell's.
     model: Any
-    #: For each of its inputs, the position among the cell's input tensors.
-    positions: Sequence[int]
-    #: The `openvino.CompiledModel`, after `compile`.
-    compiled: Any = None
+    #: The `OpenVinoModel`, after `compile`.
+    loaded: Any = None
 
 
 class OpenVino(Backend):
     summary = "OpenVINO on the CPU"
     takes = frozenset({"export", "onnx"})
     suffixes = (".xml",)
+    runtime_module = f"{__package__}.runtime"
     requires = (Package("openvino", "openvino"),)
     options_type = OpenVinoOptions
     options: OpenVinoOptions
@@ -84,53 +67,44 @@ class OpenVino(Backend):
         return Numerics(precision=self.options.precision)
 
     def convert(self, artifact: Artifact, job: Job) -> Converted:
-        from torch_conformance.backends.openvino.runtime import openvino
+        from torch_conformance.backends.openvino.runtime import convert
 
+        inputs = [tuple(tensor.shape) for tensor in artifact.inputs]
+        bounds = [
+            {axis: artifact.ranges.get(name, (0, None)) for axis, name in axes.items()}
+            for axes in artifact.dynamic
+        ]
         try:
-            model = openvino.convert_model(artifact.value)
+            return Converted(convert(artifact.value, inputs, bounds))
         except Exception as error:
             if unconverted := _UNCONVERTED.findall(str(error)):
                 raise StageFailure("; ".join(unconverted)) from error
             raise _plain(error) from error
-        if artifact.kind == "onnx":
-            # The file lacks the inputs that it ignores. The others are named by position.
-            names = [min(n for n in port.names if n.startswith("input_")) for port in model.inputs]
-            positions = [int(name.removeprefix("input_")) for name in names]
-        else:
-            # The converter takes a first input that nothing reads for `self`, and drops it.
-            count = len(artifact.inputs)
-            positions = list(range(count - len(model.inputs), count))
-            # It also leaves every size open, though the graph holds for the example's only.
-            shapes = [openvino.PartialShape(_shape(artifact, at)) for at in positions]
-            model.reshape(dict(enumerate(shapes)))
-        return Converted(model, positions)
 
     def compile(self, converted: Converted, job: Job) -> Converted:
-        from torch_conformance.backends.openvino.runtime import compile_model, openvino
+        from torch_conformance.backends.openvino.runtime import OpenVinoModel, openvino
 
         openvino.save_model(converted.model, job.folder / FILE_NAME, compress_to_fp16=False)
-        settings = self.settings(job)
         try:
-            return replace(converted, compiled=compile_model(converted.model, settings))
+            return replace(converted, loaded=OpenVinoModel(converted.model, self.settings(job)))
         except RuntimeError as error:
             raise _plain(error) from error
 
     def load(self, compiled: Converted, job: Job) -> Runner:
-        from torch_conformance.backends.openvino.tensors import to_openvino, to_torch
+        from torch_conformance.contracts.arrays import runner_of
 
-        request = compiled.compiled.create_infer_request()
+        call = runner_of(compiled.loaded, by_name=True)
 
         def run(tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
             try:
-                request.infer([to_openvino(tensors[position]) for position in compiled.positions])
+                return call(tensors)
             except RuntimeError as error:
                 raise _plain(error) from error
-            return [to_torch(output) for output in request.output_tensors]
 
         return run
 
     def integer_kernels(self, compiled: Converted, job: Job) -> int:
-        kernels = compiled.compiled.get_runtime_model().get_ordered_ops()
+        kernels = compiled.loaded.compiled.get_runtime_model().get_ordered_ops()
         facts = [{key: value.astype(str) for key, value in op.rt_info.items()} for op in kernels]
         moving = ("Const", "Convert", "Input", "Output", "Reorder", "Reshape", "Transpose")
         computing = [fact for fact in facts if fact["layerType"] not in moving]
@@ -140,32 +114,18 @@ class OpenVino(Backend):
         from torch_conformance.backends.openvino.runtime import openvino
 
         model = compiled.model.clone()
-        for port, position in zip(model.inputs, compiled.positions, strict=True):
-            port.set_names({names.inputs[position]})
+        renamed = {input_name(position): name for position, name in enumerate(names.inputs)}
+        for port in model.inputs:
+            port.set_names({renamed[port.any_name]})
         for port, name in zip(model.outputs, names.outputs, strict=True):
             port.set_names({name})
         openvino.save_model(model, folder / FILE_NAME, compress_to_fp16=False)
         return Saved(folder / FILE_NAME)
 
-    def script(self) -> str:
-        return script_from(Path(__file__).with_name("runtime.py"))
-
     def reproducer(self, kind: str) -> str:
-        by_name = '[int(port.any_name.removeprefix("input_")) for port in model.inputs]'
-        return _REPRODUCER.format(
-            positions=by_name if kind == "onnx" else "range(-len(model.inputs), 0)",
-            precision={"float32": "f32", "bfloat16": "bf16"}[self.options.precision],
-        )
+        precision = self.options.precision
+        return bound_source("load", self.runtime_module, "convert_and_load", precision=precision)
 
 
 def _plain(error: Exception) -> StageFailure:
     return StageFailure(_PLACE.sub("", str(error)) or repr(error))
-
-
-def _shape(artifact: Artifact, position: int) -> list[Any]:
-    """Each size, or its bounds. -1 stands for no upper bound."""
-    sizes: list[Any] = list(artifact.inputs[position].shape)
-    for axis, name in (artifact.dynamic[position] if artifact.dynamic else {}).items():
-        smallest, largest = artifact.ranges.get(name, (0, None))
-        sizes[axis] = (smallest, largest or -1)
-    return sizes

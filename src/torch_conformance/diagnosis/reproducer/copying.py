@@ -1,23 +1,24 @@
 """Carrying the part of a user's code that an object needs into a script of its own."""
 
-import ast
 import contextlib
 import inspect
 import pickle
 import sys
 import sysconfig
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 from unittest import mock
 
 import torch
 
+from torch_conformance.contracts.standalone import Linker
+
 
 def copy_classes(value: Any, save: Callable[[Any], bytes]) -> tuple[str, bytes]:
     """The source of what `value` needs, and `value` saved so that it finds that in `__main__`."""
     own = _own_definitions(value)
-    source = source_of(*own)
+    source = copy_definitions(*own)
     with contextlib.ExitStack() as patches:
         for definition in own:
             main, name = sys.modules["__main__"], definition.__name__
@@ -27,13 +28,12 @@ def copy_classes(value: Any, save: Callable[[Any], bytes]) -> tuple[str, bytes]:
         return f"{source}\n", save(value)
 
 
-def source_of(*definitions: Any) -> str:
+def copy_definitions(*definitions: Any) -> str:
     """The source of these classes and functions, after all that they need from the user's files."""
-    statements: dict[str, None] = {}
-    seen: set[tuple[str, str]] = set()
+    linker = Linker(lambda name: _is_own(sys.modules.get(name)))
     for definition in definitions:
-        _collect(sys.modules[definition.__module__], definition.__name__, statements, seen)
-    return "\n\n\n".join(statements)
+        linker.need(definition.__module__, definition.__name__)
+    return linker.source()
 
 
 def _is_own(module: ModuleType | None) -> bool:
@@ -55,37 +55,3 @@ def _own_definitions(value: Any) -> list[Any]:
 
     Finder(mock.Mock()).dump(value)
     return list(found)
-
-
-def _collect(
-    module: ModuleType, name: str, statements: dict[str, None], seen: set[tuple[str, str]]
-) -> None:
-    """Add the top-level statements that bind `name`, after those that they read."""
-    if (module.__name__, name) in seen:
-        return
-    seen.add((module.__name__, name))
-    for statement in ast.parse(inspect.getsource(module)).body:
-        if name not in _bound_by(statement):
-            continue
-        origin = sys.modules.get(getattr(vars(module).get(name), "__module__", None) or "")
-        if isinstance(statement, ast.ImportFrom) and origin and _is_own(origin):
-            _collect(origin, name, statements, seen)
-            continue
-        for node in ast.walk(statement):
-            if isinstance(node, ast.Name):
-                _collect(module, node.id, statements, seen)
-        statements[ast.unparse(statement)] = None
-
-
-def _bound_by(statement: ast.stmt) -> Iterator[str]:
-    if isinstance(statement, ast.ClassDef | ast.FunctionDef):
-        yield statement.name
-        # Such as `@my_op.register_fake`, which completes `my_op`.
-        for decorator in statement.decorator_list:
-            if isinstance(decorator, ast.Attribute) and isinstance(decorator.value, ast.Name):
-                yield decorator.value.id
-    elif isinstance(statement, ast.Import | ast.ImportFrom):
-        yield from ((alias.asname or alias.name).partition(".")[0] for alias in statement.names)
-    elif isinstance(statement, ast.Assign | ast.AnnAssign):
-        names = (node for node in ast.walk(statement) if isinstance(node, ast.Name))
-        yield from (node.id for node in names if isinstance(node.ctx, ast.Store))

@@ -3,6 +3,7 @@
 Users keep those scripts, so this module's path and `replay`'s arguments must keep working.
 """
 
+import os
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -19,6 +20,7 @@ from torch_conformance.core.axes import Axes
 from torch_conformance.core.vocabulary import Stage, Status
 from torch_conformance.diagnosis.probes.prober import Prober
 from torch_conformance.diagnosis.reproducer.files import EAGER_OK, EXPORT_OK, GONE, MISMATCH
+from torch_conformance.diagnosis.reproducer.parts import say, turn_tf32_off
 from torch_conformance.execution.outcome import Stages
 from torch_conformance.sources.source import Source
 from torch_conformance.suite.matrix.cell import Cell
@@ -38,6 +40,8 @@ def replay(
     tolerances: Sequence[Mapping[str, float]],
 ) -> None:
     """Send `model` down a route, with each call's args and kwargs. Exits non-zero if it fails."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    turn_tf32_off()
     cell = Cell(
         "model",
         Source(__name__, Path.cwd()),
@@ -55,7 +59,7 @@ def replay(
 
     def announce(stage: Stage) -> None:
         if stage in _ON_ENTERING:
-            print(_ON_ENTERING[stage], flush=True)
+            say(_ON_ENTERING[stage])
 
     inputs = [Inputs(*args, **kwargs) for args, kwargs in calls]
     with tempfile.TemporaryDirectory() as scratch:
@@ -67,4 +71,4 @@ def replay(
         sys.exit(f"{MISMATCH}: {outcome.message}")
     if outcome.status.is_failure or outcome.status is Status.UNAVAILABLE:
         sys.exit(f"{outcome.status} at {outcome.stage}: {outcome.message}")
-    print(GONE)
+    say(GONE)
