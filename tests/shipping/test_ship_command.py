@@ -120,13 +120,6 @@ def test_a_model_that_is_wrong_at_other_sizes_leaves_nothing(project):
     assert set(project.folder.iterdir()) == before
 
 
-def test_check_from_python_runs_the_declared_shapes(project):
-    source = f"{project.folder}/model.py:baked"
-    results = check(source, exporters="onnx-legacy", backends="onnxruntime")
-    assert [one.status for one in results if one.shapes == "dynamic"] == ["fail"]
-    assert {one.model for one in results} == {"baked"}
-
-
 def test_a_fixed_size_is_shipped_into_an_empty_folder_and_verified_at_that_size(project, tmp_path):
     source, out = f"{project.folder}/model.py:baked", tmp_path / "mounted"
     (out / "lost+found").mkdir(parents=True)
@@ -164,22 +157,20 @@ def test_a_full_disk_is_no_failure_of_the_model(suite):
         ship(f"{model}:build", backend="onnxruntime", out=suite.folder / "out")
 
 
-def test_ship_takes_the_search_of_check_from_the_cache(suite, monkeypatch):
+def test_ship_takes_the_search_for_the_declared_shapes_from_check(suite, monkeypatch):
     model = suite.model("""
-        class Net(nn.Module):
-            def forward(self, x):
-                return nn.functional.logsigmoid(x)
+        from torch_conformance import Case, Inputs
 
-        def build():
-            return Net(), (torch.linspace(-30, 3, 8),)
+        def softly():
+            inputs = [Inputs(torch.linspace(-30, 3, 8))]
+            return Case(nn.LogSigmoid(), inputs, dynamic={"input": {0: "n"}})
     """)
-    *_, found = check(f"{model}:build", exporters="onnx", backends="onnxruntime", find_recipes=True)
-    assert found.recipes
+    source, route = f"{model}:softly", {"backend": "onnxruntime", "exporter": "onnx"}
+    *_, found = check(source, exporters="onnx", backends="onnxruntime", find_recipes=True)
+    assert (found.model, found.shapes, found.status) == ("softly", "dynamic", "pass")
     monkeypatch.delattr("torch_conformance.runner.cells.search_recipes")
-    result = ship(
-        f"{model}:build", backend="onnxruntime", exporter="onnx", out=suite.folder / "out"
-    )
-    assert (result.status, result.recipes) == ("pass", found.recipes)
+    result = ship(source, **route, out=suite.folder / "out")
+    assert (result.status, result.recipes) == ("pass", found.recipes) and found.recipes
 
 
 @pytest.mark.parametrize("out", ["new", "model.py", "model.py/below"])

@@ -16,7 +16,7 @@ from torch_conformance.cli.terminal import STYLES
 from torch_conformance.core.files import EXPORT_SCRIPT, LOG
 from torch_conformance.core.record import Result
 from torch_conformance.core.vocabulary import THROUGH, Status
-from torch_conformance.core.wording import outcome_text, plural
+from torch_conformance.core.wording import outcome_text, plural, starred
 from torch_conformance.reporting.runs.run import Run
 from torch_conformance.runner.routes import stops_every_route, target_of
 from torch_conformance.suite.matrix.loading import MATRIX_NAME
@@ -112,7 +112,8 @@ def _answer(own: Sequence[Result], every: Sequence[Result]) -> Text:
         if through := [result for result in own if result.status is status]:
             routes = " or ".join(map(_route, through))
             if status is Status.PASS:
-                return Text.assemble(("yes", STYLES[status]), f", by {routes}")
+                word = starred("yes", min(through, key=lambda one: len(one.caveats)))
+                return Text.assemble((word, STYLES[status]), f", by {routes}")
             return Text.assemble(
                 ("converts", STYLES[status]), f" by {routes}, but was not executed"
             )
@@ -137,7 +138,9 @@ def _route(result: Result) -> str:
     if result.quantized and result.quantized.top1_agreement is not None:
         facts.append(f"top-1 agreement {result.quantized.top1_agreement:.0%}")
     facts += [f"{name} {amount:,.0f}" for name, amount in result.resources.items()]
-    return f"{result.exporter}{recipes}" + (f" ({'; '.join(facts)})" if facts else "")
+    return f"{starred(result.exporter, result)}{recipes}" + (
+        f" ({'; '.join(facts)})" if facts else ""
+    )
 
 
 def _caveats(results: Sequence[Result]) -> Iterator[str]:

@@ -113,7 +113,8 @@ def _shipped_file(evidence: Evidence, folder: Path) -> Iterator[str]:
     assert result is not None
     state = "" if evidence.executed else ", not executed on this host"
     yield f"Shipped {folder / evidence.artifact}{state}"
-    yield f"  Route:   {starred(result.cell.partition('/')[2], result)}"
+    yield f"  Route:   {result.cell.partition('/')[2]}"
+    yield f"  Status:  {outcome_text(result)}"
     yield f"  Inputs:  {_tensors(signature.inputs)}"
     yield f"  Outputs: {_tensors(signature.outputs)}"
     for heading, ends in (("Ranges:", signature.ranges), ("Values:", signature.values)):

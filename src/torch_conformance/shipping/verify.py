@@ -4,7 +4,7 @@ import contextlib
 import functools
 import mmap
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -64,9 +64,7 @@ def _verify(
     if not registry.backend_class(question.backends[0]).suffixes:
         raise InputError(f"the backend {question.backends[0]} opens no file: see docs/plugins.md.")
     with scratch_folder() as scratch, CellRunner() as runner:
-        first = cells_for(question, scratch)[0]
-        given = {name: value for name, value in vars(first).items() if name != "id"}
-        cell: Cell = replace(FileCell(**given), exporter="file", diagnose=False)
+        cell = _file_cell(cells_for(question, scratch)[0])
         if evidence and (changes := _changes(file.parent, evidence, whole)):
             return result_of(cell, Outcome(Status.FAIL, Stage.LOAD, changes, kind=Failure.ERROR))
         if evidence and evidence.result and evidence.result.backend == cell.backend:
@@ -90,6 +88,11 @@ def _verify(
         result.status = Status.UNAVAILABLE
     result.diagnosis_note, result.commands = None, []
     return result
+
+
+def _file_cell(cell: Cell) -> Cell:
+    given = {one.name: getattr(cell, one.name) for one in fields(cell)}
+    return replace(FileCell(**given), exporter="file", diagnose=False)
 
 
 def _locate(path: Path) -> tuple[Path, Evidence | None]:

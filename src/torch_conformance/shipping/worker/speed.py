@@ -1,6 +1,5 @@
 """A saved file's speed beside eager's, from a few calls. `check --measure` takes more care."""
 
-import statistics
 import time
 from collections.abc import Callable
 from typing import Any
@@ -17,8 +16,8 @@ from torch_conformance.shipping.worker.file_runner import FileRunner
 from torch_conformance.suite.matrix.cell import Cell
 from torch_conformance.tensors.reference.eager import fresh
 
-#: After one call to warm up, calls are timed until either is reached.
-SECONDS, MOST_CALLS = 0.3, 30
+#: Calls are timed for about this long, within these counts. The fastest was disturbed least.
+SECONDS, FEWEST_CALLS, MOST_CALLS = 0.3, 3, 30
 
 
 def measure_speed(cell: Cell, prepared: Prepared, runner: FileRunner, job: Job) -> Measurements:
@@ -40,8 +39,8 @@ def measure_speed(cell: Cell, prepared: Prepared, runner: FileRunner, job: Job) 
     own = _times(call_file)
     torch.set_num_threads(job.threads)
     return Measurements(
-        latency_seconds=statistics.median(own),
-        eager_latency_seconds=statistics.median(_times(call_eager)),
+        latency_seconds=min(own),
+        eager_latency_seconds=min(_times(call_eager)),
         calls=len(own),
         threads=job.threads,
     )
@@ -57,8 +56,7 @@ def _seconds(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> floa
 
 
 def _times(call: Callable[[], float]) -> list[float]:
-    call()
-    times = [call()]
-    while len(times) < MOST_CALLS and sum(times) < SECONDS:
+    times: list[float] = []
+    while len(times) < FEWEST_CALLS or (len(times) < MOST_CALLS and sum(times) < SECONDS):
         times.append(call())
     return times
