@@ -15,6 +15,7 @@ from torch_conformance.core.errors import InputError
 from torch_conformance.reporting.analysis.diff import VersionMove
 from torch_conformance.runner.bisect import search, uv
 from torch_conformance.runner.bisect.environments import environment_for
+from torch_conformance.runner.bisect.text import when_line
 from torch_conformance.runner.bisect.trial import Trial
 from torch_conformance.suite.manifests.schema import Conditions
 
@@ -86,6 +87,64 @@ def test_releases_that_cannot_be_installed_are_listed_too(release):
     release("gate", "1.4").write_bytes(b"no zip")
     found = uv.releases_between("gate", Version("1.0"), Version("2.0"))
     assert list(map(str, found)) == ["1.1", "1.2", "1.3", "1.4", "1.10"]
+
+
+def test_the_releases_right_next_to_the_ends_are_listed(release):
+    for version in ("1.0rc1", "1.0", "1.0.post1", "1.1+cpu", "2.0rc1", "2.0", "2.0.post1"):
+        release("gate", version)
+    found = uv.releases_between("gate", Version("1.0"), Version("2.0"), prereleases=True)
+    assert list(map(str, found)) == ["1.0.post1", "1.1+cpu", "2.0rc1"]
+
+
+@pytest.mark.parametrize("setting", ["override-dependencies", "constraint-dependencies"])
+@pytest.mark.parametrize("where", ["project", "user"])
+def test_the_users_indexes_count_and_their_pins_do_not(release, suite, monkeypatch, setting, where):
+    for version in ("1.0", "1.1", "1.4"):
+        release("gate", version, f"VERSION = '{version}'")
+    pin = f'{setting} = ["gate==1.4"]\n'
+    index = '[tool.uv]\nno-index = true\nfind-links = ["../index"]\n'
+    suite.write("project/pyproject.toml", index + pin * (where == "project"))
+    suite.write("user/uv/uv.toml", pin * (where == "user"))
+    monkeypatch.chdir(suite.write("project/deeper/file", "").parent)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(suite.folder / "user"))
+    monkeypatch.delenv("UV_CONFIG_FILE")
+    assert uv.releases_between("gate", Version("1.0"), Version("1.4")) == [Version("1.1")]
+    assert "1.1" in (environment_for({"gate": "1.1"}, {}, []).folder / "gate.py").read_text()
+
+
+def test_a_pre_release_that_was_not_tried_is_named(release, matrix, monkeypatch):
+    def run_trial(cell, environment):
+        return Trial(result=result(CELL, "pass" if environment.pins["gate"] == "1" else "fail"))
+
+    monkeypatch.setattr(search, "run_trial", run_trial)
+    for version in ("1", "2rc1", "2"):
+        release("gate", version)
+    cell = target_of([matrix, CELL], None, None, None).cell
+    found = search.Bisection(cell, print, print).run([VersionMove("gate", "1", "2")])
+    assert (found.before, found.after, found.skipped_between) == ("1", "2", ["2rc1"])
+
+
+@pytest.mark.parametrize("statuses", [("pass", "fail"), ("fail", "pass")])
+@pytest.mark.parametrize(
+    "versions", [("1.1+cpu", "1.2+cpu"), ("2.0rc1", "2.0"), ("1", "1.post1"), ("1+a", "1+b")]
+)
+def test_the_manifest_line_loads_and_holds_for_the_failing_release_alone(versions, statuses):
+    finding = search.Finding("gate", *versions, *(result(CELL, one) for one in statuses), {})
+    when = Conditions(**YAML(typ="safe").load(when_line(finding))["when"])
+    held = [when.hold("linux", {"gate": version}) for version in versions]
+    assert held == [status == "fail" for status in statuses]
+
+
+def test_the_environments_stay_within_the_caches_size(release, monkeypatch):
+    monkeypatch.setenv("CONFORMANCE_CACHE_SIZE", "2.5MB")
+    for version in "1234":
+        release("gate", version, "#" * 10**6)
+    first, *others = (environment_for({"gate": version}, {}, []) for version in "1234")
+    with first.in_use():
+        for environment in others:
+            with environment.in_use():
+                assert first.folder.is_dir() and environment.folder.is_dir()
+    assert [one.folder.is_dir() for one in (first, *others)] == [False, False, True, True]
 
 
 def test_a_release_brings_what_it_needs_and_is_installed_once(release):

@@ -58,7 +58,9 @@ class Bisection:
         move, others = self._find_package(moves) if len(moves) > 1 else (moves[0], {})
         package = move.package
         low, high = sorted(map(Version, (move.before, move.after)))
-        releases = list(map(str, [low, *uv.releases_between(package, low, high), high]))
+        early = low.is_prerelease or high.is_prerelease
+        between = uv.releases_between(package, low, high, prereleases=early)
+        releases = list(map(str, [low, *between, high]))
         self._announce(f"{package} has {len(releases)} releases from {low} to {high}.")
         skipped: dict[str, str] = {}
 
@@ -74,7 +76,11 @@ class Bisection:
             new = self._diagnosed(package, after, others) or new
         elif old.status.is_failure:
             old = self._diagnosed(package, before, others) or old
-        in_order = {version: skipped[version] for version in releases if version in skipped}
+        for version in uv.releases_between(
+            package, Version(before), Version(after), prereleases=True
+        ):
+            skipped.setdefault(str(version), "a pre-release, tried only if --from or --to is one")
+        in_order = {version: skipped[version] for version in sorted(skipped, key=Version)}
         return Finding(package, before, after, old, new, in_order)
 
     def _find_package(self, moves: Sequence[VersionMove]) -> tuple[VersionMove, dict[str, str]]:
@@ -117,7 +123,8 @@ class Bisection:
             environment = environment_for({package: version}, others, versions_for(cell))
         except uv.UvError as error:
             return Trial(skipped=f"it does not install: {error.summary}")
-        return run_trial(cell, environment)
+        with environment.in_use():
+            return run_trial(cell, environment)
 
 
 def same_outcome(one: Result, other: Result) -> bool:

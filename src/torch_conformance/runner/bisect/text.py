@@ -2,6 +2,9 @@
 
 import platform
 
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
 from torch_conformance.core.record import Result
 from torch_conformance.core.wording import blocker_text, outcome_of
 from torch_conformance.reporting.markdown import code_span
@@ -19,8 +22,18 @@ def when_line(finding: Finding) -> str | None:
     """The releases on which the cell fails. One that was skipped is taken to be like `before`."""
     if not (finding.old.status.is_failure or finding.new.status.is_failure):
         return None
-    sign = ">=" if finding.new.status.is_failure else "<"
-    return f'when: {{packages: {{{finding.package}: "{sign}{finding.after}"}}}}'
+    before, after = Version(finding.before), Version(finding.after)
+    # A range cannot name a build such as +cpu, and `<2.0` does not hold for 2.0rc1.
+    failing, working, ranges = after, before, [f">={after.public}"]
+    if not finding.new.status.is_failure:
+        failing, working, ranges = before, after, [f"<{after.public}", f"<={before.public}"]
+    telling = (
+        text
+        for text in ranges
+        if list(SpecifierSet(text).filter([failing, working], prereleases=True)) == [failing]
+    )
+    chosen = next(telling, f"=={failing}")
+    return f'when: {{packages: {{{finding.package}: "{chosen}"}}}}'
 
 
 def issue_text(finding: Finding, command: str) -> str:

@@ -16,6 +16,7 @@ from packaging.version import InvalidVersion, Version
 from torch_conformance.contracts.job import find_tool
 from torch_conformance.core.errors import InputError, Unavailable
 from torch_conformance.core.messages import one_line
+from torch_conformance.runner.bisect.uv_settings import index_settings
 
 #: By package, as `canonicalize_name` spells it: a version.
 Pins = Mapping[str, str]
@@ -33,15 +34,18 @@ class UvError(Exception):
         return one_line(" ".join(re.sub(r"[^\x20-\x7e]", " ", str(self)).split()))
 
 
-def releases_between(package: str, low: Version, high: Version) -> list[Version]:
-    """Oldest first, without the two ends. Pre-releases count only if an end is one."""
-    early = "allow" if low.is_prerelease or high.is_prerelease else "disallow"
+def releases_between(
+    package: str, low: Version, high: Version, *, prereleases: bool = False
+) -> list[Version]:
+    """Oldest first, without the two ends."""
+    early = "allow" if prereleases else "disallow"
     found: set[Version] = set()
     # uv lists no releases, but it picks the newest of a range, or says which ones it cannot take.
     while True:
-        excluded = "".join(f",!={version}" for version in found)
+        excluded = "".join(f",!={version}" for version in (low, high, *found))
         try:
-            wanted = f"{package}>{low},<{high}{excluded}"
+            # `>` would leave out the post-releases of `low`, and `<` the pre-releases of `high`.
+            wanted = f"{package}>={low.public},<={high.public}{excluded}"
             new = {Version(resolve([wanted], {}, "--no-deps", f"--prerelease={early}")[package])}
         except UvError as error:
             new = {one for one in _versions_named(package, str(error)) if low < one < high} - found
@@ -50,7 +54,9 @@ def releases_between(package: str, low: Version, high: Version) -> list[Version]
                     f"uv cannot list the releases of {package}: {error.summary}"
                 ) from None
         if not new:
-            return sorted(one for one in found if early == "allow" or not one.is_prerelease)
+            return sorted(
+                one for one in found if low < one < high and (prereleases or not one.is_prerelease)
+            )
         found |= new
 
 
@@ -89,9 +95,14 @@ def _uv(command: str, *arguments: str, stdin: str = "") -> None:
         raise InputError("bisect needs uv: pip install uv") from None
     words = [uv, "pip", command, "--quiet", "--color=never", "--python", sys.executable, *arguments]
     # The user's pins are what a bisection has to leave.
-    variables = {k: v for k, v in os.environ.items() if k not in ("UV_CONSTRAINT", "UV_OVERRIDE")}
-    done = subprocess.run(
-        words, env=variables, input=stdin, capture_output=True, text=True, check=False
-    )
+    pinning = ("UV_CONSTRAINT", "UV_OVERRIDE", "UV_EXCLUDE", "UV_NO_CONFIG")
+    variables = {name: value for name, value in os.environ.items() if name not in pinning}
+    with tempfile.TemporaryDirectory() as folder:
+        settings = Path(folder, "uv.toml")
+        settings.write_text(index_settings(), encoding="utf-8")
+        variables["UV_CONFIG_FILE"] = str(settings)
+        done = subprocess.run(
+            words, env=variables, input=stdin, capture_output=True, text=True, check=False
+        )
     if done.returncode:
         raise UvError(done.stderr)
