@@ -31,13 +31,32 @@ def test_the_workflow_installs_the_pins_and_publishes_a_night_without_runs(suite
     assert {"torch", "onnxruntime", "torch-mlir", "numpy"} <= {pin.name for pin in pins}
     assert all(importlib.metadata.version(pin.name) in pin.specifier for pin in pins)
 
-    install, _, publish = steps(suite.folder / ".github/workflows/conformance.yml", "report")
+    install, _, publish, _ = steps(suite.folder / ".github/workflows/conformance.yml", "report")
     assert install.endswith("-r conformance/requirements.txt")
     monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
-    monkeypatch.setenv("GITHUB_RUN_ID", "7")
+    monkeypatch.setenv("CONFORMANCE_NIGHT", "run-7")
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", "summary")
     subprocess.run(["bash", "-ec", publish], cwd=suite.folder, check=True)
     assert "never reported" in (suite.folder / "summary").read_text()
+
+
+@pytest.mark.parametrize(
+    "file", [".github/workflows/nightly.yml", "src/torch_conformance/cli/starter/workflow.yml"]
+)
+@pytest.mark.parametrize(("live", "code"), [("tonight", 0), ("yesterday", 1)])
+def test_the_night_fails_if_the_live_page_is_another(
+    suite, repository, monkeypatch, file, live, code
+):
+    def step(script):
+        script = f"gh() {{ echo true; }}; sleep() {{ :; }}; {script}"
+        return subprocess.run(["bash", "-ec", script], cwd=suite.folder, check=False).returncode
+
+    suite.write("site/index.html", "tonight")
+    monkeypatch.setenv("GITHUB_OUTPUT", "output")
+    step(steps(repository / file, "report")[-1])
+    monkeypatch.setenv("DIGEST", (suite.folder / "output").read_text().strip().partition("=")[2])
+    monkeypatch.setenv("ADDRESS", f"{suite.write('live/index.html', live).parent.as_uri()}/")
+    assert step(steps(repository / file, "pages")[-1]) == code
 
 
 @pytest.mark.parametrize(

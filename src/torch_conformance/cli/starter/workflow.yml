@@ -8,10 +8,16 @@ on:
   workflow_dispatch:
   # So that the first push gives a dashboard.
   push:
+    # Without this, every tag would start a night too: `paths` does not apply to tags.
+    branches: ["**"]
     paths: [.github/workflows/conformance.yml]
 
 permissions:
   contents: read
+
+env:
+  # Each run carries this as its night. It stays the same in a rerun, which so joins its night.
+  CONFORMANCE_NIGHT: run-${{ github.run_id }}
 
 # Two nights at once would each add to the same history, and one would be lost.
 concurrency:
@@ -63,6 +69,7 @@ jobs:
       # deploy-pages refuses two artifacts of one name, and a rerun would add the second.
       site: site-${{ github.run_attempt }}
       history: ${{ steps.history.outputs.commit }}
+      page: ${{ steps.page.outputs.digest }}
     steps:
       - uses: actions/checkout@v6
       - uses: actions/setup-python@v6
@@ -86,15 +93,19 @@ jobs:
           fi
         shell: bash
       - name: Merge and summarize
-        # The run's id stays the same in a rerun, which therefore joins its night.
         run: |
           mkdir -p runs
-          conformance report runs --out site --keep 120 --expect matrix.yaml --night "run-$GITHUB_RUN_ID"
+          conformance report runs --out site --keep 120 --expect matrix.yaml --night "$CONFORMANCE_NIGHT"
           cat site/summary.md >> "$GITHUB_STEP_SUMMARY"
+      - name: Note what the live page should be
+        id: page
+        run: echo "digest=$(sha256sum < site/index.html)" >> "$GITHUB_OUTPUT"
       - uses: actions/upload-pages-artifact@v5
         with:
           name: site-${{ github.run_attempt }}
           path: site
+          # As long as the runs: by default it would be gone before a rerun on the next day.
+          retention-days: 7
 
   # The two jobs that can write run none of the project's code and install nothing.
   history:
@@ -130,7 +141,7 @@ jobs:
     needs: [report, history]
     if: ${{ !cancelled() && needs.history.result == 'success' }}
     runs-on: ubuntu-latest
-    timeout-minutes: 15
+    timeout-minutes: 30
     permissions:
       pages: write
       id-token: write
@@ -142,3 +153,22 @@ jobs:
         id: deployment
         with:
           artifact_name: ${{ needs.report.outputs.site }}
+      - name: Check that the live page shows this night
+        # A deployment is named by its commit, and Pages is reported to drop a second of one name.
+        env:
+          GH_TOKEN: ${{ github.token }}
+          ADDRESS: ${{ steps.deployment.outputs.page_url }}
+          DIGEST: ${{ needs.report.outputs.page }}
+        run: |
+          if [ "$(gh api "repos/$GITHUB_REPOSITORY/pages" --jq .public)" = false ]; then
+            echo "::notice::The site is private, so its live page cannot be checked."
+            exit 0
+          fi
+          # Pages' cache may keep the old page for ten minutes.
+          for try in {1..24}; do
+            live=$(curl --silent --location --max-time 10 "${ADDRESS%/}/index.html?$try" | sha256sum) || true
+            [ "$live" = "$DIGEST" ] && exit 0
+            sleep 30
+          done
+          echo "::error::$ADDRESS does not show $CONFORMANCE_NIGHT. The history has it. Push a commit, and run this workflow again."
+          exit 1
