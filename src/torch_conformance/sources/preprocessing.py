@@ -81,7 +81,9 @@ class Preprocessor:
             declared[name] = {0: Dim(self._image_rows, min=1)}
             if self._side:
                 declared[name] |= ranges.image_dimensions(inputs[name].ndim, self._side)
-        longer = self._speech(0, seconds=2) if self._has_speech else {}
+        if not self._has_speech:
+            return declared
+        longer = self._speech(0, seconds=2)
         duration = Dim("duration", min=ranges.shortest_waveform(self._model.config))
         for name in longer.keys() & inputs.keys():
             # Whisper's processor pads everything to 30 seconds, so nothing differs there.
