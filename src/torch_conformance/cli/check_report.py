@@ -132,11 +132,8 @@ def _answer(own: Sequence[Result], every: Sequence[Result]) -> Text:
 
 def _route(result: Result) -> str:
     recipes = f" with recipes {', '.join(result.recipes)}" if result.recipes else ""
-    facts = [str(result.delegation)] if result.delegation else []
-    if result.comparison and result.comparison.sqnr_db is not None:
-        facts.append(f"SQNR {result.comparison.sqnr_db:.0f} dB")
-    if result.quantized and result.quantized.top1_agreement is not None:
-        facts.append(f"top-1 agreement {result.quantized.top1_agreement:.0%}")
+    fidelity = result.comparison and result.comparison.fidelity
+    facts = [str(fact) for fact in (fidelity, result.delegation) if fact]
     facts += [f"{name} {amount:,.0f}" for name, amount in result.resources.items()]
     return f"{starred(result.exporter, result)}{recipes}" + (
         f" ({'; '.join(facts)})" if facts else ""

@@ -177,14 +177,16 @@ def _errors(result: Result) -> Iterator[str]:
     if (comparison := result.comparison) is None:
         return
     figures = [plural(comparison.calls, "input set")]
-    if comparison.max_error is not None:
-        figures.append(f"largest error {comparison.max_error:.2g}")
-    if comparison.relative_l2 is not None:
-        figures.append(f"relative L2 error {comparison.relative_l2:.2g}")
-    if comparison.sqnr_db is not None and result.quantization != "none":
-        figures.append(f"SQNR {comparison.sqnr_db:.0f} dB")
+    if comparison.fidelity:
+        # The other errors are against the narrow model, which is not what the user has.
+        yield f"  Keeps:   {comparison.fidelity}"
+    else:
+        if comparison.max_error is not None:
+            figures.append(f"largest error {comparison.max_error:.2g}")
+        if comparison.relative_l2 is not None:
+            figures.append(f"relative L2 error {comparison.relative_l2:.2g}")
     yield f"  Checked: {', '.join(figures)}"
-    if comparison.samples:
+    if comparison.samples and (not comparison.fidelity or comparison.samples.metric is not None):
         yield f"           {comparison.samples}"
 
 

@@ -22,6 +22,9 @@ if TYPE_CHECKING:
 class Quantizing(Component):
     """`quantizations` turns it on. It then needs `quantize`."""
 
+    #: Whether `convert` makes a float32 graph narrow by itself, as `artifact.narrowing` asks.
+    narrows_floats: ClassVar[bool] = False
+
     @classmethod
     def quantizations(cls, kind: str) -> tuple[str, ...]:
         """The values of the axis `quantization` that it takes for this kind of artifact."""

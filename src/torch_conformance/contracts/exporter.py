@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from torch_conformance.contracts.component import Component
+from torch_conformance.contracts.narrowing import Narrowing
 
 if TYPE_CHECKING:
     import torch
@@ -80,6 +81,8 @@ class Artifact:
     complex_as_real: bool = False
     #: The subject's `ranges`.
     ranges: Mapping[str, tuple[int, int | None]] = field(default_factory=dict)
+    #: What the cell's recipes ask of a quantizer, or of a narrow float type.
+    narrowing: Narrowing = field(default_factory=Narrowing)
     #: Only under `ship`: the model's own names, for a backend that compiles them in.
     names: Names | None = None
     #: The subject's `values`.

@@ -21,6 +21,8 @@ class Point(StrEnum):
     MODULE = "module"
     #: The ExportedProgram: the artifact of `export`, and what `onnx` translates.
     PROGRAM = "program"
+    #: The `Narrowing`: what is asked of the quantizer, or of a narrow float type.
+    NARROWING = "narrowing"
     #: The backend's options, before conversion, in a process that serves this cell alone: the
     #: place to register translations in a converter's tables too.
     OPTIONS = "options"

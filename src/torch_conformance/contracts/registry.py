@@ -6,6 +6,7 @@ from typing import Any
 
 from torch_conformance.contracts.backend import Backend
 from torch_conformance.contracts.exporter import Exporter
+from torch_conformance.contracts.narrowing import LayerRecipe
 from torch_conformance.contracts.recipe import Recipe
 from torch_conformance.contracts.rewrite import Rewrite
 from torch_conformance.core.errors import InputError, unknown_name
@@ -55,9 +56,11 @@ def recipes() -> dict[str, Recipe]:
 
 
 def find_recipe(name: str) -> Recipe | None:
-    """An installed recipe, whose name may end in an op: `decompose.aten.einsum`."""
+    """An installed recipe, whose name may end in a layer or an op: `decompose.aten.einsum`."""
     family, _, op = name.partition(".")
     found = recipes().get(name) or recipes().get(family)
+    if isinstance(found, LayerRecipe):
+        return found.for_layer(op) if op else None
     if isinstance(found, Rewrite) and found.takes_op:
         return found.for_op(op) if op.count(".") == 1 else None
     return found if found and found.name == name else None

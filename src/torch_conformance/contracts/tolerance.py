@@ -16,7 +16,9 @@ class Tolerance:
     relative_l2: float | None = None
     #: For a quantized model: allowed error against the quantized reference, in steps of the scale.
     steps: float | None = None
-    #: And the least SQNR and top-1 agreement that it must keep against the float model.
+    #: Whether a narrow type must keep the float32 model's answers, as under `check` and `ship`.
+    floor: bool | None = None
+    #: The least SQNR and top-1 agreement that it must keep, in place of that floor's.
     min_sqnr_db: float | None = None
     min_agreement: float | None = None
 

@@ -28,7 +28,8 @@ class Axes(BaseModel):
         "none",
         "int8",
         "int8-weights",
-        description="What is turned into 8-bit integers: weights and activations, or weights.",
+        "int4-weights",
+        description="What is turned into integers: weights and activations, or weights alone.",
     )
 
     def axis_values(self) -> tuple[str, ...]:

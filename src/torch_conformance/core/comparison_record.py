@@ -71,6 +71,10 @@ class Fidelity(Record):
     sure_predictions: int = 0
     #: The share of integer and boolean outputs that are the model's.
     exact_agreement: float | None = None
+    #: The SQNR on the model's own input sets, which `verify` has even without the samples.
+    example_sqnr_db: float | None = None
+    #: How far the file is above its floor, where it has one.
+    margin_db: float | None = None
     #: Below the floor: the layers that should stay in float32 to meet it, worst first.
     keep_float: list[str] = []
 

@@ -77,6 +77,8 @@ class QuantizationReport(Record):
     #: How many input sets calibrated it, and where they are from.
     calibration: str | None = None
     quantized_tensors: int = 0
+    #: The share of the weights, by their number, that are integers.
+    integer_share: float | None = None
     #: The share of predictions that are the float model's, where the outputs are class scores.
     top1_agreement: float | None = None
     #: Worst first.

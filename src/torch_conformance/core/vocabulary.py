@@ -66,8 +66,14 @@ class Failure(StrEnum):
     #: It ran, but with no op on the backend's accelerator, or with none in integers.
     NOT_DELEGATED = "not-delegated"
     NOT_QUANTIZED = "not-quantized"
-    #: The backend is right, but quantization cost more than the user's floor allows.
+    #: A quantized cell's export is wrong already in floats.
+    WRONG_IN_FLOATS = "wrong-in-floats"
+    #: The backend is right, but a narrow type leaves too little of the float32 model.
     BELOW_FLOOR = "below-floor"
+    #: A value is too large for a narrow float type.
+    OVERFLOW = "overflow"
+    #: Activations would be calibrated on made-up inputs.
+    NEEDS_DATA = "needs-data"
 
     @property
     def is_interruption(self) -> bool:
@@ -80,10 +86,15 @@ class Failure(StrEnum):
         return self in (Failure.OUT_OF_MEMORY, Failure.KILLED)
 
     @property
+    def needs_another_form(self) -> bool:
+        """Whether the fault is in how the model was made narrow, and not in the backend."""
+        return self in (Failure.BELOW_FLOOR, Failure.OVERFLOW, Failure.NEEDS_DATA)
+
+    @property
     def has_culprit(self) -> bool:
         """Whether some op may be at fault, so that diagnosis and repair are worth trying."""
-        about_the_whole = (Failure.NOT_DELEGATED, Failure.NOT_QUANTIZED, Failure.BELOW_FLOOR)
-        return not self.is_the_hosts and self not in about_the_whole
+        about_the_whole = self in (Failure.NOT_DELEGATED, Failure.NOT_QUANTIZED)
+        return not (self.is_the_hosts or about_the_whole or self.needs_another_form)
 
     @classmethod
     def of_exit(cls, code: int) -> "Failure":

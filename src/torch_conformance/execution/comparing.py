@@ -1,5 +1,6 @@
 """The last two stages of a route: making the reference's calls, and judging the answers."""
 
+import collections
 import functools
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,7 +15,7 @@ from torch_conformance.core.vocabulary import Stage, Status
 from torch_conformance.execution import caveats
 from torch_conformance.execution.calling import Answer, answers
 from torch_conformance.execution.outcome import Outcome, Stages
-from torch_conformance.execution.quantization.cost import judged
+from torch_conformance.execution.quantization.cost import Cost, judged
 from torch_conformance.execution.quantization.model import QuantizedModel
 from torch_conformance.execution.reference import Reference
 from torch_conformance.suite.matrix.cell import Cell
@@ -28,7 +29,11 @@ def rule_for(cell: Cell, reference: Reference, backend: Backend | None = None) -
     """The cell's rule of comparison. Without a backend, for outputs of eager PyTorch."""
     numerics = backend.numerics() if backend else Numerics()
     tolerances = (reference.tolerance, *cell.tolerances)
-    return Rule(numerics, tolerances, reference.custom, cell.axes.precision)
+    if backend and cell.eager_precision != cell.axes.precision:
+        numerics = Numerics(
+            cell.axes.precision, {"float32": cell.axes.precision, **numerics.narrows}
+        )
+    return Rule(numerics, tolerances, reference.custom, cell.eager_precision)
 
 
 def run_and_compare(
@@ -44,18 +49,22 @@ def run_and_compare(
     stages, run = stages or Stages(), _Run(runner, reference, artifact.complex_as_real)
     try:
         stages.enter(Stage.RUN)
-        answered = list(itertools.islice(run.answers, len(reference.calls)))
+        rule = rule_for(cell, reference, backend)
+        cost = Cost.of(cell, reference, rule, job, quantized)
+        made = cost.watching(run.answers) if cost else run.answers
+        answered = list(itertools.islice(made, len((quantized or reference).calls)))
         if not reference.repeats:
             return _random_outcome(reference, None, job)
-        rule = rule_for(cell, reference, backend)
-        of_samples = _compare_samples(run.answers, reference, rule)
+        of_samples = None if quantized else _compare_samples(made, reference, rule)
+        collections.deque(made if cost else (), maxlen=0)
 
         stages.enter(Stage.COMPARE)
         if quantized:
-            finding = judged(quantized, answered, rule, job)
+            finding = judged(quantized, cost, answered, rule, job)
         else:
             finding = _compare_calls(answered, reference, rule)
         finding = merged(finding, of_samples) if of_samples else finding
+        finding = cost.of_floats(finding) if cost and not quantized else finding
         if not finding.problem:
             finding.comparison.caveats += [*run.optional_caveats(rule), *_caveats(reference, rule)]
     except Exception as error:
@@ -142,7 +151,7 @@ def _outcome(finding: Finding, reference: Reference, backend: Backend, job: Job)
     for caveat in comparison.caveats:
         job.note(caveat)
     if backend.out_of_reach():
-        matched = "eager" if comparison.sqnr_db is None else "the quantized reference"
+        matched = "eager" if comparison.max_steps is None else "the quantized reference"
         message = f"not executed on this host; its emulation matches {matched}"
         return Outcome(Status.CONVERTED, Stage.COMPARE, message, comparison)
     return Outcome(Status.PASS, Stage.COMPARE, comparison=comparison)

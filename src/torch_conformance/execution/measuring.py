@@ -21,11 +21,10 @@ from torch_conformance.contracts.flattening import input_tensors, tensors_in, wi
 from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.shipping import Names
 from torch_conformance.core import host
-from torch_conformance.core.axes import Axes
 from torch_conformance.core.errors import StageFailure
 from torch_conformance.core.record import Measurements
 from torch_conformance.core.vocabulary import THROUGH
-from torch_conformance.execution.prepare import Prepared, build
+from torch_conformance.execution.prepare import Prepared, build_in_float32
 from torch_conformance.execution.route import route
 from torch_conformance.suite.matrix.cell import Cell
 from torch_conformance.tensors.reference.eager import Eager, fresh
@@ -47,10 +46,13 @@ def measure(cell: Cell, prepared: Prepared, job: Job) -> Measurements:
     nested: list[Any] = []
 
     def nest(outputs: Tensors) -> Any:
-        nested.append(reference.nest(outputs))
-        return nested[-1]
+        made = reference.nest(outputs)
+        nested[:] = nested or [made]
+        return made
 
-    watched = replace(reference, nest=nest, samples=None)
+    # Without its samples, a quantized model would be calibrated into another file.
+    samples = reference.samples if cell.axes.quantization != "none" else None
+    watched = replace(reference, nest=nest, samples=samples)
     outcome = route(cell, prepared.artifact, watched, job, load=loaded.load)
     if outcome.status not in THROUGH:
         raise StageFailure(outcome.message)
@@ -64,7 +66,9 @@ def measure(cell: Cell, prepared: Prepared, job: Job) -> Measurements:
         figures.artifact_bytes = loaded.saved_bytes(loaded.backend, job)
 
     eager, inputs = in_float32(cell, reference.calls[0].inputs, job)
-    if nested:
+    if outcome.comparison and (fidelity := outcome.comparison.fidelity):
+        figures.float32_relative_l2 = fidelity.relative_l2
+    elif nested:
         figures.float32_relative_l2 = _error(nested[0], eager.once(inputs))
 
     def call(tensors: Tensors) -> Any:
@@ -80,7 +84,7 @@ def measure(cell: Cell, prepared: Prepared, job: Job) -> Measurements:
 
 def in_float32(cell: Cell, inputs: Tensors, job: Job) -> tuple[Eager, Tensors]:
     """The model built anew, since recipes and the axes have changed the prepared one."""
-    case = build(replace(cell, axes=Axes(device=cell.axes.device, shapes=cell.axes.shapes)), job)
+    case = build_in_float32(cell, job)
     # Any further inputs are state that a recipe has made explicit.
     pairs = zip(inputs, input_tensors(case.inputs[0]), strict=False)
     return Eager(case.module, case.inputs[0]), [tensor.to(own.dtype) for tensor, own in pairs]
@@ -100,6 +104,9 @@ class _Recorder:
 
     def load(self, backend: Backend, compiled: Any, artifact: Artifact, job: Job) -> Runner:
         self.backend, self.compiled = backend, compiled
+        if backend.has_latency():
+            # A quantizer has brought the runtime's own code into memory, so every route must.
+            backend.load(compiled, job)(fresh(artifact.inputs))
         before, started = _reset_peak_memory(), time.perf_counter()
         self.runner = runner = backend.load(compiled, job)
         load_seconds = time.perf_counter() - started
@@ -150,7 +157,7 @@ def _median_and_spread(times: Sequence[float]) -> tuple[float, float]:
 def _error(actual: Any, exact: Any) -> float | None:
     pairs = zip(tensors_in(actual), tensors_in(exact), strict=False)
     errors = [
-        float((got.cpu() - want.cpu())[finite].norm() / want.cpu()[finite].norm())
+        float((got.cpu().to(want.dtype) - want.cpu())[finite].norm() / want.cpu()[finite].norm())
         for got, want in pairs
         if want.is_floating_point() and got.shape == want.shape
         if want.cpu()[finite := want.cpu().isfinite()].any()

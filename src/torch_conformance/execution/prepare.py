@@ -1,5 +1,6 @@
 """The first job of a cell: build, reference and export. Its cells share what it leaves."""
 
+import contextlib
 import os
 import random
 import sys
@@ -18,10 +19,11 @@ from torch_conformance.contracts.exporter import Artifact, Subject
 from torch_conformance.contracts.flattening import Signature, input_tensors, with_input_tensors
 from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.recipe import Point
+from torch_conformance.core.comparison_record import Comparison, Fidelity
 from torch_conformance.core.errors import Unavailable
 from torch_conformance.core.messages import describe, one_line
 from torch_conformance.core.record import Blocker
-from torch_conformance.core.vocabulary import Stage
+from torch_conformance.core.vocabulary import Failure, Stage, Status
 from torch_conformance.execution import caveats
 from torch_conformance.execution.changed_module import fitted_to, put_in_eval_mode
 from torch_conformance.execution.model_facts import facts_of
@@ -30,7 +32,9 @@ from torch_conformance.execution.program_recipes import export_with_recipes
 from torch_conformance.execution.reference import Reference
 from torch_conformance.graph import sites
 from torch_conformance.graph.executed import executed_ops
+from torch_conformance.quantization.half import HalfPrecision, overflow_text
 from torch_conformance.suite.matrix.cell import Cell
+from torch_conformance.tensors.comparison.call import Call
 from torch_conformance.tensors.reference.blindness import weak_layers
 from torch_conformance.tensors.reference.calls import choose_calls
 from torch_conformance.tensors.reference.domain import Domain, domain_of
@@ -95,7 +99,30 @@ def prepare(cell: Cell, job: Job, stages: Stages) -> Prepared:
             job.report("ops", op)
     except Exception as error:
         prepared.failure, prepared.error = stages.outcome_of(error), error
+        if stages.current is Stage.REFERENCE and cell.eager_precision != "float32":
+            prepared.failure = _overflow(cell, job) or prepared.failure
     return prepared
+
+
+def _overflow(cell: Cell, job: Job) -> Outcome | None:
+    """Where the cast has left nothing of the outputs, the model itself may be sound."""
+    with contextlib.suppress(Exception):
+        case = build_in_float32(cell, job)
+        calls = [Call("", input_tensors(inputs), None) for inputs in case.inputs]
+        half = HalfPrecision(Eager(case.module, case.inputs[0]), calls, cell.axes.precision)
+        if overflow := half.first_overflow(cast=True):
+            job.report("blockers", overflow)
+            fidelity = Fidelity(keep_float=half.overflowing_layers(cell.narrowing))
+            comparison = Comparison(matches=False, fidelity=fidelity)
+            message = overflow_text(overflow, cell.axes.precision)
+            return Outcome(Status.FAIL, Stage.EXPORT, message, comparison, kind=Failure.OVERFLOW)
+    return None
+
+
+def build_in_float32(cell: Cell, job: Job) -> Case:
+    """The user's own model, built anew."""
+    axes = cell.axes.model_copy(update={"precision": "float32"})
+    return build(replace(cell, axes=axes), replace(job, report=lambda field, value: None))
 
 
 def build(cell: Cell, job: Job) -> Case:
@@ -123,7 +150,7 @@ def build(cell: Cell, job: Job) -> Case:
     if cell.axes.device == "cuda":
         torch.backends.cuda.matmul.allow_tf32 = False
         torch.backends.cudnn.allow_tf32 = False
-    dtype = None if cell.axes.precision == "float32" else getattr(torch, cell.axes.precision)
+    dtype = None if cell.eager_precision == "float32" else getattr(torch, cell.eager_precision)
 
     def place(inputs: Inputs) -> Inputs:
         moved = [
@@ -152,7 +179,7 @@ def take_reference(cell: Cell, case: Case, job: Job) -> Original:
 
 
 def _reference(cell: Cell, case: Case, eager: Eager, domain: Domain, job: Job) -> Reference:
-    precision = cell.axes.precision
+    precision = cell.eager_precision
     chosen = choose_calls(case, eager, domain, precision, job)
     random_ops = sites.merged(
         sites.place(Blocker(op=one.op, module=one.module, kind=RANDOM, detail=PASS_IN), one.frames)

@@ -10,16 +10,25 @@ from torch_conformance.contracts.exporter import Artifact, Exporter, Subject
 from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.recipe import Point, merged
 from torch_conformance.graph.flat import tensors_of
+from torch_conformance.quantization.mixed import in_mixed_precision
 from torch_conformance.suite.matrix.cell import Cell
 
 
 def with_program_recipes(cell: Cell, artifact: Artifact) -> Artifact:
     """An artifact of another kind than `export` has had them while it was made."""
+    artifact = replace(artifact, narrowing=cell.narrowing)
     if artifact.kind == "export":
         for recipe in merged(cell.recipes_at(Point.PROGRAM)):
             had_complex = _passes_complex(artifact.value)
             artifact = holding(artifact, recipe.apply(artifact.value), had_complex)
+        if _casts_are_written_out(cell):
+            artifact = in_mixed_precision(artifact)
     return artifact
+
+
+def _casts_are_written_out(cell: Cell) -> bool:
+    narrow = cell.narrowing.mixed_precision and cell.axes.precision != "float32"
+    return narrow and not registry.backend_class(cell.backend).narrows_floats
 
 
 def holding(artifact: Artifact, program: ExportedProgram, had_complex: bool) -> Artifact:
@@ -46,9 +55,11 @@ def program_exporter(cell: Cell) -> Exporter:
 
 def export_with_recipes(cell: Cell, subject: Subject, job: Job) -> Artifact:
     exporter = cell.new_exporter()
-    if exporter.starts_from and cell.recipes_at(Point.PROGRAM):
-        first = declaring(program_exporter(cell).export(subject, job), subject)
-        changed = with_program_recipes(cell, first)
+    if exporter.starts_from and (cell.recipes_at(Point.PROGRAM) or _casts_are_written_out(cell)):
+        first = Artifact("export", subject.program, subject.inputs, subject.dynamic)
+        if subject.program is None:
+            first = program_exporter(cell).export(subject, job)
+        changed = with_program_recipes(cell, declaring(first, subject))
         subject = replace(subject, program=changed.value, inputs=changed.inputs)
     return declaring(exporter.export(subject, job), subject)
 

@@ -56,7 +56,7 @@ class Route:
         backend = backend or configured_backend(cell)
         job.report("options", backend.options.model_dump(mode="json"))
         artifact = with_program_recipes(cell, artifact)
-        quantized = QuantizedModel.of(cell.axes.quantization, backend, artifact, reference, job)
+        quantized = QuantizedModel.of(cell, backend, artifact, reference, job)
         if quantized:
             artifact, reference = quantized.artifact, replace(quantized.reference, optional=())
         return cls(cell, backend, artifact, reference, job, quantized)
@@ -77,8 +77,7 @@ class Route:
         else:
             runner = backend.load(compiled, job)
         if self.quantized:
-            scheme = self.cell.axes.quantization
-            self.quantized.require_integers(scheme, lambda: backend.integer_kernels(compiled, job))
+            self.quantized.require_integers(lambda: backend.integer_kernels(compiled, job))
         return runner
 
     def runner(self) -> Runner:

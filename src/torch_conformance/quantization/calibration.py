@@ -1,58 +1,64 @@
 """Which inputs calibrate a quantizer, and which others measure what it cost."""
 
 import itertools
+import math
 import traceback
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 
 import torch
 
 from torch_conformance.contracts.backend import Runner
+from torch_conformance.core.errors import StageFailure
+from torch_conformance.core.vocabulary import Failure
 from torch_conformance.tensors.comparison.call import Call
 from torch_conformance.tensors.reference.eager import fresh
+from torch_conformance.tensors.reference.samples import SampleFile
 
-#: How many of a Case's samples are used, and one in how many of those is held out.
-MAX_SAMPLES = 400
-HELD_OUT = 4
+#: At most so many samples calibrate.
+MOST_SAMPLES = 128
 #: Without samples: how many noisy copies are made, of all the input sets together.
 COPIES = 8
+Inputs = Sequence[Sequence[torch.Tensor]]
 
 
-@dataclass(frozen=True)
-class Split:
-    calibration: Sequence[Sequence[torch.Tensor]]
-    #: The samples that the quantizer does not see.
-    held_out: Sequence[Call]
-    description: str | None
+class NeedsData(StageFailure):
+    kind = Failure.NEEDS_DATA
 
 
-def divide(samples: Iterable[Call]) -> tuple[list[Sequence[torch.Tensor]], list[Call]]:
-    """The inputs that calibrate, and the samples that are held out."""
-    calibration, held_out = [], []
-    for number, sample in enumerate(itertools.islice(samples, MAX_SAMPLES), start=1):
-        if number % HELD_OUT:
-            calibration.append(sample.inputs)
-        else:
-            held_out.append(sample)
-    return calibration, held_out
+def is_held_out(index: int) -> bool:
+    """Half of the samples, in a pattern that has no period for their own order to fall in with."""
+    return bool(index.bit_count() % 2)
 
 
-def split(
-    calls: Sequence[Call], samples: Iterable[Call], new_runner: Callable[[], Runner]
-) -> Split:
-    """`new_runner` evaluates the float model."""
-    calibration, held_out = divide(samples)
-    if calibration:
-        return Split(calibration, held_out, f"{len(calibration)} of the Case's samples")
+def real_inputs(samples: SampleFile | None) -> Inputs:
+    """Spread over all the samples, which may be sorted by class. Empty if none is left to judge."""
+    if samples is None or len(samples) < 2:
+        return []
+    indices = [index for index in range(len(samples)) if not is_held_out(index)]
+    return [samples[at].inputs for at in indices[:: math.ceil(len(indices) / MOST_SAMPLES)]]
+
+
+def choose(
+    calls: Sequence[Call],
+    samples: SampleFile | None,
+    new_runner: Callable[[], Runner],
+    *,
+    only_real: bool,
+) -> tuple[Inputs, str]:
+    """The inputs, and where they are from. `new_runner` evaluates the float model."""
+    if real := real_inputs(samples):
+        return real, f"{len(real)} of the samples"
+    if only_real:
+        raise NeedsData(
+            "int8 activations need real inputs to be calibrated on: pass --data, or give the Case "
+            "two or more `samples`. Weights alone need none: see --quantization int8-weights"
+        )
     given = [call.inputs for call in calls if call.given]
     originals = itertools.islice(itertools.cycle(given), max(COPIES, len(given)))
     copies = [_noisy(inputs, seed) for seed, inputs in enumerate(originals, start=1)]
-    if valid := [copy for copy in copies if _is_valid(copy, new_runner())]:
-        made = f"{len(valid)} noisy copies of the inputs"
-    else:
-        made = "the inputs themselves"
-    advice = "so the SQNR is optimistic: give the Case `samples` of real data"
-    return Split(valid or given, (), f"{made}, {advice}")
+    valid = [copy for copy in copies if _is_valid(copy, new_runner())]
+    made = f"{len(valid)} noisy copies of the inputs" if valid else "the inputs themselves"
+    return valid or given, f"{made}, which `ship` refuses: it needs --data or `Case.samples`"
 
 
 def _noisy(tensors: Sequence[torch.Tensor], seed: int) -> list[torch.Tensor]:

@@ -1,7 +1,7 @@
 """How much of the float32 model's answers a narrow file keeps, gathered one call at a time."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -53,7 +53,7 @@ class _Sums:
     def worst_channel(self) -> tuple[float, int] | None:
         """The highest ratio of noise to variance that chance does not explain, and where it is."""
         variance, count = self.variance, self.count
-        if not (variance > 0).any():
+        if len(count) < 2 or not (variance > 0).any():
             return None
         # A channel that is mostly zero, as after a ReLU, shows nothing of its own scale.
         silent = self.totals[4] > count / 2
@@ -69,6 +69,8 @@ class Meter:
     """Add each call, then take the `record`."""
 
     calls: int = 0
+    #: By output, how many predictions the float32 model was sure of.
+    sure_predictions: Counter[Path] = field(default_factory=Counter)
     #: By output and axis. The axis None is the output as a whole.
     _sums: dict[tuple[Path, int | None], _Sums | None] = field(default_factory=dict)
     #: For each kind of answer, how many there were, and how many are the float32 model's.
@@ -91,7 +93,7 @@ class Meter:
             elif want.numel():
                 self._add_floats(path, want.double(), have.double(), kept)
                 if holds_class_scores(want, str(path[-1]) if path else "", first=at == 0):
-                    self._add_predictions(want.float(), have.float(), kept.any(-1))
+                    self._add_predictions(path, want.float(), have.float(), kept.any(-1))
 
     def _count(self, kind: str, agrees: torch.Tensor) -> None:
         self._answers[kind][0] += agrees.numel()
@@ -118,26 +120,27 @@ class Meter:
             else:
                 before.totals += totals
 
-    def _add_predictions(self, want: torch.Tensor, have: torch.Tensor, rows: torch.Tensor) -> None:
+    def _add_predictions(
+        self, path: Path, want: torch.Tensor, have: torch.Tensor, rows: torch.Tensor
+    ) -> None:
         shares = want if want.ndim - 1 in _distribution_axes(want) else want.softmax(-1)
         first, second = shares.topk(2).values.unbind(-1)
         agrees = have.argmax(-1) == want.argmax(-1)
         self._count("all", agrees[rows])
-        self._count("sure", agrees[rows & (first > 0.5) & (first > 2 * second)])
+        self._count("sure", agrees[sure := rows & (first > 0.5) & (first > 2 * second)])
+        self.sure_predictions[path] += int(sure.sum())
 
-    def noise_ratio(self) -> float:
-        """Of the worst output or channel. It is what a search ranks the layers by."""
-        return max((ratio for ratio, _ in (*self._outputs(), *self._channels())), default=0.0)
-
-    def _outputs(self) -> Iterator[tuple[float, Path]]:
+    def outputs(self) -> Iterator[tuple[float, Path]]:
+        """For each float output, the variance of its error over its own."""
         for (path, axis), sums in self._sums.items():
             if axis is None and sums and sums.power:
                 yield float(sums.noise / sums.variance), path
 
-    def _channels(self) -> Iterator[tuple[float, str]]:
+    def channels(self) -> Iterator[tuple[float, Path, str]]:
+        """The same for the worst channel along each axis that has channels."""
         for (path, axis), sums in self._sums.items():
             if axis is not None and sums and (worst := sums.worst_channel()):
-                yield worst[0], f"{path_name(path)}[{':, ' * axis}{worst[1]}]"
+                yield worst[0], path, f"{path_name(path)}[{':, ' * axis}{worst[1]}]"
 
     def _share(self, kind: str) -> float | None:
         count, agreeing = self._answers[kind]
@@ -151,13 +154,13 @@ class Meter:
             sure_predictions=self._answers["sure"][0],
             exact_agreement=self._share("exact"),
         )
-        if outputs := list(self._outputs()):
+        if outputs := list(self.outputs()):
             ratio, path = max(outputs, key=lambda one: one[0])
             found.sqnr_db, found.output = decibels(ratio), path_name(path)
             whole = (self._sums[path, None] for _, path in outputs)
             found.relative_l2 = max(float(x.noise / x.power) for x in whole if x) ** 0.5
-        if channels := list(self._channels()):
-            ratio, found.channel = max(channels)
+        if channels := list(self.channels()):
+            ratio, _, found.channel = max(channels, key=lambda one: one[0])
             found.channel_sqnr_db = decibels(ratio)
         return found
 

@@ -1,39 +1,79 @@
-"""The layers whose quantization costs most."""
+"""The layers whose rounding costs most, and which of them must stay in float32."""
 
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
 from torch_conformance.contracts.backend import Runner
 from torch_conformance.core.record import Blocker, LayerLoss
 from torch_conformance.quantization.formats.simulation import Simulation
-from torch_conformance.quantization.noise import decibels, noise_ratio, noisiest
-from torch_conformance.tensors.comparison.outputs import Outputs
+from torch_conformance.quantization.noise import decibels, noisiest
 
-#: How many layers are named, and how many runs the search for them may take.
+#: How many sources of noise are found, and how many runs the search for them may take.
 NAMED = 5
 RUNS = 40
 
 
-def lossiest(
-    quantized: Simulation, unquantized: Simulation, outputs_of: Callable[[Runner], list[Outputs]]
-) -> list[LayerLoss]:
-    """By the noise at the model's outputs, with one tensor quantized at a time."""
+@dataclass(frozen=True)
+class Source:
+    """One rounding, and the noise at the model's outputs when nothing else is rounded."""
+
+    site: Blocker
+    #: The layers that must be float for the rounding to go.
+    layers: Sequence[str]
+    noise: float
+
+
+def noisiest_of(
+    sites: Sequence[Blocker], layers: Sequence[Sequence[str]], noise_of: Callable[[range], float]
+) -> Iterator[Source]:
+    for at, noise in itertools.islice(noisiest(len(sites), noise_of, RUNS), NAMED):
+        if noise:
+            yield Source(sites[at], layers[at], noise)
+
+
+def quantization_noise(
+    quantized: Simulation, unquantized: Simulation, noise_of: Callable[[Runner, Runner], float]
+) -> tuple[list[Source], float]:
+    """The worst sources, and the noise of all. `noise_of` takes a runner and its baseline."""
+    found, total = list[Source](), 0.0
+
+    def search(
+        sites: Sequence[Blocker], layers: Sequence[Sequence[str]], runner: Callable[[range], Runner]
+    ) -> float:
+        baseline = runner(range(0))
+        found.extend(noisiest_of(sites, layers, lambda some: noise_of(runner(some), baseline)))
+        return noise_of(runner(range(len(sites))), baseline)
+
+    if sites := quantized.activations:
+        total += search(sites, quantized.layers_around, lambda some: quantized.runner(only=some))
+    kept = {site.module for site in quantized.float_weights}
+    weights = [at for at, x in enumerate(unquantized.float_weights) if x.module not in kept]
+    if sites := [unquantized.float_weights[at] for at in weights]:
+        total += search(
+            sites,
+            [[site.module or ""] for site in sites],
+            lambda some: unquantized.runner(rounded=[weights[at] for at in some]),
+        )
+    return sorted(found, key=lambda source: -source.noise), total
+
+
+def by_layer(sources: Sequence[Source]) -> list[LayerLoss]:
     noise: dict[tuple[str, str | None], float] = defaultdict(float)
-
-    def search(sites: Sequence[Blocker], runner: Callable[[range], Runner]) -> None:
-        exact = outputs_of(runner(range(0))) if sites else []
-
-        def noise_of(chosen: range) -> float:
-            return noise_ratio(outputs_of(runner(chosen)), exact) or 0.0
-
-        for at, ratio in itertools.islice(noisiest(len(sites), noise_of, RUNS), NAMED):
-            noise[sites[at].module or "", sites[at].source] += ratio
-
-    search(quantized.activations, lambda chosen: quantized.runner(only=chosen))
-    search(unquantized.float_weights, lambda chosen: unquantized.runner(rounded=chosen))
+    for source in sources:
+        noise[source.site.module or "", source.site.source] += source.noise
     return [
-        LayerLoss(module=module, source=source, sqnr_db=decibels(ratio))
-        for (module, source), ratio in sorted(noise.items(), key=lambda item: -item[1])[:NAMED]
-        if ratio
+        LayerLoss(module=module, source=line, sqnr_db=decibels(ratio))
+        for (module, line), ratio in sorted(noise.items(), key=lambda item: -item[1])[:NAMED]
     ]
+
+
+def enough_layers(sources: Sequence[Source], total: float, margin_db: float) -> list[str]:
+    """The fewest whose noise makes up the margin that is missing. `sources` come worst first."""
+    layers, excess = [], total * (1 - 10 ** (margin_db / 10))
+    for source in sources:
+        layers += source.layers
+        if (excess := excess - source.noise) <= 0:
+            break
+    return list(dict.fromkeys(layers))

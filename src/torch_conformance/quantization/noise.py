@@ -2,29 +2,10 @@
 
 import heapq
 import math
-from collections.abc import Callable, Iterator, Sequence
-
-import torch
-
-from torch_conformance.tensors.comparison.outputs import Outputs
+from collections.abc import Callable, Iterator
 
 #: Stands for outputs that are equal, since JSON has no infinity.
 MAX_SQNR_DB = 200.0
-
-
-def noise_ratio(actuals: Sequence[Outputs], expected: Sequence[Outputs]) -> float | None:
-    """The power of the error over that of the signal, for the float output where it is highest."""
-    ratios = []
-    for path, first in expected[0].items() if expected else ():
-        pairs = [(got[path], want[path]) for got, want in zip(actuals, expected, strict=True)]
-        if not first.is_floating_point() or any(got.shape != want.shape for got, want in pairs):
-            continue
-        got, want = (torch.cat([pair[n].double().flatten() for pair in pairs]) for n in (0, 1))
-        # A masked logit would drown every error.
-        kept = want.abs() < 1e8
-        if signal := float(want[kept].square().sum()):
-            ratios.append(float((got - want)[kept].nan_to_num(1e8).square().sum()) / signal)
-    return max(ratios, default=None)
 
 
 def decibels(ratio: float) -> float:

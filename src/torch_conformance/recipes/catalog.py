@@ -2,7 +2,15 @@
 
 from torch_conformance.contracts.recipe import Point, Recipe
 from torch_conformance.core import kinds
-from torch_conformance.recipes import coreml, executorch, libtorch, mlir_catalog, openvino, rcnn
+from torch_conformance.recipes import (
+    coreml,
+    executorch,
+    libtorch,
+    mlir_catalog,
+    narrowing,
+    openvino,
+    rcnn,
+)
 from torch_conformance.recipes.forms.catalog import REWRITES
 
 _FOLLOWS_DATA = (kinds.BRANCH, kinds.SIZE, "*data-dependent expression*")
@@ -109,4 +117,5 @@ RECIPES = (
     *libtorch.RECIPES,
     *mlir_catalog.RECIPES,
     *openvino.RECIPES,
+    *narrowing.RECIPES,
 )

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import torch
 from pydantic import TypeAdapter
 
+from torch_conformance.contracts import registry
 from torch_conformance.contracts.backend import Runner
 from torch_conformance.contracts.exporter import Artifact, Subject
 from torch_conformance.contracts.flattening import tensors_in
@@ -15,7 +16,12 @@ from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.tolerance import Tolerance
 from torch_conformance.core.axes import Axes
 from torch_conformance.execution.prepare import build, subject_for, take_reference
-from torch_conformance.execution.program_recipes import declaring, holding, program_exporter
+from torch_conformance.execution.program_recipes import (
+    declaring,
+    export_with_recipes,
+    holding,
+    program_exporter,
+)
 from torch_conformance.execution.route import Route
 from torch_conformance.exporters.export import dynamic_shapes
 from torch_conformance.sources.source import Source
@@ -36,6 +42,7 @@ class ExportRun:
         *,
         out: str,
         axes: Mapping[str, str] | None = None,
+        narrowing: Sequence[str] = (),
         exporter_options: Mapping[str, Any] | None = None,
         backend_options: Mapping[str, Any] | None = None,
         tolerances: Sequence[Mapping[str, float]] = (),
@@ -46,6 +53,7 @@ class ExportRun:
             TypeAdapter(Source).validate_python({"spec": source, **source_settings}),
             exporter,
             backend,
+            tuple(filter(None, map(registry.find_recipe, narrowing))),
             axes=Axes(**axes or {}),
             exporter_options=exporter_options or {},
             backend_options=backend_options or {},
@@ -84,7 +92,7 @@ class ExportRun:
             artifact = holding(empty, program, any(x.is_complex() for x in ends))
             subject = replace(subject, program=program, inputs=artifact.inputs)
         if program is None or exporter.makes != "export":
-            artifact = exporter.export(subject, self.job)
+            artifact = export_with_recipes(self._cell, subject, self.job)
         self._snapshot.restore()
         artifact = declaring(artifact, subject)
         self._route = Route.start(self._cell, artifact, self._reference, self.job, self.backend)

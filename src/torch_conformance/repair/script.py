@@ -62,6 +62,7 @@ def _settings(cell: Cell) -> Iterator[str]:
         **TypeAdapter(Source).dump_python(
             cell.source, mode="json", exclude={"spec"}, exclude_defaults=True
         ),
+        "narrowing": [recipe.name for recipe in cell.recipes_at(Point.NARROWING)],
         "axes": cell.axes.changed_axes(),
         "exporter_options": cell.new_exporter().options.model_dump(mode="json", exclude_unset=True),
         "backend_options": cell.new_backend().options.model_dump(mode="json", exclude_unset=True),

@@ -28,6 +28,7 @@ from torch_conformance.diagnosis.probes.cache import ProbeCache
 from torch_conformance.execution.pool import WorkerPool
 from torch_conformance.execution.progress import JobProgress
 from torch_conformance.isolation.worker import WorkerDied
+from torch_conformance.repair.narrowing import NarrowSearch, may_need_another_form
 from torch_conformance.repair.proposal import (
     Proposal,
     Request,
@@ -100,6 +101,8 @@ class _Search:
     def run(self) -> SearchResult:
         while not self._best.found and self._has_time() and self._advance():
             pass
+        if may_need_another_form(self._best.cell, self._best.result):
+            self._find_narrow_form()
         if self._best.found:
             self._drop_needless()
             self._add_script()
@@ -115,6 +118,13 @@ class _Search:
             out_of_time=self._out_of_time,
         )
 
+    def _find_narrow_form(self) -> None:
+        usable = {recipe.name: recipe for recipe in self._usable}
+        search = NarrowSearch(
+            self._best.cell, usable, lambda recipes: self._trial(recipes)[0].result, self._has_time
+        )
+        self._best = self._trials[search.best()]
+
     def _has_time(self) -> bool:
         self._out_of_time |= time.monotonic() > self._deadline
         return not self._out_of_time
@@ -123,6 +133,8 @@ class _Search:
         """One round. False when there is nothing left to try."""
         result = self._best.result
         if result.status is Status.INVALID or result.stage is None:
+            return False
+        if result.failure and result.failure.needs_another_form:
             return False
         proposal = self._by_name(result, _own_words(result))
         if not proposal.steps and self._has_program():

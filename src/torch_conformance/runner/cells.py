@@ -149,8 +149,10 @@ class CellRunner:
 def can_be_repaired(result: Result) -> bool:
     """No recipe helps where the model or the host is at fault."""
     in_route = result.stage not in (None, Stage.BUILD, Stage.REFERENCE)
-    has_culprit = result.failure is not None and result.failure.has_culprit
-    return result.status.is_failure and in_route and has_culprit
+    has_culprit = result.failure and (
+        result.failure.has_culprit or result.failure.needs_another_form
+    )
+    return result.status.is_failure and in_route and bool(has_culprit)
 
 
 def _delete_large_files(folder: Path) -> None:

@@ -174,6 +174,8 @@ def _section(names: list[str], options: Mapping[str, Any]) -> list[Any]:
 
 def _settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     given = {key: value for key, value in settings.items() if value is not None}
+    # A user asks whether a narrow file is still their model, and not only whether it is right.
+    given["tolerance"] = {"floor": True, **given.get("tolerance", {})}
     try:
         Settings.model_validate(given)
     except ValidationError as error:

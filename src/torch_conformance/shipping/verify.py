@@ -47,7 +47,9 @@ def verify_file(
         return _verify(file, None, False, question, Hints(None, match, without))
     whole = file != path
     folder = path.resolve() if whole and evidence.folder_checked else None
-    hints = Hints(_order(evidence), match, without, folder=folder)
+    comparison = evidence.result and evidence.result.comparison
+    fidelity = comparison.fidelity if comparison else None
+    hints = Hints(_order(evidence), match, without, fidelity=fidelity, folder=folder)
     result = _verify(file, evidence, whole, question, hints)
     of_parts = replace(question, source=question.source.removesuffix(f"#{evidence.part}"))
     for part in evidence.parts if whole and result.status in THROUGH else ():
@@ -171,12 +173,14 @@ def _as_shipped(cell: Cell, shipped: Result) -> Cell:
             raise InputError(
                 f"the file was shipped with the recipe {name}, which is not installed."
             )
-        recipes += [recipe] if recipe.point in (Point.MODULE, Point.OPTIONS) else []
+        recipes += (
+            [recipe] if recipe.point in (Point.MODULE, Point.NARROWING, Point.OPTIONS) else []
+        )
     options = {**shipped.options, **cell.backend_options}
-    tolerances = cell.tolerances
-    if shipped.quantized and shipped.comparison and shipped.comparison.sqnr_db is not None:
-        # A quantized file must be about as near to the model as it was when it was shipped.
-        tolerances = (Tolerance(min_sqnr_db=round(shipped.comparison.sqnr_db - 2, 1)), *tolerances)
+    # The floors that the user set for `ship` hold, unless others are set now.
+    then = shipped.comparison.tolerance if shipped.comparison else {}
+    floors = Tolerance(min_sqnr_db=then.get("min_sqnr_db"), min_agreement=then.get("min_agreement"))
+    tolerances = (floors, *cell.tolerances)
     return replace(cell, recipes=tuple(recipes), backend_options=options, tolerances=tolerances)
 
 

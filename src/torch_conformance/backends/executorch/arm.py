@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import shutil
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -13,6 +14,7 @@ from pydantic import Field
 
 from torch_conformance.backends.executorch.backend import ExecuTorch, ExecuTorchOptions
 from torch_conformance.contracts.job import Job
+from torch_conformance.contracts.narrowing import Narrowing
 from torch_conformance.contracts.shipping import LoadedModel, Names, Saved
 from torch_conformance.core.errors import CannotExecute
 from torch_conformance.core.host import Package
@@ -49,6 +51,15 @@ class _Arm(ExecuTorch):
         return super().save(compiled, folder, names, job)
 
 
+def _configured(quantizer: Any, kept: Collection[Any]) -> Any:
+    from executorch.backends.arm.quantizer import get_symmetric_quantization_config
+
+    quantizer.set_global(get_symmetric_quantization_config(is_per_channel=True))
+    for node in kept:
+        quantizer.set_node_name(node.name, None)
+    return quantizer
+
+
 def _write_tosa(parts: list[Any], folder: Path) -> list[Path]:
     files = [folder / f"model_{n}.tosa" for n in range(len(parts))]
     if len(files) == 1:
@@ -64,12 +75,11 @@ class ExecuTorchTosa(_Arm):
     options_type = ExecuTorchOptions
     marker = b"TOSABackend"
 
-    def quantizer(self) -> Any:
+    def quantizer(self, plan: Narrowing, kept: Collection[Any]) -> Any:
         from executorch.backends.arm import quantizer
         from executorch.backends.arm.tosa.compile_spec import TosaCompileSpec
 
-        config = quantizer.get_symmetric_quantization_config(is_per_channel=True)
-        return quantizer.TOSAQuantizer(TosaCompileSpec("TOSA-1.0+INT")).set_global(config)
+        return _configured(quantizer.TOSAQuantizer(TosaCompileSpec("TOSA-1.0+INT")), kept)
 
     def convert(self, artifact: Artifact, job: Job) -> Any:
         from executorch.backends.arm.tosa.compile_spec import TosaCompileSpec
@@ -136,11 +146,10 @@ class EthosU(_Arm):
         options = self.options
         return EthosUCompileSpec(options.target, options.system_config, options.memory_mode)
 
-    def quantizer(self) -> Any:
+    def quantizer(self, plan: Narrowing, kept: Collection[Any]) -> Any:
         from executorch.backends.arm import quantizer
 
-        config = quantizer.get_symmetric_quantization_config(is_per_channel=True)
-        return quantizer.EthosUQuantizer(self._spec()).set_global(config)
+        return _configured(quantizer.EthosUQuantizer(self._spec()), kept)
 
     def convert(self, artifact: Artifact, job: Job) -> Any:
         from executorch.backends.arm.ethosu import EthosUPartitioner

@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 import shutil
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from torch_conformance.contracts.backend import Backend, Runner
 from torch_conformance.contracts.component import Options
 from torch_conformance.contracts.job import Job, captured_stderr
+from torch_conformance.contracts.narrowing import Narrowing
 from torch_conformance.contracts.shipping import Names, Saved, updated
 from torch_conformance.contracts.standalone import bound_source
 from torch_conformance.core.errors import StageFailure
@@ -42,8 +43,8 @@ class ExecuTorch(Backend):
     alias_views: ClassVar[bool] = True
 
     @abstractmethod
-    def quantizer(self) -> Any:
-        """The PT2E quantizer that suits the delegate."""
+    def quantizer(self, plan: Narrowing, kept: Collection[torch.fx.Node]) -> Any:
+        """The PT2E quantizer that suits the delegate, and that leaves the `kept` ops alone."""
 
     @abstractmethod
     def open_compiled(self, compiled: Compiled, job: Job) -> Any:
@@ -59,12 +60,13 @@ class ExecuTorch(Backend):
         from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
         from torch_conformance.backends.executorch import lowering
-        from torch_conformance.quantization.formats.program import through_quantizer
+        from torch_conformance.quantization.formats.program import float_nodes, through_quantizer
 
         @lowering.failing_with_cause()
         def quantize(module: torch.fx.GraphModule) -> Any:
             lowering.keep_integer_scalars(module)
-            observed = prepare_pt2e(module, self.quantizer())
+            kept = set(float_nodes(module, artifact.narrowing))
+            observed = prepare_pt2e(module, self.quantizer(artifact.narrowing, kept))
             for sample in samples:
                 observed(*sample)
             return convert_pt2e(observed)
@@ -134,11 +136,21 @@ class Xnnpack(ExecuTorch):
     options: XnnpackOptions
     runtime_module = f"{__package__}.runtime"
 
-    def quantizer(self) -> Any:
+    def quantizer(self, plan: Narrowing, kept: Collection[torch.fx.Node]) -> Any:
+        import torch
         from executorch.backends.xnnpack.quantizer import xnnpack_quantizer
+        from torchao.quantization.pt2e.quantizer import QuantizationAnnotation
 
-        config = xnnpack_quantizer.get_symmetric_quantization_config(is_per_channel=True)
-        return xnnpack_quantizer.XNNPACKQuantizer().set_global(config)
+        config = xnnpack_quantizer.get_symmetric_quantization_config(
+            is_per_channel=True, is_dynamic=plan.int8_dynamic
+        )
+        quantizer = xnnpack_quantizer.XNNPACKQuantizer()
+        # Its own filter function is not asked about `cat`.
+        for node in kept:
+            node.meta["quantization_annotation"] = QuantizationAnnotation(_annotated=True)
+        if plan.int8_dynamic:
+            return quantizer.set_operator_type(torch.ops.aten.linear.default, config)
+        return quantizer.set_global(config)
 
     def convert(self, artifact: Artifact, job: Job) -> Any:
         from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner

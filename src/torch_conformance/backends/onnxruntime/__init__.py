@@ -48,7 +48,7 @@ class OnnxRuntime(Backend):
 
     @classmethod
     def quantizations(cls, kind: str) -> tuple[str, ...]:
-        return ("none", "int8")
+        return ("none", "int8", "int8-weights", "int4-weights")
 
     def quantize(
         self, artifact: Artifact, scheme: str, samples: Sequence[Sequence[torch.Tensor]], job: Job

@@ -1,4 +1,4 @@
-"""Static int8 with ONNX Runtime's quantizer, in the QDQ format."""
+"""Quantizing with ONNX Runtime's tools: static int8 as QDQ, dynamic int8, or weights alone."""
 
 import tempfile
 from collections.abc import Sequence
@@ -14,9 +14,11 @@ import torch
 from onnxruntime import quantization
 
 from torch_conformance.backends.onnxruntime.runtime import OnnxModel
+from torch_conformance.backends.onnxruntime.weights import Weights
 from torch_conformance.contracts.exporter import Artifact
 from torch_conformance.contracts.job import Job
-from torch_conformance.quantization.formats.onnx import feed
+from torch_conformance.quantization import nncf
+from torch_conformance.quantization.formats.onnx import feed, float_nodes
 
 _INTEGER_KERNELS = (
     "QLinear",
@@ -32,7 +34,38 @@ _OF_TRANSFORMERS = ["Conv", "Gather", "Gemm", "MatMul"]
 
 
 def quantize(artifact: Artifact, samples: Sequence[Sequence[torch.Tensor]], job: Job) -> Artifact:
-    model, file = onnx.load(artifact.value), job.folder / "model.int8.onnx"
+    plan, scheme = artifact.narrowing, artifact.narrowing.quantization
+    if plan.nncf and scheme == "int8":
+        return nncf.quantize(artifact, samples, job)
+    model, file = onnx.load(artifact.value), job.folder / f"model.{scheme}.onnx"
+    kept = float_nodes(model, artifact)
+    # The exporter's shapes for weights contradict a quantizer that transposes those.
+    del model.graph.value_info[:]
+    if scheme == "int8" and not plan.int8_dynamic:
+        _static(model, file, samples, [node.name for node in kept])
+        return replace(artifact, value=file)
+    weights, names = Weights(model, {node.output[0] for node in kept}), [x.name for x in kept]
+    if scheme == "int8":
+        weights.tables_by_row()
+        quantization.quantize_dynamic(
+            model,
+            file,
+            op_types_to_quantize=["MatMul", "LSTM"],
+            per_channel=True,
+            reduce_range=True,
+            # It splits a Gemm into a MatMul and an Add first.
+            nodes_to_exclude=[*names, *(f"{name}_MatMul" for name in names)],
+        )
+    else:
+        bits = 4 if scheme == "int4-weights" else 8
+        weights.in_blocks(bits, 8 if plan.int8_tables else bits)
+        onnx.save(model, file)
+    return replace(artifact, value=file)
+
+
+def _static(
+    model: Any, file: Path, samples: Sequence[Sequence[torch.Tensor]], kept: list[str]
+) -> None:
     names = [port.name for port in model.graph.input]
     feeds = (feed(names, sample) for sample in samples)
     is_transformer = _has_attention(model)
@@ -42,6 +75,7 @@ def quantize(artifact: Artifact, samples: Sequence[Sequence[torch.Tensor]], job:
         SimpleNamespace(get_next=lambda: next(feeds, None)),
         quant_format=quantization.QuantFormat.QDQ,
         op_types_to_quantize=_OF_TRANSFORMERS if is_transformer else None,
+        nodes_to_exclude=kept,
         per_channel=True,
         # With full 8-bit weights, sums overflow on the x86 processors that lack VNNI.
         activation_type=quantization.QuantType.QUInt8,
@@ -52,7 +86,6 @@ def quantize(artifact: Artifact, samples: Sequence[Sequence[torch.Tensor]], job:
             "TensorQuantOverrides": {} if is_transformer else _softmax_scales(model),
         },
     )
-    return replace(artifact, value=file)
 
 
 def _softmax_scales(model: Any) -> dict[str, list[dict[str, Any]]]:

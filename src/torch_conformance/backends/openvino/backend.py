@@ -59,7 +59,7 @@ class OpenVino(Backend):
     def quantize(
         self, artifact: Artifact, scheme: str, samples: Sequence[Sequence[torch.Tensor]], job: Job
     ) -> Artifact:
-        from torch_conformance.backends.openvino.quantization import quantize
+        from torch_conformance.quantization.nncf import quantize
 
         return quantize(artifact, samples, job)
 

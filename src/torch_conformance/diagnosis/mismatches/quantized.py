@@ -7,10 +7,11 @@ import torch
 from torch_conformance.contracts.job import Job
 from torch_conformance.core.kinds import WRONG
 from torch_conformance.core.record import Blocker
+from torch_conformance.core.vocabulary import Failure
 from torch_conformance.diagnosis.findings import Findings
 from torch_conformance.diagnosis.probes.failed_cell import FailedCell
 from torch_conformance.execution.outcome import Stages
-from torch_conformance.execution.quantization.model import BEFORE_QUANTIZING, QuantizedModel
+from torch_conformance.execution.quantization.model import QuantizedModel
 from torch_conformance.execution.reference import Reference
 from torch_conformance.execution.route import Route
 from torch_conformance.quantization.formats import is_quantized
@@ -22,7 +23,7 @@ def explain_quantized(failed: FailedCell) -> Findings | None:
     assert failed.prepared.artifact is not None
     if failed.cell.axes.quantization == "none" and not is_quantized(failed.prepared.artifact):
         return None
-    if failed.failure.message.endswith(BEFORE_QUANTIZING):
+    if failed.failure.kind is Failure.WRONG_IN_FLOATS:
         return Findings(
             note="The export is wrong in floats: the float cell's diagnosis says where."
         )
@@ -41,9 +42,11 @@ def _first_departure(failed: FailedCell, job: Job, stages: Stages) -> Blocker | 
     model = route.quantized
     if model is None or not model.simulation.activations:
         return None
-    calls = [replace(call, expected=(), written={}, fed={}) for call in model.reference.calls]
+    calls = [replace(call, expected=(), written={}, fed={}) for call in model.calls]
     exposed = model.simulation.with_activations_as_outputs(job.folder)
-    layers = QuantizedModel(exposed, Reference(calls), model.unquantized or model.simulation)
+    layers = QuantizedModel(
+        exposed, Reference(calls), "int8", model.unquantized or model.simulation
+    )
     runner = replace(route, artifact=exposed, quantized=None).runner()
     actuals, expected = layers.judged_outputs(layers.run(runner)), layers.expected()
     for site, path in zip(model.simulation.activations, expected.outputs[0], strict=True):

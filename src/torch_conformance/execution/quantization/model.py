@@ -14,15 +14,19 @@ import torch
 from torch_conformance.contracts.backend import Backend, Runner
 from torch_conformance.contracts.exporter import Artifact
 from torch_conformance.contracts.job import Job
-from torch_conformance.contracts.tolerance import Numerics
+from torch_conformance.contracts.tolerance import Numerics, Tolerance
 from torch_conformance.core.errors import StageFailure
+from torch_conformance.core.record import QuantizationReport
 from torch_conformance.core.vocabulary import Failure
 from torch_conformance.execution.calling import Answer, answers
 from torch_conformance.execution.reference import Reference
 from torch_conformance.quantization import calibration
+from torch_conformance.quantization.fidelity import Meter
+from torch_conformance.quantization.floor import Floor, setting_of
 from torch_conformance.quantization.formats import is_quantized, simulation_of
 from torch_conformance.quantization.formats.simulation import Simulation
 from torch_conformance.quantization.outputs import Expected, compare_in_steps
+from torch_conformance.suite.matrix.cell import Cell
 from torch_conformance.tensors.comparison.outputs import (
     Call,
     Finding,
@@ -32,7 +36,12 @@ from torch_conformance.tensors.comparison.outputs import (
     tensors_by_path,
 )
 
-BEFORE_QUANTIZING = ", before it is quantized"
+#: So many samples join the calls on which the backend is compared with the quantized reference.
+COMPARED_SAMPLES = 6
+#: A recipe must leave this share of the weights integers, and dynamic int8 alone the second.
+LEAST_SHARE, LEAST_DYNAMIC_SHARE = 0.1, 0.5
+#: Kernels that round their input as they run have no steps to count, and must keep this SQNR.
+RUN_TIME_FLOOR = Floor(15.0, 15.0)
 
 
 class NotQuantized(StageFailure):
@@ -44,8 +53,8 @@ class NotQuantized(StageFailure):
 @dataclass
 class QuantizedModel:
     artifact: Artifact
-    #: Its calls end with the samples that the quantizer has not seen.
     reference: Reference
+    scheme: str = "int8"
     #: The float graph that it was made from. None for a model that came quantized.
     unquantized: Simulation | None = None
     #: Where the quantizer's inputs are from.
@@ -53,45 +62,81 @@ class QuantizedModel:
 
     @classmethod
     def of(
-        cls, scheme: str, backend: Backend, artifact: Artifact, reference: Reference, job: Job
+        cls, cell: Cell, backend: Backend, artifact: Artifact, reference: Reference, job: Job
     ) -> QuantizedModel | None:
         """None for a float model in a float cell."""
-
-        def with_samples(samples: Sequence[Call]) -> Reference:
-            calls = [*reference.calls, *samples]
-            return replace(reference, calls=calls, samples=None, weak_layers=())
-
-        samples = reference.samples or ()
-        unseen = itertools.islice(samples, calibration.MAX_SAMPLES // calibration.HELD_OUT)
+        scheme, reference = cell.axes.quantization, replace(reference, weak_layers=())
         if is_quantized(artifact):
-            return cls(artifact, with_samples(list(unseen)))
+            return cls(artifact, reference, scheme)
         if scheme == "none":
             return None
-        unquantized = simulation_of(artifact)
-        if scheme == "int8":
-            split = calibration.split(reference.calls, samples, unquantized.runner)
-        else:
-            split = calibration.Split((), list(unseen), None)
-        quantized = backend.quantize(artifact, scheme, split.calibration, job)
-        return cls(quantized, with_samples(split.held_out), unquantized, split.description)
+        unquantized = simulation_of(artifact, 4 if scheme == "int4-weights" else 8)
+        # A quantizer may still have to call the model once.
+        inputs, origin = [artifact.inputs][: scheme == "int8"], None
+        if scheme == "int8" and not artifact.narrowing.int8_dynamic:
+            only_real = cell.real_calibration and reference.whole
+            inputs, origin = calibration.choose(
+                reference.calls, reference.samples, unquantized.runner, only_real=only_real
+            )
+        quantized = backend.quantize(artifact, scheme, inputs, job)
+        model = cls(quantized, reference, scheme, unquantized, origin)
+        model._require_weights()
+        return model
 
     @functools.cached_property
     def simulation(self) -> Simulation:
-        return simulation_of(self.artifact)
+        plain = replace(self.artifact.narrowing, int8_dynamic=False)
+        return simulation_of(replace(self.artifact, narrowing=plain))
 
-    def require_integers(self, scheme: str, kernels: Callable[[], int | None]) -> None:
+    @functools.cached_property
+    def calls(self) -> Sequence[Call]:
+        """Those on which the backend is compared."""
+        samples = itertools.islice(self.reference.samples or (), COMPARED_SAMPLES)
+        return [*self.reference.calls, *samples]
+
+    @property
+    def rounds_as_it_runs(self) -> bool:
+        return self.artifact.kind == "onnx" and not self.simulation.activations
+
+    @property
+    def _integer_share(self) -> float | None:
+        total = self.unquantized.float_elements if self.unquantized else 0
+        return 1 - self.simulation.float_elements / total if total else None
+
+    def _require_weights(self) -> None:
+        plan = self.artifact.narrowing
+        if self.reference.whole and (plan.float_layers or plan.int8_dynamic):
+            share = self._integer_share or 0.0
+            if share < (LEAST_SHARE if plan.float_layers else LEAST_DYNAMIC_SHARE):
+                raise NotQuantized(f"too little was quantized: {share:.0%} of the weights")
+
+    def require_integers(self, kernels: Callable[[], int | None]) -> None:
         """Asked of whole models only: a probe may be of an op that no quantizer takes."""
-        if not self.reference.whole or scheme == "none":
+        if not self.reference.whole or self.scheme == "none":
             return
         if not self.simulation.quantized_tensors:
             raise NotQuantized("nothing was quantized: the quantizer found no op that it takes")
-        if scheme == "int8" and kernels() == 0:
+        if self.scheme == "int8" and kernels() == 0:
             raise NotQuantized("nothing was quantized: the backend computes every op in floats")
+
+    def report(self, job: Job) -> QuantizationReport:
+        report = QuantizationReport(quantized_tensors=self.simulation.quantized_tensors)
+        if self.unquantized is None:
+            report.reference = "the model itself, which was quantized already"
+            job.note("The model was quantized already, so no float model can measure it.")
+            return report
+        report.reference, report.calibration = self.simulation.description, self.calibration
+        report.integer_share = self._integer_share
+        if self.calibration:
+            job.note(f"Calibrated on {self.calibration}.")
+        if self.artifact.narrowing.float_layers:
+            job.note(f"{report.integer_share or 0:.0%} of the weights are integers.")
+        return report
 
     def run(self, runner: Runner, calls: Sequence[Call] | None = None) -> list[Answer]:
         made = answers(
             runner,
-            self.reference.calls if calls is None else calls,
+            self.calls if calls is None else calls,
             output_count=self.reference.output_count,
             complex_as_real=self.artifact.complex_as_real,
         )
@@ -103,26 +148,48 @@ class QuantizedModel:
     def compare(self, answered: Sequence[Answer], rule: Rule) -> Finding:
         if self.unquantized is not None:
             # The reference is made from the exported graph, and would share a fault of it.
-            calls = [call for call in self.reference.calls if call.sample is None]
+            calls = [call for call in self.calls if call.sample is None]
             exported = self.run(self.unquantized.runner(), calls)
             before = self._as_floats(calls, exported, replace(rule, numerics=Numerics()))
             if before.problem:
-                return replace(before, problem=f"{before.problem}{BEFORE_QUANTIZING}")
+                problem = f"{before.problem}, before it is quantized"
+                return replace(before, problem=problem, kind=Failure.WRONG_IN_FLOATS)
+        if self.rounds_as_it_runs and self.unquantized is not None:
+            return self._by_noise(answered, rule)
         if not self.simulation.activations:
             return self._as_floats(self._with_rounded_weights(), answered, rule)
-        expected, limit = self.expected(), setting_of(rule, "steps")
+        expected, limit = self.expected(), setting_of(rule.tolerances, "steps")
         finding = compare_in_steps(
             self.judged_outputs(answered), expected, rule.numerics.narrows, limit
         )
-        positions = [at for at, call in enumerate(self.reference.calls) if not call.extreme]
+        positions = [at for at, call in enumerate(self.calls) if not call.extreme]
         return finding if finding.call is None else replace(finding, call=positions[finding.call])
 
     def _as_floats(self, calls: Sequence[Call], answered: Sequence[Answer], rule: Rule) -> Finding:
         return compare(calls, self.nested(answered), rule, [one.written for one in answered])
 
+    def _by_noise(self, answered: Sequence[Answer], rule: Rule) -> Finding:
+        calls, meter = self._with_rounded_weights(), Meter()
+        loose = Tolerance(rtol=1e9, atol=1e9, relative_l2=1e9)
+        layout = replace(rule, tolerances=[loose], custom=None, numerics=Numerics("float16"))
+        finding = self._as_floats(calls, answered, layout)
+        finding.comparison.tolerance = {}
+        finding.comparison.rule = f"an SQNR of {RUN_TIME_FLOOR.sqnr_db:g} dB against the reference"
+        if finding.problem and finding.kind is not Failure.VALUES:
+            return finding
+        for call, outputs in zip(calls, self.nested(answered), strict=True):
+            if not call.extreme:
+                meter.add(call, call.expected, outputs)
+        below = RUN_TIME_FLOOR.shortfall(meter)
+        finding.comparison.matches = below is None
+        if below is None:
+            return Finding(finding.comparison)
+        problem = f"values differ from the quantized reference: {below}"
+        return Finding(finding.comparison, problem, 0, Failure.VALUES)
+
     def _with_rounded_weights(self) -> Sequence[Call]:
         if self.unquantized is None:
-            return self.reference.calls
+            return self.calls
         answered = self.run(self.simulation.runner())
         return [
             replace(one.call, expected=nested, written=_written(one), precise=None, ties={})
@@ -141,7 +208,7 @@ class QuantizedModel:
         simulation = self.simulation
         answered = self.run(simulation.runner())
         simulated = self.judged_outputs(answered)
-        calls = [call for call in self.reference.calls if not call.extreme]
+        calls = [call for call in self.calls if not call.extreme]
         # A model that came quantized is its own reference, whatever the exporter has made of it.
         own = [_by_path(call, call.expected, dict(call.written)) for call in calls]
         coin = random.Random(0)
@@ -162,12 +229,6 @@ class QuantizedModel:
             [self.judged_outputs(self.run(runner)) for runner in runners],
             {path: scale for path, one in first.items() if (scale := scales.get(one.data_ptr()))},
         )
-
-
-def setting_of(rule: Rule, name: str) -> float | None:
-    """A field of `Tolerance`, from the last one that sets it."""
-    values = (getattr(tolerance, name, None) for tolerance in reversed(rule.tolerances))
-    return next((value for value in values if value is not None), None)
 
 
 def _by_path(call: Call, nested: Any, written: dict[int, torch.Tensor]) -> Outputs:

@@ -11,8 +11,8 @@ def is_quantized(artifact: Artifact) -> bool:
     return artifact.kind == "export" and program.has_conversions(artifact.value)
 
 
-def simulation_of(artifact: Artifact) -> Simulation:
-    """For an artifact of the kind `export` or `onnx`."""
+def simulation_of(artifact: Artifact, bits: int = 8) -> Simulation:
+    """For an artifact of the kind `export` or `onnx`. `bits` is what weights are rounded to."""
     if artifact.kind == "onnx":
-        return onnx.OnnxSimulation(artifact)
+        return onnx.OnnxSimulation(artifact, bits)
     return program.ProgramSimulation(artifact)

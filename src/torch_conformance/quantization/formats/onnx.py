@@ -1,6 +1,7 @@
 """An ONNX file in the QDQ format. Importing this module needs neither onnx nor ONNX Runtime."""
 
 import functools
+import math
 import mmap
 import re
 from collections import defaultdict
@@ -14,9 +15,15 @@ import torch
 
 from torch_conformance.contracts.backend import Runner
 from torch_conformance.contracts.exporter import Artifact
+from torch_conformance.core.errors import RecipeFailure
 from torch_conformance.core.record import Blocker
 from torch_conformance.graph.onnx_nodes import site_of
-from torch_conformance.quantization.formats.simulation import INPUT, leeway_of, round_weight
+from torch_conformance.quantization.formats.simulation import (
+    INPUT,
+    NO_LAST_OPS,
+    leeway_of,
+    round_weight,
+)
 
 QUANTIZE, DEQUANTIZE = "QuantizeLinear", "DequantizeLinear"
 _OFFSETS, _ON = "simulation_offsets", "simulation_on"
@@ -34,13 +41,31 @@ def feed(names: Iterable[str], tensors: Sequence[torch.Tensor]) -> dict[str, Any
     return {name: tensors[int(at[1])].numpy() for name, at in positions.items() if at}
 
 
+def float_nodes(model: Any, artifact: Artifact) -> list[Any]:
+    """The nodes that a quantizer is to leave alone."""
+    plan, nodes = artifact.narrowing, model.graph.node
+    matrices = {tensor.name for tensor in model.graph.initializer if tensor.dims[1:]}
+    needed: set[str] = set()
+    last = []
+    for node in reversed(nodes):
+        has_weight = _weight_of(node) and matrices.intersection(node.input)
+        if has_weight or needed.intersection(node.output):
+            needed.update(node.input)
+        elif plan.float_outputs:
+            last.append(node)
+    if plan.float_outputs and not last:
+        raise RecipeFailure(NO_LAST_OPS)
+    named = nodes if plan.float_layers else ()
+    return [*last, *(x for x in named if plan.keeps(site_of(x, artifact.program).module))]
+
+
 class OnnxSimulation:
     description = "the QDQ file, evaluated in floats by ONNX Runtime with no optimization"
 
-    def __init__(self, artifact: Artifact) -> None:
+    def __init__(self, artifact: Artifact, bits: int = 8) -> None:
         import onnx
 
-        self._artifact = artifact
+        self._artifact, self._bits = artifact, bits
         self._model = onnx.load(artifact.value)
         graph = self._model.graph
         self._constants = {tensor.name: tensor for tensor in graph.initializer}
@@ -62,25 +87,45 @@ class OnnxSimulation:
             and self._scale(node) is not None
             and {user.op_type for user in self._users[node.output[0]]} == {DEQUANTIZE}
         ]
+        matrices = {tensor.name: tensor for tensor in graph.initializer if tensor.dims[1:]}
         self._weights = {
-            node.input[1]: (node, axis)
+            node.input[layout[0]]: (node, layout[1])
             for node in graph.node
-            if (axis := _weight_axis(node)) is not None
-            and any(
-                tensor.name == node.input[1] and tensor.dims[1:] for tensor in graph.initializer
-            )
+            if (layout := _weight_of(node))
+            and node.input[layout[0]] in matrices
+            and matrices[node.input[layout[0]]].data_type == onnx.TensorProto.FLOAT
         }
+        self._rounded = functools.cache(self._round)
         self.activations = [self._site(node.input[0]) for node in self._quantizers]
         self.leeway = [
             leeway_of(self._scale(node), self._averaged_scale(node.input[0]))
             for node in self._quantizers
         ]
         self.float_weights = [self._site(node.output[0]) for node, _ in self._weights.values()]
-        self.quantized_tensors = len({n.input[0] for n in graph.node if n.op_type == DEQUANTIZE})
+        self.float_elements = sum(math.prod(matrices[name].dims) for name in self._weights)
+        integers = (onnx.TensorProto.INT8, onnx.TensorProto.UINT8)
+        self.quantized_tensors = len(
+            {node.input[0] for node in graph.node if node.op_type == DEQUANTIZE}
+            | {name for name, tensor in matrices.items() if tensor.data_type in integers}
+        )
+        self.layers_around = [self._layers_around(node) for node in self._quantizers]
         last = [self._producers.get(port.name) for port in graph.output]
         self.output_scales = [
             self._scale(node) if node and node.op_type == DEQUANTIZE else None for node in last
         ]
+
+    def _layers_around(self, quantizer: Any) -> list[str]:
+        readers = [
+            x for one in self._users[quantizer.output[0]] for x in self._users[one.output[0]]
+        ]
+        maker = self._producers.get(quantizer.input[0])
+        nodes = [*([maker] if maker else []), *readers]
+        made = [self._site(quantizer.input[0]).module or ""] if maker else []
+        return [*made, *(site_of(node, self._artifact.program).module or "" for node in nodes)]
+
+    def _round(self, name: str) -> Any:
+        values = torch.tensor(self._constant(name))
+        return round_weight(values, self._weights[name][1], self._bits).numpy()
 
     def _constant(self, name: str) -> Any:
         from onnx.numpy_helper import to_array
@@ -119,7 +164,22 @@ class OnnxSimulation:
         model.CopyFrom(self._model)
         graph, nodes = model.graph, []
         numbers = {node.output[0]: at for at, node in enumerate(self._quantizers)}
+        dynamic = self._artifact.narrowing.int8_dynamic
+        switches = {
+            x.output[0]: f"{_ON}_{name}" for name, (x, _) in self._weights.items() if dynamic
+        }
+        graph.input.extend(make_tensor_value_info(name, 9, []) for name in switches.values())
         for node in graph.node:
+            if node.op_type in ("MatMul", "Gemm") and (switch := switches.get(node.output[0])):
+                # A layer whose weight is rounded then rounds its input too.
+                *parts, back, chosen = (f"{switch}_{number}" for number in range(5))
+                nodes.append(make_node("DynamicQuantizeLinear", node.input[:1], parts))
+                nodes.append(make_node(DEQUANTIZE, parts, [back]))
+                nodes.append(make_node("Where", [switch, back, node.input[0]], [chosen]))
+                node.input[0] = chosen
+            for attribute in node.attribute:
+                if attribute.name == "accuracy_level":
+                    attribute.i = 1  # In float32, where the runtime would round its input.
             if (at := numbers.get(node.output[0])) is not None:
                 graph.input.append(make_tensor_value_info(f"{_OFFSETS}{at}", 1, []))
                 graph.input.append(make_tensor_value_info(f"{_ON}{at}", 9, []))
@@ -155,9 +215,11 @@ class OnnxSimulation:
             offset = offsets[at] * (self._scale(node) or 0.0) if offsets else 0.0
             fixed[f"{_OFFSETS}{at}"] = np.array(offset, np.float32)
             fixed[f"{_ON}{at}"] = np.array(only is None or at in only)
-        for at, (name, (_, axis)) in enumerate(self._weights.items()):
+        for at, name in enumerate(self._weights):
             if at in rounded:
-                fixed[name] = round_weight(torch.tensor(self._constant(name)), axis).numpy()
+                fixed[name] = self._rounded(name)
+            if self._artifact.narrowing.int8_dynamic:
+                fixed[f"{_ON}_{name}"] = np.array(at in rounded)
         names = [port.name for port in self._model.graph.input]
 
         def run(inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
@@ -179,8 +241,9 @@ class OnnxSimulation:
         return replace(self._artifact, value=folder / "activations.onnx")
 
 
-def _weight_axis(node: Any) -> int | None:
-    """The axis of output channels in the node's second input, for a node that has a weight."""
+def _weight_of(node: Any) -> tuple[int, int] | None:
+    """For a kind of node that may have a weight: which input, and its axis of output channels."""
     if node.op_type == "Gemm":
-        return 0 if any(one.name == "transB" and one.i for one in node.attribute) else 1
-    return {"Conv": 0, "ConvTranspose": 1, "MatMul": -1}.get(node.op_type)
+        return 1, 0 if any(one.name == "transB" and one.i for one in node.attribute) else 1
+    layouts = {"Conv": (1, 0), "ConvTranspose": (1, 1), "MatMul": (1, -1), "Gather": (0, 0)}
+    return layouts.get(node.op_type)

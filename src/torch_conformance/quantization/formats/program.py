@@ -12,12 +12,15 @@ from torch.export import ExportedProgram
 
 from torch_conformance.contracts.backend import Runner
 from torch_conformance.contracts.exporter import Artifact
+from torch_conformance.contracts.narrowing import Narrowing
+from torch_conformance.core.errors import RecipeFailure
 from torch_conformance.core.record import Blocker
 from torch_conformance.graph.exporting import dynamic_shapes_of
 from torch_conformance.graph.ops import op_name
-from torch_conformance.graph.sites import blame
+from torch_conformance.graph.sites import blame, module_of
 from torch_conformance.quantization.formats.simulation import (
     INPUT,
+    NO_LAST_OPS,
     leeway_of,
     round_weight,
     weight_scales,
@@ -65,7 +68,7 @@ def through_quantizer(
         for name, buffer in module.named_buffers():
             if name in first_state:
                 buffer.copy_(first_state[name])
-    return _exported(module, artifact)
+    return exported_like(module, artifact)
 
 
 def _writes_attribute(node: fx.Node) -> bool:
@@ -73,7 +76,7 @@ def _writes_attribute(node: fx.Node) -> bool:
     return bool(schema and schema.is_mutable and getattr(node.args[0], "op", "") == "get_attr")
 
 
-def _exported(module: fx.GraphModule, like: Artifact) -> Artifact:
+def exported_like(module: fx.GraphModule, like: Artifact) -> Artifact:
     shapes = dynamic_shapes_of(like)
     program = torch.export.export(module, tuple(like.inputs), dynamic_shapes=shapes)
     # Quantizers add and decompose ops, and leave their own line of Python on those.
@@ -104,12 +107,27 @@ def _float_weights(module: fx.GraphModule) -> dict[fx.Node, tuple[fx.Node, int]]
     return found
 
 
+def float_nodes(module: fx.GraphModule, plan: Narrowing) -> list[fx.Node]:
+    """The ops that a quantizer is to leave alone."""
+    ops = [node for node in module.graph.nodes if node.op == "call_function"]
+    before = {layer for layer, _ in _float_weights(module).values()}
+    for node in reversed(ops):
+        if before.intersection(node.users):
+            before.add(node)
+    last = [node for node in ops if node not in before] if plan.float_outputs else []
+    if plan.float_outputs and not last:
+        raise RecipeFailure(NO_LAST_OPS)
+    return [*last, *(node for node in ops if plan.keeps(module_of(node)) and node not in last)]
+
+
 def quantize_weights(artifact: Artifact) -> Artifact:
     """Weights become int8, with a scale for each output channel. All else stays as it is."""
     import torch.ao.quantization.fx._decomposed  # Registers the ops.
 
     def quantize(module: fx.GraphModule) -> fx.GraphModule:
-        for number, (weight, (_, axis)) in enumerate(_float_weights(module).items()):
+        for number, (weight, (layer, axis)) in enumerate(_float_weights(module).items()):
+            if artifact.narrowing.keeps(module_of(layer)):
+                continue
             values = fx.Interpreter(module).fetch_attr(str(weight.target))
             scales = weight_scales(values, axis)
             parts = {
@@ -157,6 +175,8 @@ class ProgramSimulation:
         self._weights = _float_weights(self._module)
         self.activations = [_site(node.args[0]) for node in self._quantizers]
         self.leeway = [leeway_of(_scale(q), _averaged_scale(q.args[0])) for q in self._quantizers]
+        self.layers_around = [_layers_around(node) for node in self._quantizers]
+        self.float_elements = sum(weight.meta["val"].numel() for weight in self._weights)
         self.float_weights = [blame(layer, "") for layer, _ in self._weights.values()]
         self.quantized_tensors = len({node.args[0] for node in nodes if _is(node, _DEQUANTIZE)})
         outputs = [node for node in nodes[-1].args[0] if node is not None]
@@ -177,7 +197,7 @@ class ProgramSimulation:
         for at, (weight, (_, axis)) in enumerate(self._weights.items()):
             if at in rounded:
                 name = str(weight.target)
-                interpreter.state[name] = round_weight(interpreter.fetch_attr(name), axis)
+                interpreter.state[name] = round_weight(interpreter.fetch_attr(name), axis, 8)
 
         def run(inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
             with torch.no_grad():
@@ -190,7 +210,7 @@ class ProgramSimulation:
         graph, copies = fx.Graph(), dict[fx.Node, fx.Node]()
         graph.graph_copy(self._module.graph, copies)
         graph.output(tuple(copies[next(iter(node.users))] for node in self._quantizers))
-        return _exported(fx.GraphModule(self._module, graph), self._artifact)
+        return exported_like(fx.GraphModule(self._module, graph), self._artifact)
 
 
 def _scale(conversion: fx.Node) -> float | None:
@@ -207,6 +227,12 @@ def _site(node: Any) -> Blocker:
     while op_name(node.target) in _FUSED and not _is(node.args[0], _DEQUANTIZE):
         node = node.args[0]
     return Blocker(op="input", module=INPUT) if node.op == "placeholder" else blame(node, "")
+
+
+def _layers_around(quantizer: fx.Node) -> list[str]:
+    readers = [reader for one in quantizer.users for reader in one.users if reader.op != "output"]
+    made = _site(quantizer.args[0]).module or ""
+    return [layer for layer in (made, *map(module_of, readers)) if layer != INPUT]
 
 
 class _Interpreter(fx.Interpreter):

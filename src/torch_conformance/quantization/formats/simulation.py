@@ -12,8 +12,11 @@ from torch_conformance.core.record import Blocker
 
 #: The module path that stands for the model's inputs.
 INPUT = "(input)"
+NO_LAST_OPS = "recipe float-outputs: no op follows the last layers with weights"
 #: How near to a tie a value must be, in steps, for a right kernel to round it either way.
 NEAR_TIE = 0.02
+#: Where weights are quantized in blocks, so many share a scale.
+BLOCK = 32
 
 
 class Simulation(Protocol):
@@ -25,8 +28,12 @@ class Simulation(Protocol):
     activations: list[Blocker]
     #: For each, how many of its steps a right kernel may be from the value that it rounds.
     leeway: list[float]
+    #: And the layers that make and read it, which must all be float for it to stay a float.
+    layers_around: list[list[str]]
     #: The layer of each weight that is still a float.
     float_weights: list[Blocker]
+    #: How many numbers those have together.
+    float_elements: int
     #: How many tensors, weights included, are integers.
     quantized_tensors: int
     #: The scale of each flat output that comes straight from an integer tensor.
@@ -42,7 +49,7 @@ class Simulation(Protocol):
         """A run from the model's first state.
 
         `offsets` has, for each activation, a share of a step to add before it is rounded.
-        With `only`, the other activations stay floats. The `rounded` weights are made 8-bit.
+        With `only`, the other activations stay floats. The `rounded` weights are made integers.
         """
 
     def with_activations_as_outputs(self, folder: Path) -> Artifact:
@@ -63,6 +70,14 @@ def weight_scales(weight: torch.Tensor, axis: int) -> torch.Tensor:
     return torch.where(peaks > 0, peaks / 127, 1.0)
 
 
-def round_weight(weight: torch.Tensor, axis: int) -> torch.Tensor:
-    scales = weight_scales(weight, axis)
-    return (weight / scales).round() * scales
+def round_weight(weight: torch.Tensor, axis: int, bits: int) -> torch.Tensor:
+    """Fewer than 8 bits have a scale for each block of a channel's weights."""
+    if bits == 8:
+        scales = weight_scales(weight, axis)
+        return (weight / scales).round() * scales
+    rows = weight.movedim(axis, 0)
+    flat = rows.flatten(1)
+    blocks = torch.nn.functional.pad(flat, (0, -flat.shape[1] % BLOCK)).reshape(-1, BLOCK)
+    scales = weight_scales(blocks, 0) * 127 / 2 ** (bits - 1)
+    rounded = ((blocks / scales).round() * scales).reshape(len(flat), -1)[:, : flat.shape[1]]
+    return rounded.reshape(rows.shape).movedim(0, axis).contiguous()

@@ -9,10 +9,10 @@ from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.shipping import LoadedModel, has_fixed_shapes
 from torch_conformance.core.sizes import range_text
 from torch_conformance.core.vocabulary import Failure, Stage, Status
-from torch_conformance.execution.comparing import rule_for, run_and_compare
+from torch_conformance.execution.comparing import run_and_compare
 from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.execution.prepare import Prepared
-from torch_conformance.execution.quantization.existing import compare_with_floats
+from torch_conformance.execution.quantization.existing import compare_with_floats, with_type_of
 from torch_conformance.execution.route import configured_backend
 from torch_conformance.shipping.worker.file_runner import FileRunner
 from torch_conformance.shipping.worker.matching import Hints
@@ -47,11 +47,11 @@ def compare_file(
             message = "the file has fixed shapes, so it was not run with dynamic ones"
             return Outcome(Status.FAIL, Stage.LOAD, message, kind=Failure.SHAPE)
         runner = FileRunner(model, subject, interface, hints, job)
+        cell = with_type_of(file, cell, case.module, job)
     except Exception as error:
         return stages.outcome_of(error)
     if cell.axes.quantization != "none":
-        rule, emulated = rule_for(cell, reference, backend), bool(backend.out_of_reach())
-        outcome = compare_with_floats(runner, reference, rule, job, stages, emulated=emulated)
+        outcome = compare_with_floats(cell, backend, runner, reference, job, stages, hints.fidelity)
     else:
         outcome = run_and_compare(cell, backend, runner, prepared.artifact, reference, job, stages)
     try:

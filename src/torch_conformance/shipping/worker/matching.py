@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from torch_conformance.contracts.shipping import Names, identifier
+from torch_conformance.core.comparison_record import Fidelity
 from torch_conformance.core.errors import InvalidModel
 
 
@@ -20,6 +21,8 @@ class Hints:
     without: Sequence[str] = ()
     #: Whether the model writes to an input, which any further output of the file may hand back.
     writes: bool = False
+    #: For a narrow file that `ship` wrote, what it measured.
+    fidelity: Fidelity | None = None
     #: The shipped folder that the file is in, if `Case.check_folder` is to try that too.
     folder: Path | None = None
 

@@ -8,6 +8,7 @@ from typing import Any
 from torch_conformance.contracts import registry
 from torch_conformance.contracts.backend import Backend
 from torch_conformance.contracts.exporter import Exporter
+from torch_conformance.contracts.narrowing import Narrowing
 from torch_conformance.contracts.recipe import Point, Recipe
 from torch_conformance.contracts.tolerance import Tolerance
 from torch_conformance.core.axes import Axes
@@ -42,6 +43,8 @@ class Cell:
     repair: bool = False
     #: Whether its large files stay, if it does not fail.
     keep_files: bool = False
+    #: Whether only real samples may calibrate it, as for a file that is shipped.
+    real_calibration: bool = False
 
     @functools.cached_property
     def id(self) -> str:
@@ -67,8 +70,22 @@ class Cell:
         before_export = self.recipes_at(Point.MODULE)
         if registry.exporter_class(self.exporter).starts_from:
             before_export += self.recipes_at(Point.PROGRAM)
+        if self.axes.precision != "float32":
+            before_export += self.recipes_at(Point.NARROWING)
         export = (self.exporter, repr(self.exporter_options))
         return (self.source, export, self.axes, before_export, self.timeout, self.memory)
+
+    @property
+    def narrowing(self) -> Narrowing:
+        plan = Narrowing(self.axes.precision, self.axes.quantization)
+        for recipe in self.recipes_at(Point.NARROWING):
+            plan = recipe.apply(plan)
+        return plan
+
+    @property
+    def eager_precision(self) -> str:
+        """The type that the module is cast to. In mixed precision, only its graph is narrowed."""
+        return "float32" if self.narrowing.mixed_precision else self.axes.precision
 
     def recipes_at(self, point: Point) -> tuple[Recipe, ...]:
         return tuple(recipe for recipe in self.recipes if recipe.point is point)
@@ -94,7 +111,8 @@ def fits(exporter: str, backend: str, device: str = "cpu", quantization: str = "
 
 def recipe_fits(recipe: Recipe, exporter: str, backend: str) -> bool:
     maker = registry.exporter_class(exporter)
-    if recipe.point is Point.PROGRAM and maker.makes != "export" and not maker.starts_from:
+    needs_program = recipe.point is Point.PROGRAM or recipe.name == "mixed-precision"
+    if needs_program and maker.makes != "export" and not maker.starts_from:
         return False
     return not recipe.backends or backend in recipe.backends
 

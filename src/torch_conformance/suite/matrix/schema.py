@@ -64,6 +64,7 @@ class ToleranceSection(Section):
     atol: Share | None = None
     relative_l2: Share | None = None
     steps: Share | None = None
+    floor: bool | None = None
     min_sqnr_db: float | None = None
     min_agreement: Annotated[float, Field(ge=0, le=1)] | None = None
 

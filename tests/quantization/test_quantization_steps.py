@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from torch_conformance.core.errors import CannotExecute
 from torch_conformance.core.vocabulary import Failure
-from torch_conformance.quantization.noise import decibels, noise_ratio, noisiest
+from torch_conformance.quantization.noise import noisiest
 from torch_conformance.quantization.outputs import Expected, compare_in_steps
 from torch_conformance.quantization.steps import step_of
 
@@ -62,12 +62,6 @@ def test_limits_that_let_a_constant_through_prove_nothing(reference, moved):
 
 def test_masked_logits_do_not_widen_the_step():
     assert step_of(torch.tensor([-3.4e38, -1e9, -1.0, 1.55]), None) == pytest.approx(0.01)
-
-
-def test_sqnr_is_that_of_the_worst_output():
-    wanted = {("a",): REFERENCE, ("b",): REFERENCE}
-    got = {("a",): REFERENCE * 1.01, ("b",): REFERENCE * 1.1}
-    assert decibels(noise_ratio([got], [wanted])) == 20
 
 
 @given(st.lists(st.integers(0, 1000), min_size=1, max_size=40))

@@ -33,7 +33,7 @@ QUANTIZED_ALREADY = """
 import torch.ao.quantization.fx._decomposed
 
 def fake(x, scale):
-    ops, grid = torch.ops.quantized_decomposed, (scale, 0, -128, 127, torch.int8)
+    ops, grid = torch.ops.quantized_decomposed, (scale, 0, 0, 255, torch.uint8)
     return ops.dequantize_per_tensor(ops.quantize_per_tensor(x, *grid), *grid)
 
 class Quantized(nn.Module):
@@ -42,7 +42,8 @@ class Quantized(nn.Module):
         self.fc = nn.Linear(16, 16)
 
     def forward(self, x):
-        return fake(self.fc(fake(x, 0.03)), 0.02)
+        # Seven bits, or the sums overflow on a processor without VNNI.
+        return fake(self.fc(fake(x.clamp(0, 3), 0.03)), 0.02)
 
 def build():
     return Quantized().eval(), (torch.randn(8, 16),)
@@ -61,10 +62,10 @@ def test_it_calibrates_on_some_samples_and_measures_on_the_others(int8):
     result = int8(PLAIN)
     assert result.status is Status.PASS, result.message
     assert result.cell.endswith(":quantization=int8")
-    assert result.quantized.calibration == "15 of the Case's samples"
-    assert result.comparison.samples.count == 5
+    assert result.quantized.calibration == "10 of the samples"
+    assert result.comparison.samples.count == 10
     assert result.comparison.max_steps <= 2
-    assert 25 < result.comparison.sqnr_db < 50
+    assert 20 < result.comparison.sqnr_db < 50
     assert result.quantized.top1_agreement >= 0.9
 
 

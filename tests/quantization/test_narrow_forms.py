@@ -1,0 +1,198 @@
+"""The floor against the float32 model, and the search for a form that meets it."""
+
+from dataclasses import replace
+
+import onnx
+import pytest
+
+from torch_conformance.contracts import registry
+from torch_conformance.core.vocabulary import THROUGH, Failure, Status
+
+HEAD = """
+from torch_conformance import Case, Inputs
+
+def case(model, draw, count=24):
+    samples = lambda: (Inputs(draw()) for _ in range(count))
+    return Case(model.eval(), [Inputs(draw())], samples=samples if count else None)
+"""
+#: One feature is in other units than the rest, so a shared scale rounds the others away.
+UNITS = f"""{HEAD}
+def build():
+    units = torch.tensor([1.0, 1.0, 5000.0, 1.0, 1.0, 1.0])
+    layers = nn.Linear(6, 24), nn.ReLU(), nn.Linear(24, 24), nn.ReLU(), nn.Linear(24, 5)
+    layers[0].weight.data /= units
+    return case(nn.Sequential(*layers), lambda: torch.randn(12, 6) * units)
+"""
+#: Positions in pixels and confidences in one tensor.
+LOCATOR = f"""{HEAD}
+class Locator(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.stem, self.head = nn.Conv2d(3, 12, 3), nn.Conv2d(12, 5, 1)
+
+    def forward(self, image):
+        found = (3 * self.head(self.stem(image).relu())).sigmoid()
+        return torch.cat([found[:, :2] * 1000, found[:, 2:]], 1)
+
+def build():
+    return case(Locator(), lambda: torch.randn(1, 3, 12, 12))
+"""
+#: The second block's output is past float16, and the stream carries it to the end.
+STREAM = f"""{HEAD}
+class Stream(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.blocks = nn.ModuleList(nn.Linear(32, 32) for _ in range(4))
+        self.blocks[1].weight.data *= 2e5
+
+    def forward(self, x):
+        for block in self.blocks:
+            x = x + block(nn.functional.layer_norm(x, [32]))
+        return nn.functional.layer_norm(x, [32])
+
+def build():
+    return case(Stream(), lambda: torch.randn(4, 32), 0)
+"""
+#: The squares are past float16, and nothing else is.
+POWER = f"""{HEAD}
+class Power(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.gain, self.mix = nn.Linear(8, 16), nn.Linear(16, 4)
+        self.gain.weight.data *= 250
+
+    def forward(self, x):
+        x = self.gain(x)
+        return self.mix(x / x.square().mean(-1, keepdim=True).sqrt())
+
+def build():
+    return case(Power(), lambda: torch.randn(16, 8), 0)
+"""
+TIED = f"""{HEAD}
+class Tied(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.table, self.mix = nn.Embedding(500, 64), nn.Linear(64, 64)
+        self.head = nn.Linear(64, 500, bias=False)
+        self.head.weight = self.table.weight
+
+    def forward(self, ids):
+        x = self.table(ids)
+        return self.head(x + self.mix(x).tanh())
+
+def build():
+    return case(Tied(), lambda: torch.randint(500, (2, 16)), 0)
+"""
+
+
+@pytest.fixture
+def attempt(engine, make_cell, suite):
+    """A cell under the floor, with its result."""
+
+    def run(source, exporter, backend, *recipes, for_shipping=False, **settings):
+        engine.pool.discard_preparation()
+        cell = make_cell(source, exporter, backend, recipes, tolerance={"floor": True}, **settings)
+        cell = replace(cell, real_calibration=for_shipping)
+        return cell, engine.run(cell, suite.folder / "cell")
+
+    return run
+
+
+@pytest.fixture
+def repaired(engine, suite):
+    def search(cell, result):
+        found = engine.repair(cell, result, registry.recipes())
+        assert found, result.repair.explanation
+        assert result.repair.script, result.repair.explanation
+        replayed = engine.run(found, suite.folder / "found")
+        assert replayed.status in THROUGH, replayed.message
+        assert replayed.comparison.fidelity.margin_db >= 0
+        return replayed
+
+    return search
+
+
+@pytest.mark.parametrize(
+    ("exporter", "backend"),
+    [("onnx", "onnxruntime"), ("export", "openvino"), ("export", "executorch")],
+)
+def test_the_layer_that_ruins_int8_stays_in_float(attempt, repaired, exporter, backend):
+    cell, result = attempt(UNITS, exporter, backend, quantization="int8")
+    assert result.failure is Failure.BELOW_FLOOR, result.message
+    assert result.comparison.fidelity.sqnr_db < 10
+    found = repaired(cell, result)
+    assert [name for name in found.recipes if name.startswith("keep")] == ["keep-float.0"]
+    assert found.quantized.integer_share > 0.8
+
+
+def test_a_plain_cell_asks_only_whether_the_backend_is_right(run_cell):
+    result = run_cell(UNITS, "onnx-legacy", "onnxruntime", quantization="int8")
+    assert result.status is Status.PASS, result.message
+    assert result.comparison.sqnr_db < 10
+
+
+@pytest.mark.parametrize(
+    ("exporter", "backend"), [("onnx-legacy", "onnxruntime"), ("export", "executorch")]
+)
+def test_small_channels_do_not_hide_behind_large_ones(attempt, repaired, exporter, backend):
+    cell, result = attempt(LOCATOR, exporter, backend, quantization="int8")
+    assert result.comparison.fidelity.sqnr_db > 30
+    assert result.failure is Failure.BELOW_FLOOR
+    assert "the SQNR of output[:, " in result.message
+    assert repaired(cell, result).recipes == ["float-outputs"]
+
+
+def test_without_real_data_activations_are_not_calibrated(attempt, repaired):
+    cell, result = attempt(TIED, "onnx", "onnxruntime", quantization="int8", for_shipping=True)
+    assert result.failure is Failure.NEEDS_DATA
+    assert "--data" in result.message
+    found = repaired(cell, result)
+    assert (found.recipes, found.quantized.calibration) == (["int8-dynamic"], None)
+
+
+@pytest.mark.parametrize(("scheme", "share"), [("int8-weights", 0.33), ("int4-weights", 0.2)])
+def test_a_tied_head_shares_its_integers_with_the_table(attempt, suite, scheme, share):
+    _, result = attempt(TIED, "onnx", "onnxruntime", quantization=scheme)
+    assert result.status is Status.PASS, result.message
+    file = suite.folder / "cell" / f"model.{scheme}.onnx"
+    assert sum(one.ByteSize() for one in onnx.load(file).graph.initializer) < share * 4 * (
+        500 * 64 + 64 * 64
+    )
+    assert result.quantized.integer_share == 1
+
+
+@pytest.mark.parametrize(("exporter", "backend"), [("onnx", "onnxruntime"), ("export", "coreml")])
+def test_an_overflow_is_named_and_its_layer_stays_in_float(attempt, repaired, exporter, backend):
+    cell, result = attempt(STREAM, exporter, backend, precision="float16")
+    assert result.failure is Failure.OVERFLOW, result.message
+    (overflow,) = result.blockers
+    assert (overflow.module, overflow.code) == (
+        "blocks.1",
+        "x = x + block(nn.functional.layer_norm(x, [32]))",
+    )
+    found = repaired(cell, result)
+    assert found.recipes == ["mixed-precision", "keep-float.blocks.1"]
+    assert found.comparison.fidelity.relative_l2 < 2e-3
+
+
+def test_mixed_precision_stores_the_other_weights_narrow(engine, make_cell, tmp_path):
+    recipes = ["mixed-precision", "keep-float.blocks.1"]
+    cell = make_cell(STREAM, "onnx", "onnxruntime", recipes, precision="float16")
+    result = engine.run(replace(cell, keep_files=True), tmp_path / "kept")
+    assert result.status is Status.PASS, result.message
+    stored = onnx.load(tmp_path / "kept" / "model.onnx").graph.initializer
+    types = sorted(one.data_type for one in stored if one.dims[1:])
+    assert types == [onnx.TensorProto.FLOAT, *[onnx.TensorProto.FLOAT16] * 3]
+
+
+def test_a_backend_that_is_nearer_to_float32_than_eager_is_right(attempt):
+    _, result = attempt(POWER, "onnx", "onnxruntime", precision="float16")
+    assert result.status is Status.PASS, result.message
+    assert result.comparison.fidelity.relative_l2 < 2e-3
+
+
+def test_core_ml_in_float16_keeps_a_norm_in_float32(attempt, repaired):
+    cell, result = attempt(POWER, "export", "coreml", options={"compute_precision": "float16"})
+    assert result.failure is Failure.OVERFLOW, result.message
+    assert "x.square()" in result.blockers[0].code
+    assert repaired(cell, result).recipes == ["mixed-precision"]
