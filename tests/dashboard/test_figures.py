@@ -5,6 +5,7 @@ import re
 import pytest
 from made_up_runs import publish, result, run
 
+from torch_conformance.cli.terminal import Terminal
 from torch_conformance.execution.model_facts import facts_of
 from torch_conformance.reporting.dashboard.grid import page_of
 from torch_conformance.sources.source import name_source
@@ -62,6 +63,15 @@ def test_a_star_shows_wherever_the_pass_does(site):
     for file in (page_of(other), "index.html", "summary.md", "badges/tosa.svg"):
         assert "pass*" in (site / file).read_text(), file
     assert "100%*" in (site / "trends.html").read_text()
+
+
+def test_the_terminal_stars_a_pass_and_says_why(capsys):
+    starred = run(result(A, comparison=CAVEAT))
+    terminal = Terminal()
+    terminal.cell_ended(starred.results[0])
+    terminal.summary(starred, [], [])
+    printed = capsys.readouterr().out
+    assert printed.count("pass*") == 3 and f"* {A}: A layer is dead." in printed
 
 
 def test_failures_of_one_op_with_other_errors_are_other_causes(site):

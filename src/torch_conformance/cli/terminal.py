@@ -18,7 +18,7 @@ from torch_conformance.core.vocabulary import Status, Verdict
 from torch_conformance.core.wording import outcome_text, plural, starred, verdict_text
 from torch_conformance.reporting.analysis.ranking import rank_blockers
 from torch_conformance.reporting.runs.run import Run
-from torch_conformance.reporting.wording import failure_text, needless_recipes
+from torch_conformance.reporting.wording import caveat_lines, failure_text, needless_recipes
 
 #: Past this, the table is left to index.html.
 MAX_ROWS = 80
@@ -88,8 +88,8 @@ class Terminal:
             self.say(LEGEND, "dim")
         if (table := measurement_table(run.results)) is not None:
             Console(stderr=self._json, width=1000, markup=False, emoji=False).print(table)
-        for caveat, cells in _caveats(run.results).items():
-            self.say(f"\n* {', '.join(cells)}: {caveat}", "yellow")
+        for line in caveat_lines(run.results):
+            self.say(f"\n{line}", "yellow")
         if ranked := rank_blockers(run.results)[:MAX_RANKED]:
             self.say("\nWhat to fix next", "bold")
             for one in ranked:
@@ -115,15 +115,6 @@ class Terminal:
         closing = ", ".join(f"{n} {what}" for what, n in faults.items() if n) or "all as expected"
         self.say(f"\n{', '.join(totals) or 'No cell ended'}; {closing}.", "bold")
         self.say(f"Report: {run.folder / 'index.html'}")
-
-
-def _caveats(results: Sequence[Result]) -> dict[str, list[str]]:
-    """What passes rest on, and the cells for which each holds."""
-    cells: dict[str, list[str]] = defaultdict(list)
-    for result in results:
-        for caveat in result.caveats:
-            cells[caveat].append(result.cell)
-    return cells
 
 
 def _line(result: Result) -> Text:

@@ -18,7 +18,7 @@ from torch_conformance.plugin.testing import RECORDS, fails_the_run
 from torch_conformance.reporting.runs.environment import describe_suite, new_header
 from torch_conformance.reporting.runs.run import Shard, check_night_name
 from torch_conformance.reporting.runs.writer import RunWriter
-from torch_conformance.reporting.wording import needless_recipes
+from torch_conformance.reporting.wording import caveat_lines, needless_recipes
 from torch_conformance.suite.matrix.shards import read_durations
 from torch_conformance.suite.plan import Plan
 
@@ -166,6 +166,7 @@ class Recorder:
 
     def pytest_terminal_summary(self, terminalreporter: "TerminalReporter") -> None:
         if self.writer is not None:
-            for line in needless_recipes(self.writer.run.results):
+            results = self.writer.run.results
+            for line in (*caveat_lines(results), *needless_recipes(results)):
                 terminalreporter.write_line(line)
             terminalreporter.write_sep("-", f"coverage table: {self.request.out / 'index.html'}")

@@ -1,6 +1,7 @@
 """Results in words, the same for pytest and the command line."""
 
 import shlex
+from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -26,6 +27,15 @@ def failure_text(result: Result) -> str:
     if result.rerun:
         lines.append(f"  rerun: {result.rerun}")
     return "\n".join(lines)
+
+
+def caveat_lines(results: Iterable[Result]) -> list[str]:
+    """The footnotes to the stars: each caveat, after the cells that have it."""
+    cells: defaultdict[str, list[str]] = defaultdict(list)
+    for result in results:
+        for caveat in result.caveats:
+            cells[caveat].append(result.cell)
+    return [f"* {', '.join(own)}: {caveat}" for caveat, own in cells.items()]
 
 
 def needless_recipes(results: Iterable[Result]) -> list[str]:

@@ -85,7 +85,7 @@ class Tile:
 
     @cached_property
     def named_ops(self) -> list[str]:
-        return sorted(named_ops(self.cell.result)) if self.cell.result else []
+        return sorted({op for report in self.cell.reports for op in named_ops(report.result)})
 
     @property
     def is_alarming(self) -> bool:
