@@ -14,7 +14,7 @@ import os
 import shutil
 import sys
 import tempfile
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,6 +30,7 @@ from torch_conformance.execution.availability import why_unavailable
 from torch_conformance.execution.outcome import Outcome
 from torch_conformance.execution.progress import JobProgress
 from torch_conformance.isolation import child
+from torch_conformance.isolation.accesses import Listener
 from torch_conformance.isolation.worker import JobLimits, Worker, WorkerDied
 from torch_conformance.suite.matrix.cell import Cell
 
@@ -66,6 +67,17 @@ class Preparation:
     folder: Path
     progress: JobProgress
     failure: Outcome | None = None
+    listener: Listener | None = None
+
+    def call(self, worker: Worker, function: Callable[[], Value], progress: JobProgress) -> Value:
+        """In `worker`, which is this process or a fork of it. What it accesses is the job's."""
+        if self.listener is None:
+            return worker.call(function, progress.limits)
+        progress.accesses = self.listener.seen = Counter()
+        try:
+            return worker.call(function, progress.limits)
+        finally:
+            self.listener.seen = Counter()
 
 
 class WorkerPool:
@@ -118,9 +130,9 @@ class WorkerPool:
         current.folder.mkdir()
         dirs = self._dirs(current.folder, folder)
         try:
-            current.failure = worker.call(
-                functools.partial(tasks.prepare_here, cell, dirs), progress.limits
-            )
+            current.listener = worker.watch_accesses() if self.tracker else None
+            prepare = functools.partial(tasks.prepare_here, cell, dirs)
+            current.failure = current.call(worker, prepare, progress)
         except WorkerDied as death:
             current.failure = progress.outcome_of(death, Stage.BUILD)
         progress.close()
@@ -132,15 +144,15 @@ class WorkerPool:
         """Call `task` on the prepared cell, in a process that then ends. Raises WorkerDied."""
         if self._preparation and self._preparation.worker.stopped:
             self.discard_preparation()
-        worker = self.prepare(cell).worker
+        preparation = self.prepare(cell)
+        worker = preparation.worker
         if self._forks and worker.call(child.can_fork):
             worker = worker.start_child(forked=True)
         with tempfile.TemporaryDirectory(dir=self.folder) as temp:
             dirs = self._dirs(folder, Path(temp))
             try:
-                return worker.call(
-                    functools.partial(tasks.perform, task, cell, dirs), progress.limits
-                )
+                perform = functools.partial(tasks.perform, task, cell, dirs)
+                return preparation.call(worker, perform, progress)
             finally:
                 progress.close()
                 self._note(progress)

@@ -1,13 +1,14 @@
 """What a job has reported so far. It is kept outside the job, so it outlives a crash."""
 
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import Any
 
 from torch_conformance.core.messages import diagnostic_line, memory_complaint, mentions_error
 from torch_conformance.core.vocabulary import Failure, Stage, Status
 from torch_conformance.execution.outcome import Outcome
+from torch_conformance.isolation.accesses import Access
 from torch_conformance.isolation.worker import JobLimits, WorkerDied
 from torch_conformance.suite.matrix.cell import Cell
 
@@ -23,6 +24,8 @@ class JobProgress:
     ) -> None:
         self.limits = JobLimits(cell.timeout, cell.memory, workers, self._record)
         self.reported: dict[str, list[Any]] = defaultdict(list)
+        #: The files that it asked the kernel for. None where that was not, or could not be, seen.
+        self.accesses: Counter[Access] | None = None
         self.seconds: dict[Stage, float] = {}
         self.stage: Stage | None = None
         self._entered = 0.0

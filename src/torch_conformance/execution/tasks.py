@@ -36,7 +36,7 @@ class Tracker(Protocol):
 
     def start(self) -> None: ...
     def ignore(self, *folders: Path) -> None: ...
-    def note_libraries(self) -> None: ...
+    def finish(self) -> None: ...
 
 
 #: What `prepare_here` left in this process, for itself and its forks.
@@ -138,7 +138,7 @@ def perform_alone(task: Callable[[Cell, Job], Value], cell: Cell, dirs: JobDirs)
 
 def _finish() -> None:
     if _tracker is not None:
-        _tracker.note_libraries()
+        _tracker.finish()
     # A job that is over within one of the supervisor's ticks would show no memory at all.
     emit("memory", psutil.Process().memory_info().rss)
 

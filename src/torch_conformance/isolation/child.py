@@ -7,6 +7,7 @@ import gc
 import logging
 import os
 import shutil
+import socket
 import sys
 import traceback
 from collections.abc import Callable
@@ -16,6 +17,8 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import psutil
+
+from torch_conformance.isolation.accesses import install_filter
 
 logger = logging.getLogger(__name__)
 
@@ -70,6 +73,16 @@ def start_child(forked: bool) -> int:
     with connection:
         os.set_inheritable(connection.fileno(), True)
         return os.posix_spawn(sys.executable, command(connection), os.environ)
+
+
+def hand_over_accesses() -> None:
+    """Send the supervisor the descriptor on which it hears of each access, if there can be one."""
+    assert _supervisor is not None
+    with socket.socket(fileno=os.dup(_supervisor.fileno())) as channel:
+        listeners = [one for one in [install_filter()] if one is not None]
+        socket.send_fds(channel, [b"1"], listeners)
+    for listener in listeners:
+        os.close(listener)
 
 
 def command(connection: Connection) -> list[str]:

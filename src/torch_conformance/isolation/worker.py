@@ -4,9 +4,10 @@ import contextlib
 import functools
 import math
 import os
+import socket
 import subprocess
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from multiprocessing import Pipe, reduction
 from multiprocessing.connection import Connection, wait
@@ -17,6 +18,7 @@ import psutil
 from torch_conformance.core.messages import describe_exit
 from torch_conformance.core.vocabulary import Failure
 from torch_conformance.isolation import child, memory
+from torch_conformance.isolation.accesses import Listener
 from torch_conformance.isolation.log import Log
 
 Value = TypeVar("Value")
@@ -104,6 +106,17 @@ class Worker:
                 return -9
 
         return Worker(pid, ours, self._output, reap)
+
+    def watch_accesses(self) -> Listener | None:
+        """Of this worker and all that it starts from now on. None where the system cannot tell."""
+        self._send(child.hand_over_accesses)
+        descriptors: Sequence[int] = ()
+        channel = socket.socket(fileno=os.dup(self._connection.fileno()))
+        with channel, contextlib.suppress(ConnectionError):
+            descriptors = socket.recv_fds(channel, 1, 1)[1]
+        listener = Listener(descriptors[0]) if descriptors else None
+        self._await(JobLimits())
+        return listener
 
     @property
     def stopped(self) -> bool:

@@ -30,6 +30,10 @@ USES = {
     "neighbour": "import helper",
     "data": "open('da' + 'ta.txt').read()",
     "weights": "import safetensors.torch as s; s.load_file('w.safe' + 'tensors')",
+    "native": "torch.from_file(os.path.join('w', 'scale') + '.bin', size=1)",
+    "elsewhere": "import safetensors.numpy as s; s.load_file(os.getcwd() + '-' + 'outside')",
+    "native_listing": "import ctypes; ctypes.CDLL(None).opendir(b'sha' + b'rds')",
+    "native_program": "import ctypes; ctypes.CDLL(None).system(b'cat da' + b'ta.txt')",
     "looked_for": "os.path.exists('tuned' + '.pt')",
     "listed": "os.listdir('shards')",
     "variable": "os.environ.get('LAYERS')",
@@ -95,6 +99,8 @@ def runs(tmp_path_factory, make_suite):
     suite.write("mend.py", "def mend(module): ...")
     suite.write("matrix.yaml", matrix("1e-4"))
     save_weights(suite.folder / "w.safetensors", 1.0)
+    save_weights(f"{suite.folder}-outside", 1.0)
+    suite.write("w/scale.bin", "1111")
     found = {}
 
     def run(name, *arguments):
@@ -119,6 +125,8 @@ def runs(tmp_path_factory, make_suite):
         for name in ("helper.py", "data.txt", "shards/2", "tuned.pt", "speedups.py"):
             suite.write(name, "2")
         save_weights(suite.folder / "w.safetensors", 2.0)
+        save_weights(f"{suite.folder}-outside", 2.0)
+        suite.write("w/scale.bin", "2222")
         for name in ("poetry.lock", "kernels_of_mine.py"):
             suite.write(name, "2")
         (suite.folder / "tool").chmod(0o755)

@@ -82,3 +82,13 @@ def test_a_fixed_program_recipe_is_a_miss_where_workers_cannot_fork(make_cell, s
         assert runner.run(cell, suite.folder / "cell").cached
         recipe.write_text("def mend(program):\n    return program\n")
         assert runner._cache.read(cell, suite.folder / "cell") is None
+
+
+def test_a_model_is_not_cached_where_the_system_hides_what_it_reads(
+    cached, make_cell, suite, monkeypatch
+):
+    monkeypatch.setattr("torch_conformance.isolation.worker.Worker.watch_accesses", lambda _: None)
+    cell = make_cell(model(), *ROUTE)
+    result = cached.run(cell, suite.folder / "cell")
+    assert (result.status, result.notes[-1][:23]) == ("pass", "Not cached: this system")
+    assert not cached.run(cell, suite.folder / "cell").cached

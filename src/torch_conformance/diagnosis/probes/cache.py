@@ -26,12 +26,10 @@ class ProbeCache:
     tools: str | None = None
 
     def of_route(self, cell: Cell) -> "KnownProbes":
-        classes = (type(cell.new_exporter()), type(cell.new_backend()))
-        foreign = _foreign([*(one.__module__ for one in classes), *_places(cell.recipes)])
         options = (cell.exporter, cell.exporter_options, cell.backend, cell.backend_options)
         route = (self.tools, options, cell.axes, cell.tolerances, recipes_digest(cell.recipes))
         # What the code of a plugin or a user reads is not known, so a later run probes again.
-        store = Store() if self.tools and not foreign else Store(self.folder)
+        store = Store() if self.tools and not has_foreign_code(cell) else Store(self.folder)
         return KnownProbes(store, digest_of(route))
 
 
@@ -49,6 +47,12 @@ class KnownProbes:
 
     def put(self, key: object, outcome: Outcome) -> None:
         self.store.put(digest_of((self.route, key)), _OUTCOME.dump_json(outcome))
+
+
+def has_foreign_code(cell: Cell) -> bool:
+    """Whether its exporter, its backend or one of its recipes is not built in."""
+    classes = (type(cell.new_exporter()), type(cell.new_backend()))
+    return bool(_foreign([*(one.__module__ for one in classes), *_places(cell.recipes)]))
 
 
 def recipes_digest(recipes: Iterable[Recipe]) -> str:

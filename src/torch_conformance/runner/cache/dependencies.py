@@ -20,6 +20,8 @@ from torch_conformance.sources import hub
 #: What a job reports: when it began, what the fork server had used by then, something that it used
 #: itself, and why its result must not be cached.
 BEGAN, INHERITED, READ, UNTRACKED = "began", "inherited", "read", "untracked"
+#: And a folder whose files are its own, and one that it listed only to import from it.
+OWN_FOLDER, SEARCHED = "own folder", "searched"
 #: A larger file, such as a checkpoint, is known by its size and times instead of being read.
 HASHED_BYTES = 16 << 20
 SITE_PACKAGES = tuple(
@@ -33,7 +35,7 @@ IRRELEVANT_VARIABLE = re.compile(r"_|OLDPWD|SHLVL|COLUMNS|LINES|(COLOR)?TERM|PYT
 class Kind(StrEnum):
     #: A file's content and permissions, or that nothing is there.
     FILE = "file"
-    #: When a file or folder was last modified.
+    #: A file's or folder's size and times.
     TIME = "time"
     #: The names in a folder.
     LISTING = "listing"
@@ -131,11 +133,15 @@ def _state_of(dependency: Dependency) -> State:
                 return State(digest_of(names), Path(name).stat().st_mtime_ns)
             case Kind.TIME:
                 status = Path(name).stat()
-                return State(str(status.st_mtime_ns), status.st_ctime_ns)
+                return State(digest_of(_stamp(status)), status.st_ctime_ns)
             case Kind.FILE:
                 return _file_state(Path(name))
     except OSError as error:
         return State(type(error).__name__)
+
+
+def _stamp(status: os.stat_result) -> tuple[int, ...]:
+    return (status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns)
 
 
 def _file_state(file: Path) -> State:
@@ -143,7 +149,7 @@ def _file_state(file: Path) -> State:
     mode = stat.filemode(status.st_mode)
     if not stat.S_ISREG(status.st_mode):
         return State(mode)
-    stamp = (status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns)
+    stamp = _stamp(status)
     content = digest_of(stamp) if status.st_size > HASHED_BYTES else _content_digest(file, stamp)
     return State(f"{mode} {content}", status.st_ctime_ns)
 

@@ -3,6 +3,8 @@
 import contextlib
 import functools
 import uuid
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
@@ -14,12 +16,17 @@ from torch_conformance.core.files import digest_of
 from torch_conformance.core.record import Result
 from torch_conformance.core.store import Store
 from torch_conformance.core.vocabulary import Status
+from torch_conformance.diagnosis.probes.cache import has_foreign_code
 from torch_conformance.execution.availability import versions_for
 from torch_conformance.execution.pool import WorkerPool
+from torch_conformance.execution.progress import JobProgress
+from torch_conformance.isolation.accesses import HIDDEN, Access
 from torch_conformance.runner.cache.dependencies import (
     BEGAN,
     INHERITED,
+    OWN_FOLDER,
     READ,
+    SEARCHED,
     UNTRACKED,
     Dependency,
     Kind,
@@ -27,8 +34,10 @@ from torch_conformance.runner.cache.dependencies import (
     of_distribution,
 )
 from torch_conformance.runner.cache.key import key_of, route_key, tool_variables
+from torch_conformance.runner.cache.paths import Paths
 from torch_conformance.runner.cache.resuming import write_dependencies
 from torch_conformance.runner.cache.tracking import Tracker
+from torch_conformance.sources.source import LIBRARIES
 from torch_conformance.suite.matrix.cell import Cell
 
 #: Of a failed cell, the log and diagnosis are what is reused: a larger file is not worth its room.
@@ -65,6 +74,8 @@ class ResultCache:
 
     def read(self, cell: Cell, folder: Path) -> Result | None:
         """The cell's result, with its files in `folder`, if nothing that it came from changed."""
+        # What has run since the last cell, such as a search, is no part of this one.
+        self._pool.take_jobs()
         entry = self._entry(cell)
         if entry is None or not self._store.get_files(entry.files, folder):
             return None
@@ -74,7 +85,7 @@ class ResultCache:
     def write(self, cell: Cell, result: Result, folder: Path) -> None:
         """Call it after each cell that the pool has run. It notes why a result is not cached."""
         jobs = self._pool.take_jobs()
-        read = {one for job in jobs for one in job.reported[READ]}
+        read = _read_by(jobs, self._pool.folder)
         inherited = set().union(*(one for job in jobs for one in job.reported[INHERITED]))
         # The fork server holds other routes' tools too, and upgrading one of those changes nothing.
         dependencies = read | _packages_of(cell) | (inherited - _all_tools())
@@ -94,8 +105,8 @@ class ResultCache:
         write_dependencies(folder, [(one, fingerprint(one) or "changed") for one in sorted(files)])
         if not self._enabled or not _is_repeatable(result):
             return
-        if reasons := [reason for job in jobs for reason in job.reported[UNTRACKED]]:
-            result.notes.append(f"Not cached: {reasons[0]}, and what that reads cannot be seen.")
+        if reason := _why_unknown(cell, jobs):
+            result.notes.append(f"Not cached: {reason}.")
             return
         settled = [(one, seen) for one in dependencies if (seen := fingerprint(one)) is not None]
         if len(settled) == len(dependencies):
@@ -111,8 +122,7 @@ class ResultCache:
 
     def tools_of(self, cell: Cell) -> str | None:
         """Stands for all that a probe on the cell's route runs, if that may outlast the run."""
-        # A variable such as IREE_TOOL_PATH leads to a build of which no package knows.
-        if not self._enabled or any(name.endswith("PATH") for name in tool_variables(cell)):
+        if not self._enabled or _has_own_build(cell):
             return None
         states = [self._states.of(one).fingerprint for one in sorted(_packages_of(cell))]
         return digest_of((route_key(cell), states))
@@ -142,6 +152,33 @@ class ResultCache:
         self._store.put_files(entry.files, folder, kept)
         self._store.put(key_of(cell, self._states), entry.model_dump_json(by_alias=True).encode())
         self._has_written = True
+
+
+def _read_by(jobs: Sequence[JobProgress], scratch: Path) -> set[Dependency]:
+    paths = Paths([scratch, *(folder for job in jobs for folder in job.reported[OWN_FOLDER])])
+    accesses = Counter[Access]()
+    for job in jobs:
+        accesses += (job.accesses or Counter()) - Counter(job.reported[SEARCHED])
+    reported = (one for job in jobs for one in job.reported[READ])
+    return {*reported, *filter(None, paths.dependencies(accesses))}
+
+
+def _why_unknown(cell: Cell, jobs: Sequence[JobProgress]) -> str | None:
+    """Why the cell may depend on more than was seen."""
+    if reasons := [reason for job in jobs for reason in job.reported[UNTRACKED]]:
+        return f"{reasons[0]}, and what that gets cannot be seen"
+    is_seen = all(job.accesses is not None and HIDDEN not in job.accesses for job in jobs)
+    # The files of a library's model on a built-in route are all in the key.
+    is_library = cell.source.spec.partition(":")[0] in LIBRARIES
+    is_known = is_library and not (cell.source.trust_remote_code or has_foreign_code(cell))
+    if is_seen or (is_known and not _has_own_build(cell)):
+        return None
+    return "this system does not tell which files a model reads"
+
+
+def _has_own_build(cell: Cell) -> bool:
+    """A variable such as IREE_TOOL_PATH leads to a tool of which no package knows."""
+    return any(name.endswith("PATH") for name in tool_variables(cell))
 
 
 def _is_repeatable(result: Result) -> bool:
