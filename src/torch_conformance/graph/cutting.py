@@ -9,8 +9,8 @@ from typing import Any
 
 import torch
 from torch import fx, nn
-from torch.utils import _pytree as pytree
 
+from torch_conformance.core.torch_private import pytree
 from torch_conformance.graph.flat import (
     Graph,
     Storage,

@@ -3,9 +3,9 @@
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from torch_conformance.contracts.exporter import Artifact, Subject
+from torch_conformance.core.torch_private import DispatchMode
 from torch_conformance.graph.ops import op_name
 from torch_conformance.tensors.reference.eager import fresh, without_attention_fast_path
 from torch_conformance.tensors.reference.state import Snapshot
@@ -49,9 +49,7 @@ def _eager_ops(subject: Subject) -> set[str]:
     return seen.names
 
 
-class _OpNames(TorchDispatchMode):
-    supports_higher_order_operators = True
-
+class _OpNames(DispatchMode):
     def __init__(self) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.names: set[str] = set()

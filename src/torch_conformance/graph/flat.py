@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import torch
 from torch import fx
 from torch.export.graph_signature import InputKind
-from torch.utils import _pytree as pytree
 
 from torch_conformance.core.files import digest_of
+from torch_conformance.core.torch_private import pytree
 from torch_conformance.graph.sites import type_text
 
 #: Called before an op runs, with the value of each node that it reads.

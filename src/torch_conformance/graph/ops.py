@@ -4,12 +4,14 @@ from typing import Any
 
 import torch
 
+from torch_conformance.core.torch_private import HigherOrderOperator, OpOverload
+
 
 def op_name(target: Any) -> str | None:
     """`aten.add` for any overload of it. None for what is no op, such as `getitem`."""
-    if isinstance(target, torch._ops.OpOverload):
+    if isinstance(target, OpOverload):
         return str(target.overloadpacket)
-    if isinstance(target, torch._ops.HigherOrderOperator):
+    if isinstance(target, HigherOrderOperator):
         return f"higher_order.{target.name()}"
     return None
 

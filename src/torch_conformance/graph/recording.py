@@ -5,17 +5,15 @@ Like a trace, it holds the branches that this call took and the numbers that it 
 
 import contextlib
 import operator
-import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
 from torch import fx, nn
-from torch.utils import _pytree as pytree
-from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.weak import WeakIdKeyDictionary
 
 from torch_conformance.contracts.exporter import Subject
+from torch_conformance.core.torch_private import DispatchMode, pytree
 from torch_conformance.graph.flat import Graph, Storage, tensors_of
 from torch_conformance.graph.sites import live_stack, module_paths
 from torch_conformance.tensors.reference.eager import fresh, without_attention_fast_path
@@ -70,14 +68,7 @@ def current_stack() -> str:
     return "".join(f'File "{frame.f_code.co_filename}", line {n}\n' for frame, n in live_stack())
 
 
-class _Recorder(TorchDispatchMode):
-    supports_higher_order_operators = True
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        # Shielding a mode from dynamo imports it, which takes seconds.
-        return "torch._dynamo" in sys.modules
-
+class _Recorder(DispatchMode):
     def __init__(self, module: nn.Module, inputs: Sequence[torch.Tensor]) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.graph = Graph(fx.Graph(), [])

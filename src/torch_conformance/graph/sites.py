@@ -15,10 +15,10 @@ from unittest import mock
 
 import torch
 from torch.fx.experimental.proxy_tensor import _ModuleStackTracer
-from torch.utils import _pytree as pytree
 
 from torch_conformance.core.messages import chain_of
 from torch_conformance.core.record import Blocker
+from torch_conformance.core.torch_private import pytree
 from torch_conformance.graph.ops import op_name
 from torch_conformance.tensors.comparison.tensors import dtype_name
 

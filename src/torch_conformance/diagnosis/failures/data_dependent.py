@@ -16,11 +16,16 @@ from torch.fx.experimental.symbolic_shapes import (
     free_unbacked_symbols,
 )
 from torch.overrides import TorchFunctionMode
-from torch.utils import _pytree as pytree
 
 from torch_conformance.contracts.job import Job
 from torch_conformance.core import kinds
 from torch_conformance.core.record import Blocker
+from torch_conformance.core.torch_private import (
+    OpOverload,
+    OpOverloadPacket,
+    pytree,
+    without_modes,
+)
 from torch_conformance.diagnosis.probes.failed_cell import FailedCell
 from torch_conformance.diagnosis.probes.watching import watch_export
 from torch_conformance.execution.outcome import Stages
@@ -110,7 +115,7 @@ class _PastRealReads(TorchFunctionMode):
         real = getattr(args[0], "real_tensor", None) if args else None
         if func in (torch.Tensor.numpy, torch.Tensor.__array__) and real is not None:
             self._note(Blocker(op=kinds.NO_OP, kind=kinds.PYTHON))
-            with torch.utils._python_dispatch._disable_current_modes():
+            with without_modes():
                 return func(real.detach(), *args[1:], **(kwargs or {}))
         for op in _overloads(func):
             if op.namespace not in ("aten", "prims", "prim") and not has_fake_kernel(op):
@@ -122,8 +127,8 @@ class _PastRealReads(TorchFunctionMode):
         self._found.append(sites.place_on(blocker, sites.live_stack(), self._paths))
 
 
-def _overloads(func: Any) -> Iterator[torch._ops.OpOverload]:
-    if isinstance(func, torch._ops.OpOverload):
+def _overloads(func: Any) -> Iterator[OpOverload]:
+    if isinstance(func, OpOverload):
         yield func
-    elif isinstance(func, torch._ops.OpOverloadPacket) and func.overloads() == ["default"]:
+    elif isinstance(func, OpOverloadPacket) and func.overloads() == ["default"]:
         yield func.default

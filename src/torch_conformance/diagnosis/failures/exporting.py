@@ -15,6 +15,7 @@ from torch_conformance.contracts.job import Job
 from torch_conformance.core import kinds
 from torch_conformance.core.messages import chain_of
 from torch_conformance.core.record import Blocker
+from torch_conformance.core.torch_private import OpOverload
 from torch_conformance.diagnosis.failures.data_dependent import behind_error, later_places
 from torch_conformance.diagnosis.failures.fixed_sizes import fixed_sizes
 from torch_conformance.diagnosis.failures.ops import probe_ops
@@ -87,7 +88,7 @@ def _in_the_model(error: BaseException, failed: FailedCell) -> list[Blocker]:
     if _INTERPRETER in str(error) and (scripted := read_error(str(error))).source:
         # The trace ran into a scripted function, whose lines are in no Python traceback.
         blocker.kind, blocker.source, blocker.code = kinds.RAISES, scripted.source, scripted.code
-    elif called := sites.locals_on(stack, torch._ops.OpOverload):
+    elif called := sites.locals_on(stack, OpOverload):
         blocker.op = op_name(called[0]) or kinds.NO_OP
         blocker.kind = kinds.BRANCH if "DataDependent" in type(error).__name__ else kinds.RAISES
     return [blocker]

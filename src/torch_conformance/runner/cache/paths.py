@@ -1,7 +1,8 @@
 """From the paths that a job has used to what its result depends on."""
 
+import contextlib
+import importlib.util
 import os
-import re
 import sysconfig
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -39,7 +40,9 @@ class Paths:
         self._own += tuple(os.path.realpath(folder) + os.sep for folder in folders)
 
     def dependency(self, name: str, kind: Kind = Kind.FILE) -> Dependency | None:
-        name = re.sub(r"__pycache__/([^/.]+)\.[^/]*\.pyc$", r"\1.py", name)
+        if name.endswith(".pyc"):
+            with contextlib.suppress(ValueError):
+                name = importlib.util.source_from_cache(name)
         # Not resolved where that can be helped: a link that is pointed elsewhere is a change.
         path = os.path.realpath(name) if os.pardir in name else os.path.abspath(name)  # noqa: PTH100
         real = path if path.startswith((*SITE_PACKAGES, *COVERED)) else os.path.realpath(path)
