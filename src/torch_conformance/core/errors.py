@@ -2,13 +2,11 @@
 
 import difflib
 import errno
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
 from torch_conformance.core.vocabulary import Failure
-
-#: What a write fails with when a disk, a quota or the limit of a file's size is reached.
-NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class InputError(Exception):
@@ -56,6 +54,12 @@ class Unavailable(Exception):
 
 class CannotExecute(Exception):
     """Nothing failed, but this host cannot go further: the cell ends as `converted`."""
+
+
+def lack_of_room(text: str) -> str | None:
+    """The system's words in `text` for a full disk, a spent quota or a file at its size limit."""
+    reasons = map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG))
+    return next((reason for reason in reasons if reason in text), None)
 
 
 def unknown_name(kind: str, name: object, valid: Iterable[str]) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 
 from torch_conformance.core import host
 from torch_conformance.core.comparison_record import EDITION
-from torch_conformance.core.errors import NO_ROOM
+from torch_conformance.core.errors import lack_of_room
 from torch_conformance.core.files import LOG, empty_folder
 from torch_conformance.core.messages import without_colour
 from torch_conformance.core.places import make_portable
@@ -90,11 +90,8 @@ class Engine:
 
 def _require_room(folder: Path, said: str) -> None:
     """A full disk must never be recorded as a backend's failure. Not every tool names it."""
-    for number in NO_ROOM:
-        if os.strerror(number) in said:
-            raise OSError(number, os.strerror(number))
-    if shutil.disk_usage(folder).free < 1 << 16:
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    if (reason := lack_of_room(said)) or shutil.disk_usage(folder).free < 1 << 16:
+        raise OSError(errno.ENOSPC, reason or os.strerror(errno.ENOSPC))
 
 
 def result_of(cell: Cell, outcome: Outcome, *jobs: JobProgress) -> Result:

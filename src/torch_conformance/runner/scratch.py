@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from torch_conformance.core.errors import NO_ROOM, InputError
+from torch_conformance.core.errors import InputError, lack_of_room
 
 
 @contextlib.contextmanager
@@ -13,11 +13,12 @@ def reporting_full_disk() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno not in NO_ROOM:
+        # By its text, since the error of `copytree` has no number.
+        if not (reason := lack_of_room(str(error))):
             raise
-        where = error.filename or f"--out, or {tempfile.gettempdir()}"
+        where = error.filename or f"in --out or {tempfile.gettempdir()}"
         raise InputError(
-            f"{error.strerror} ({where}). Free some space, or choose another disk: "
+            f"{reason} ({where}). Free some space, or choose another disk: "
             "the variable TMPDIR says where drafts are written."
         ) from None
 

@@ -33,12 +33,11 @@ def with_shapes(cell: Cell, shapes: str) -> Cell:
     return replace(cell, axes=cell.axes.model_copy(update={"shapes": shapes}))
 
 
-def survey(pool: WorkerPool, cell: Cell, question: Question) -> Survey | Outcome:
+def survey(pool: WorkerPool, cell: Cell) -> Survey | Outcome:
     """What building the model shows, or why there is no point in going on."""
     if reason := why_unavailable(cell):
         return Outcome(Status.UNAVAILABLE, None, reason)
-    shapes = (question.axes.get("shapes") or ["dynamic"])[0]
-    axes = cell.axes.model_copy(update={"shapes": shapes, "device": "cpu"})
+    axes = cell.axes.model_copy(update={"device": "cpu"})
     found = pool.perform_alone(survey_task, replace(cell, axes=axes))
     if isinstance(found, Survey) and found.made_up_weights:
         message = f"the model's weights are made up, so no file is right: {found.made_up_weights}"

@@ -16,7 +16,7 @@ from torch_conformance.suite.matrix.cell import Cell
 
 def complete_evidence(folder: Path, cell: Cell, result: Result, part: str) -> Evidence:
     evidence = Evidence.read(folder)
-    evidence.part = part
+    evidence.part, evidence.sizes = part, dict(cell.source.sizes)
     evidence.executed = result.status is Status.PASS
     evidence.versions = {"torch-conformance": installed_version("torch-conformance") or ""}
     evidence.versions |= result.versions

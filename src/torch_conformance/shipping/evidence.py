@@ -66,6 +66,8 @@ class Evidence(Record):
     #: The file or package that the runtime opens. All paths are relative to the folder.
     artifact: str
     source: str = ""
+    #: What `--size` said.
+    sizes: dict[str, tuple[int, int | None]] = {}
     #: Of a model in parts: which this is, and the others, each in a folder of its name.
     part: str = ""
     parts: list[str] = []

@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from torch_conformance.core.errors import InputError
+from torch_conformance.core.errors import InputError, lack_of_room
 from torch_conformance.core.files import sha256_of
 from torch_conformance.shipping.evidence import EVIDENCE
 
@@ -33,8 +33,7 @@ def publish(made: Path, out: Path) -> None:
             # This fails if anything has been put in `out` meanwhile.
             Path(shutil.move(made, Path(beside, "new"))).rename(target)
     except OSError as error:
-        # shutil.Error lists each file's own reason.
-        reason = error.args[0][0][2] if isinstance(error, shutil.Error) else error.strerror
+        reason = lack_of_room(str(error)) or error.strerror or error
         raise InputError(f"cannot be written: {reason}. Choose another --out.", out) from None
 
 

@@ -103,7 +103,7 @@ class Ship:
         known: list[str] = []
         for part in whole.parts:
             question = replace(self._question, source=f"{self._question.source}#{part}")
-            cells, found = self._routes(question)
+            cells, found = self._routes(question, is_part=True)
             if not found:
                 return {}
             sizes = tuple(item for item in cells[0].source.sizes if item[0] in found.sizes)
@@ -113,12 +113,15 @@ class Ship:
             raise InputError(f"--size: {unknown_name('dimension', name, set(known))}")
         return plan
 
-    def _routes(self, question: Question) -> tuple[list[Cell], Survey | None]:
+    def _routes(
+        self, question: Question, is_part: bool = False
+    ) -> tuple[list[Cell], Survey | None]:
         """With dynamic shapes if the model declares them. No survey if it cannot be shipped."""
         # As `check` has them, so that both find the same cells in the cache.
         cells = [replace(cell, keep_files=True) for cell in cells_for(question, self._scratch)]
         first = min(cells, key=lambda cell: bool(why_unavailable(cell)))
-        found = survey(self._runner.pool, first, question)
+        # A part exists for dynamic shapes, and only then has all its dimensions.
+        found = survey(self._runner.pool, with_shapes(first, "dynamic") if is_part else first)
         if isinstance(found, Survey):
             if found.varying and not question.axes.get("shapes"):
                 cells = [with_shapes(cell, "dynamic") for cell in cells]
@@ -141,7 +144,7 @@ class Ship:
     ) -> Evidence | None:
         self.attempts = {}
         cell = self._first_through(cells, functools.partial(self._attempt, folder, parts))
-        return cell and complete_evidence(folder, cell, self.attempts[cell.id], part)
+        return complete_evidence(folder, cell, self.attempts[cell.id], part) if cell else None
 
     def _first_through(
         self, cells: Sequence[Cell], attempt: Callable[[Cell], Result]
@@ -168,8 +171,8 @@ class Ship:
 
     def _attempt(self, folder: Path, parts: Sequence[Path], cell: Cell) -> Result:
         def show_stage(field: str, value: Stage) -> None:
-            if field == "stage" and value in _DOING:
-                self._say(f"  {_DOING[value]}")
+            if field == "progress" or (field == "stage" and value in _DOING):
+                self._say(f"  {_DOING.get(value, value)}")
 
         self._say(f"Trying {cell.id}")
         self._runner.pool.listener = show_stage

@@ -18,6 +18,7 @@ from torch_conformance.core.axes import AXES
 from torch_conformance.core.errors import InputError
 from torch_conformance.core.files import sha256_of
 from torch_conformance.core.record import Result, first_fault
+from torch_conformance.core.sizes import Range
 from torch_conformance.core.vocabulary import THROUGH, Failure, Stage, Status
 from torch_conformance.execution.engine import result_of
 from torch_conformance.execution.outcome import Outcome
@@ -72,16 +73,16 @@ def _verify(
         if evidence and evidence.result and evidence.result.backend == cell.backend:
             cell = _as_shipped(cell, evidence.result)
 
-        found = survey(runner.pool, cell, question)
+        found = survey(runner.pool, cell)
         if isinstance(found, Outcome):
             result = result_of(cell, found)
         else:
             if found.varying and not question.axes.get("shapes"):
                 cell = with_shapes(cell, "dynamic")
             if evidence:
-                cell = _within(cell, evidence.signature, asked)
+                cell = _within(cell, evidence.signature, evidence.sizes, asked)
             elif signature := _accepted(runner.pool, cell, file.resolve(), hints, scratch):
-                cell = _within(cell, signature, asked)
+                cell = _within(cell, signature, {}, asked)
             task = functools.partial(verify_task, file.resolve(), hints)
             result = runner.run(cell, scratch / "cell", task)
     if result.status is Status.INVALID:
@@ -188,6 +189,8 @@ def _accepted(
     pool: WorkerPool, cell: Cell, file: Path, hints: Hints, scratch: Path
 ) -> Signature | None:
     """None also where anything fails, which the comparison then reports."""
+    # `--size` may name a dimension that only the file has.
+    cell = replace(cell, source=replace(cell.source, sizes=()))
     with pool.lock_device(cell.axes.device), contextlib.suppress(WorkerDied):
         if pool.prepare(cell).failure is None:
             task = functools.partial(accepted_task, file, hints)
@@ -195,10 +198,12 @@ def _accepted(
     return None
 
 
-def _within(cell: Cell, signature: Signature, asked: Question) -> Cell:
+def _within(cell: Cell, signature: Signature, sizes: Mapping[str, Range], asked: Question) -> Cell:
     """The cell that tests all the inputs of `signature`, as far as `--shapes` allows."""
     shapes = (asked.axes.get("shapes") or ["dynamic" if signature.varies else "static"])[0]
     if shapes == "dynamic" and not signature.varies:
         return cell
-    source = FileSource(**vars(cell.source), signature=signature.model_dump_json())
+    source = FileSource(
+        **vars(cell.source), signature=signature.model_dump_json(), shipped_sizes=(*sizes.items(),)
+    )
     return with_shapes(replace(cell, source=source), shapes)

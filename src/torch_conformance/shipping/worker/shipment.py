@@ -108,6 +108,7 @@ class Shipment:
         return FileRunner(model, self._subject, self._interface, hints, self._job)
 
     def _fill_folder(self, saved: Saved, outcome: Outcome) -> None:
+        self._job.report("progress", "writing the test vectors, and trying the scripts")
         executed = outcome.status is Status.PASS
         runner = self._open(saved) if outcome.comparison and not self._unopened else None
         evidence = self._evidence(saved, runner)

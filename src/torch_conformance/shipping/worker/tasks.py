@@ -11,6 +11,7 @@ from torch_conformance.contracts.case import Case
 from torch_conformance.contracts.exporter import Artifact, Exporter, Subject
 from torch_conformance.contracts.job import Job
 from torch_conformance.core.files import empty_folder
+from torch_conformance.core.sizes import Range
 from torch_conformance.core.vocabulary import Stage
 from torch_conformance.execution.outcome import Outcome
 from torch_conformance.execution.tasks import announced_stages
@@ -85,12 +86,15 @@ class FileSource(Source):
 
     #: A `Signature`, as JSON, since a source is compared and hashed.
     signature: str = ""
+    #: The sizes that the file was shipped with. `sizes` are those given to `verify`.
+    shipped_sizes: tuple[tuple[str, Range], ...] = ()
 
     def load(self, *, dynamic: bool = False) -> Case:
         from torch_conformance.shipping.worker.accepted import within
 
-        case = Source.load(replace(self, sizes=()), dynamic=dynamic)
-        return within(case, Signature.model_validate_json(self.signature), dict(self.sizes))
+        case = Source.load(replace(self, sizes=self.shipped_sizes), dynamic=dynamic)
+        asked = dict(item for item in self.sizes if item not in self.shipped_sizes)
+        return within(case, Signature.model_validate_json(self.signature), asked)
 
 
 class _NoExport(Exporter):
