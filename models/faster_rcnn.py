@@ -7,4 +7,5 @@ from torch_conformance import Case
 
 
 def build():
-    return Case(tiny_rcnn.seeded(FasterRCNN(**tiny_rcnn.settings())), tiny_rcnn.inputs())
+    model = tiny_rcnn.seeded(FasterRCNN(**tiny_rcnn.settings()))
+    return Case(model, tiny_rcnn.inputs(), values=tiny_rcnn.PIXELS)

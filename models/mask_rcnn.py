@@ -21,7 +21,7 @@ from torch_conformance import Case, Inputs
 
 def build():
     """The whole model, on a narrow ResNet with a feature pyramid."""
-    return Case(_tiny(), tiny_rcnn.inputs())
+    return Case(_tiny(), tiny_rcnn.inputs(), values=tiny_rcnn.PIXELS)
 
 
 def backbone():
@@ -53,7 +53,7 @@ def pretrained():
     images = [pictures(1, 480, 640, seed)[0] for seed in (1, 2)]
     threshold = _set_threshold_in_a_gap(model, images)
     notes = [origin, f"score threshold: {threshold:.3g}"]
-    return Case(model, [Inputs([image]) for image in images], notes=notes)
+    return Case(model, [Inputs([image]) for image in images], values=tiny_rcnn.PIXELS, notes=notes)
 
 
 @torch.no_grad()

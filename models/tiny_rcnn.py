@@ -13,6 +13,8 @@ from torch_conformance import Inputs
 CHANNELS = 8
 CLASSES = 4
 HEIGHT, WIDTH = 40, 48
+#: What torchvision's detectors take.
+PIXELS = {"images": (0, 1)}
 #: Chosen so that no score, overlap or box edge is near a threshold or a tie.
 PICTURE_SEEDS = (373, 79)
 

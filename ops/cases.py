@@ -7,7 +7,8 @@ from pathlib import Path
 import torch
 from samples import VALUE_SETS, from_json
 
-from torch_conformance import Case, Inputs
+from torch_conformance import Inputs
+from torch_conformance.tensors.reference.calls import SampledCase
 
 SAMPLES = Path(__file__).with_name("samples.jsonl")
 #: They read no value from their inputs.
@@ -41,7 +42,9 @@ def case_of(samples):
 
     notes = [f"{name}: {sample}, from OpInfo {sample.origin}" for name, sample in samples.items()]
     notes.append("Input sets: " + ", ".join(f"{n} {name}" for n, name in enumerate(VALUE_SETS, 1)))
-    return Case(Calls(samples).eval(), [inputs(*one) for one in enumerate(VALUE_SETS)], notes=notes)
+    return SampledCase(
+        Calls(samples).eval(), [inputs(*one) for one in enumerate(VALUE_SETS)], notes=notes
+    )
 
 
 def _build(op, number):

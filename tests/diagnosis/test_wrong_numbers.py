@@ -136,7 +136,7 @@ def test_a_loop_over_chosen_layers_is_named(run_cell, small, blamed):
         small(*lines, setup=setup, inputs="torch.randn(3, 8)"), "onnx-legacy", "onnxruntime"
     )
 
-    assert blamed(result) == {"aten.unbind": lines[0], "aten.item": lines[1].strip()}
+    assert blamed(result) == {"aten.item": lines[1].strip()}
     assert {one.module for one in result.blockers} == {""}
 
 

@@ -38,6 +38,8 @@ class Backend(Quantizing, Shipping, Explaining, ABC):
     #: The kinds of artifact it takes.
     takes: ClassVar[frozenset[str]]
     devices: ClassVar[tuple[str, ...]] = ("cpu",)
+    #: Whether every write to a buffer lasts until the next call. Otherwise the calls must show it.
+    keeps_state: ClassVar[bool] = False
 
     def convert(self, artifact: Artifact, job: Job) -> Any:
         """Translate to the backend's own IR. Recipes at the `ir` point get what this returns."""

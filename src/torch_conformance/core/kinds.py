@@ -1,5 +1,9 @@
 """The values of `Blocker.kind` that we give, and recipes name. Backends add their own."""
 
+from collections.abc import Iterable
+
+from torch_conformance.core.record import Blocker
+
 #: What stands for the op where none is at fault.
 NO_OP = "python"
 
@@ -46,3 +50,9 @@ ADVICE = {
     REFUSED_WRITE: _RETURN_IT,
     FIXED_SIZE: "Write that line so that it holds for every size, or pad the inputs to one size.",
 }
+
+
+def advice_for(blockers: Iterable[Blocker], note: str | None = None) -> str | None:
+    """`note`, and then the advice for each kind of blocker, once."""
+    advice = (ADVICE.get(blocker.kind) for blocker in blockers)
+    return " ".join(dict.fromkeys(filter(None, [note, *advice]))) or None

@@ -63,6 +63,10 @@ class Failure(StrEnum):
     NOT_FINITE = "not-finite"
     #: A write to an input is lost or wrong.
     INPUT_WRITE = "input-write"
+    #: Every call matched, but the file holds a value or a size that depends on the inputs, or it
+    #: loses state that a later call would read.
+    BAKED_IN = "baked-in"
+    LOST_STATE = "lost-state"
     #: It ran, but with no op on the backend's accelerator, or with none in integers.
     NOT_DELEGATED = "not-delegated"
     NOT_QUANTIZED = "not-quantized"

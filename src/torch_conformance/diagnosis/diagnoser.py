@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from torch_conformance.contracts.job import Job
+from torch_conformance.core import kinds
 from torch_conformance.core.causes import names_only_helper_op, same_error
 from torch_conformance.core.messages import one_line, without_colour
 from torch_conformance.core.places import with_portable_source
@@ -48,7 +49,7 @@ class Diagnoser:
         if result.status is Status.INVALID or result.stage in (None, Stage.BUILD, Stage.REFERENCE):
             result.diagnosis_note = "No backend is to blame: the cause shows in eager PyTorch."
         elif reported and not (result.stage is Stage.RUN and failure.failed_call):
-            return
+            result.diagnosis_note = kinds.advice_for(reported)
         elif failure.kind is Failure.RECIPE:
             result.diagnosis_note = "No op is to blame: a recipe raised the error."
         elif result.killed:

@@ -29,8 +29,7 @@ def investigate(failed: FailedCell) -> Findings:
         with contextlib.suppress(OutOfProbes):
             findings = _in_the_python(failed) or findings
     findings.blockers = sorted(merged(findings.blockers), key=lambda one: not one.confirmed)
-    advice = (kinds.ADVICE.get(blocker.kind) for blocker in findings.blockers)
-    findings.note = " ".join(dict.fromkeys(filter(None, [findings.note, *advice]))) or None
+    findings.note = kinds.advice_for(findings.blockers, findings.note)
     if killed := failed.prober.killed:
         findings.interrupted = True
         findings.note = f"The list may be incomplete: a probe was stopped ({killed.message})."

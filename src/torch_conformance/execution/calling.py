@@ -7,9 +7,11 @@ import torch
 
 from torch_conformance.contracts.backend import Runner
 from torch_conformance.contracts.flattening import tensors_in
+from torch_conformance.contracts.recipe import Refusal
 from torch_conformance.core.errors import Mismatch
 from torch_conformance.tensors.comparison.call import Call
-from torch_conformance.tensors.reference.eager import fresh
+from torch_conformance.tensors.reference.domain import Domain
+from torch_conformance.tensors.reference.eager import fresh, laid_out
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,8 @@ class Answer:
     outputs: list[torch.Tensor]
     #: For each of `Call.written`: the input after the call, then the outputs that may hold it.
     written: dict[int, list[torch.Tensor]]
+    #: The call was not made, since the shipped script would refuse its values.
+    refused: bool = False
 
 
 def answers(
@@ -29,11 +33,23 @@ def answers(
     *,
     output_count: int | None = None,
     complex_as_real: bool = False,
+    proved: Domain | None = None,
 ) -> Iterator[Answer]:
-    """With `output_count`, outputs beyond that many are taken for inputs that are handed back."""
+    """With `output_count`, outputs beyond that many are taken for inputs that are handed back.
+
+    `proved` has the values for which the artifact's recipes are proved right.
+    """
     outputs: list[torch.Tensor] = []
     for call in calls:
-        inputs = fresh(call.inputs)
+        if proved and (stray := proved.stray_input(call.inputs)) is not None:
+            if call.given:
+                low, high = proved.values[stray]
+                raise Refusal(
+                    f"the recipes hold only for {call.input_name(stray)} from {low} to {high}"
+                )
+            yield Answer(call, [], {}, refused=True)
+            continue
+        inputs = laid_out(call.inputs, call.layouts)
         for at, source in call.fed.items():
             if source >= len(outputs) or outputs[source].shape != inputs[at].shape:
                 raise Mismatch(

@@ -1,6 +1,5 @@
 """What a comparison could not test, which is shown wherever its pass is."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,22 +13,6 @@ from torch_conformance.tensors.comparison.outputs import (
     tensors_by_path,
 )
 from torch_conformance.tensors.comparison.tensors import peak
-
-_RESTS_ON = re.compile(r"^TracerWarning|mutation|as a constant|assigned during export")
-#: torch's recurrent layers assign their own list of weights again, which loses nothing.
-_HARMLESS = re.compile(r"tensor attributes? (\S+_flat_weights\[\d+\],? )+w(as|ere) assigned")
-#: How many warnings are quoted.
-QUOTED = 2
-
-
-def of_warnings(warnings: Sequence[str]) -> list[str]:
-    """An exporter's word that it baked a value in or dropped a write, which no call disproved."""
-    found = [text for text in warnings if _RESTS_ON.search(text) and not _HARMLESS.search(text)]
-    if not found:
-        return []
-    more = f"; and {len(found) - QUOTED} more" if found[QUOTED:] else ""
-    quoted = "; ".join(text.rstrip(".") for text in found[:QUOTED])
-    return [f"The exporter warned that other inputs may go wrong: {quoted}{more}."]
 
 
 def of_offsets(calls: Sequence[Call], rule: Rule) -> list[str]:
@@ -54,8 +37,8 @@ def of_offsets(calls: Sequence[Call], rule: Rule) -> list[str]:
     if not hidden:
         return []
     return [
-        f"The inputs change {', '.join(hidden[:6])} by less than rounding may: "
-        "a constant would match too."
+        f"The inputs change {', '.join(hidden[:6])} by less than rounding may, so a constant "
+        "would match too. If the output should depend on them, give inputs that move it more."
     ]
 
 

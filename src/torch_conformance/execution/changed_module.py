@@ -30,7 +30,7 @@ def fitted_to(
 ) -> tuple[Eager, Reference, Any]:
     """The module to export, the reference that fits it, and what it returns for the first call."""
     module, outputs = eager.module if changed is None else changed, reference.calls[0].expected
-    carries_state = changed is not None and _takes_state(changed)
+    carries_state = changed is not None and takes_state(changed)
     try:
         if changed is not None:
             put_in_eval_mode(module)
@@ -55,7 +55,7 @@ def fitted_to(
     return eager, replace(reference, nest=nest, output_count=count if writes else None), outputs
 
 
-def _takes_state(module: torch.nn.Module) -> bool:
+def takes_state(module: torch.nn.Module) -> bool:
     """A model's own method of that name has another meaning, so `forward` must agree."""
     if not callable(getattr(module, "initial_state", None)):
         return False
@@ -82,4 +82,4 @@ def _with_state(module: Any, template: Inputs, reference: Reference) -> tuple[Ea
     calls = [replace(call, inputs=one.inputs) for call, one in zip(calls, made, strict=True)]
     if reference.samples is not None:
         reference.samples.adapt = carrying
-    return eager, replace(reference, calls=calls, optional=())
+    return eager, replace(reference, calls=calls, sweep=() if state else reference.sweep)

@@ -5,13 +5,16 @@ import functools
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 from torch_conformance.contracts.backend import Backend, Runner
 from torch_conformance.contracts.exporter import Artifact
 from torch_conformance.contracts.job import Job
+from torch_conformance.contracts.recipe import Refusal
 from torch_conformance.contracts.tolerance import Numerics
-from torch_conformance.core.messages import describe
-from torch_conformance.core.vocabulary import Stage, Status
+from torch_conformance.core import kinds
+from torch_conformance.core.vocabulary import THROUGH, Failure, Stage, Status
 from torch_conformance.execution import caveats
 from torch_conformance.execution.calling import Answer, answers
 from torch_conformance.execution.outcome import Outcome, Stages
@@ -23,6 +26,7 @@ from torch_conformance.tensors.comparison.outputs import Call, Finding, Rule, co
 from torch_conformance.tensors.comparison.summary import SampleSummary
 from torch_conformance.tensors.reference.blindness import blind_layers, describe_blindness
 from torch_conformance.tensors.reference.calls import NO_REPEAT
+from torch_conformance.tensors.reference.domain import Domain
 
 
 def rule_for(cell: Cell, reference: Reference, backend: Backend | None = None) -> Rule:
@@ -46,7 +50,7 @@ def run_and_compare(
     stages: Stages | None = None,
     quantized: QuantizedModel | None = None,
 ) -> Outcome:
-    stages, run = stages or Stages(), _Run(runner, reference, artifact.complex_as_real)
+    stages, run = stages or Stages(), _Run(runner, reference, artifact)
     try:
         stages.enter(Stage.RUN)
         rule = rule_for(cell, reference, backend)
@@ -64,43 +68,60 @@ def run_and_compare(
         else:
             finding = _compare_calls(answered, reference, rule)
         finding = merged(finding, of_samples) if of_samples else finding
+        for answer in () if finding.problem else run.sweep():
+            if (finding := merged(finding, _compare_calls([answer], reference, rule))).problem:
+                break
         finding = cost.of_floats(finding) if cost and not quantized else finding
         if not finding.problem:
-            finding.comparison.caveats += [*run.optional_caveats(rule), *_caveats(reference, rule)]
+            finding.comparison.caveats += _caveats(reference, rule)
     except Exception as error:
         return run.placed(stages.outcome_of(error))
-    return _outcome(finding, reference, backend, job)
+    return unless_faulty(_outcome(finding, reference, backend, job), cell, reference, job)
+
+
+def unless_faulty(outcome: Outcome, cell: Cell, reference: Reference, job: Job) -> Outcome:
+    """A file that is known to be wrong for some input fails, though all its calls have matched."""
+    if outcome.status not in THROUGH:
+        return outcome
+    faults = [
+        *reference.faults,
+        *(() if cell.new_backend().keeps_state else reference.buffer_writes),
+    ]
+    if not faults:
+        return outcome
+    for fault in faults:
+        job.report("blockers", fault)
+    first = faults[0]
+    place = f" at {Path(first.source).name}" if first.source else ""
+    message = f"wrong for other inputs: {first.detail}; {first.kind}: {first.op}{place}"
+    kind = Failure.LOST_STATE if first.kind == kinds.LOST_STATE else Failure.BAKED_IN
+    return Outcome(Status.FAIL, Stage.COMPARE, message, kind=kind)
 
 
 class _Run:
     """A reference's calls and then its samples, made as their answers are asked for."""
 
-    def __init__(self, runner: Runner, reference: Reference, complex_as_real: bool) -> None:
+    def __init__(self, runner: Runner, reference: Reference, artifact: Artifact) -> None:
         self._reference = reference
         self._answer = functools.partial(
-            answers, runner, output_count=reference.output_count, complex_as_real=complex_as_real
+            answers,
+            runner,
+            output_count=reference.output_count,
+            complex_as_real=artifact.complex_as_real,
+            proved=Domain(values=artifact.proved_values),
         )
         self._current: tuple[int, Call] | None = None
-        self.answers = self._answer(self._calls())
+        self.answers = self._answer(
+            self._calls(itertools.chain(reference.calls, reference.samples or ()))
+        )
 
-    def _calls(self) -> Iterator[Call]:
-        for item in enumerate(
-            itertools.chain(self._reference.calls, self._reference.samples or ())
-        ):
-            self._current = item
-            yield item[1]
+    def _calls(self, calls: Iterable[Call]) -> Iterator[Call]:
+        for call in calls:
+            self._current = (self._current[0] + 1 if self._current else 0, call)
+            yield call
 
-    def optional_caveats(self, rule: Rule) -> Iterator[str]:
-        for call in self._reference.optional:
-            try:
-                problem = _compare_calls(list(self._answer([call])), self._reference, rule).problem
-            except Exception as error:
-                problem = describe(error)
-            if problem:
-                yield (
-                    f"It fails at {call.label}, which the model does not ask for. To require "
-                    f"it, give the dimension a range from 1 in Case.dynamic. The fault: {problem}"
-                )
+    def sweep(self) -> Iterator[Answer]:
+        return self._answer(self._calls(self._reference.sweep))
 
     def placed(self, outcome: Outcome) -> Outcome:
         """With the call in which the runtime failed, where earlier ones went through."""
@@ -113,8 +134,18 @@ class _Run:
 
 def _compare_calls(answered: Sequence[Answer], reference: Reference, rule: Rule) -> Finding:
     calls = [answer.call for answer in answered]
-    outputs = [reference.nest(answer.outputs) for answer in answered]
+    outputs = [_nested(answer, reference) for answer in answered]
     return compare(calls, outputs, rule, [answer.written for answer in answered])
+
+
+def _nested(answer: Answer, reference: Reference) -> Any:
+    """A file may refuse a derived call that is outside a recipe's assumption. That is no fault."""
+    try:
+        return answer.call.expected if answer.refused else reference.nest(answer.outputs)
+    except Refusal:
+        if answer.call.given:
+            raise
+        return answer.call.expected
 
 
 def _compare_samples(

@@ -100,11 +100,6 @@ def result_of(cell: Cell, outcome: Outcome, *jobs: JobProgress) -> Result:
 
     backend = cell.new_backend()
     out_of_reach = list(backend.out_of_reach())
-    message = outcome.message
-    # A mismatch that only later inputs show is what a value baked in by tracing looks like.
-    baked_in = [text for text in reported("warnings") if text.startswith("TracerWarning")]
-    if outcome.failed_call and baked_in:
-        message = f"{message}; {baked_in[0]}"
     delegation, quantized = (
         next(reversed(reported(key)), None) for key in ("delegation", "quantized")
     )
@@ -114,7 +109,7 @@ def result_of(cell: Cell, outcome: Outcome, *jobs: JobProgress) -> Result:
         status=outcome.status,
         stage=outcome.stage,
         failure=outcome.kind,
-        message=message,
+        message=outcome.message,
         blockers=reported("blockers"),
         comparison=outcome.comparison,
         edition=EDITION,

@@ -1,6 +1,7 @@
 """The first job of a cell: build, reference and export. Its cells share what it leaves."""
 
 import contextlib
+import logging
 import os
 import random
 import sys
@@ -25,7 +26,8 @@ from torch_conformance.core.messages import describe, one_line
 from torch_conformance.core.record import Blocker
 from torch_conformance.core.vocabulary import Failure, Stage, Status
 from torch_conformance.execution import caveats
-from torch_conformance.execution.changed_module import fitted_to, put_in_eval_mode
+from torch_conformance.execution.changed_module import fitted_to, put_in_eval_mode, takes_state
+from torch_conformance.execution.doubts import doubts_about, lost_state, sizes_to_add
 from torch_conformance.execution.model_facts import facts_of
 from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.execution.program_recipes import export_with_recipes
@@ -36,12 +38,15 @@ from torch_conformance.quantization.half import HalfPrecision, overflow_text
 from torch_conformance.suite.matrix.cell import Cell
 from torch_conformance.tensors.comparison.call import Call
 from torch_conformance.tensors.reference.blindness import weak_layers
-from torch_conformance.tensors.reference.calls import choose_calls
-from torch_conformance.tensors.reference.domain import Domain, domain_of
+from torch_conformance.tensors.reference.calls import ChosenCalls, choose_calls
+from torch_conformance.tensors.reference.carried import Carried
+from torch_conformance.tensors.reference.domain import Domain, Sizes, domain_of
 from torch_conformance.tensors.reference.eager import Eager, fresh
 from torch_conformance.tensors.reference.samples import record_samples, with_targets
+from torch_conformance.tensors.reference.sizes import Resizer
 from torch_conformance.tensors.reference.state import Snapshot
 
+logger = logging.getLogger(__name__)
 MAX_WARNINGS = 20
 #: The kind and the detail of the blocker that a random op is.
 RANDOM = "random numbers"
@@ -68,6 +73,7 @@ class Original:
     eager: Eager
     domain: Domain
     reference: Reference
+    unseen_state: Sequence[Carried]
 
 
 def prepare(cell: Cell, job: Job, stages: Stages) -> Prepared:
@@ -88,13 +94,12 @@ def prepare(cell: Cell, job: Job, stages: Stages) -> Prepared:
         prepared.subject, prepared.reference = subject, reference
         snapshot = original.eager.snapshot if changed is None else Snapshot(changed)
         try:
-            artifact, warned = _export(cell, subject, job)
+            artifact = _export(cell, subject, job)
         finally:
             # Tracing calls the model, and an artifact may share its buffers.
             snapshot.restore()
         prepared.artifact = replace(artifact, ranges=subject.ranges, values=subject.values)
-        found = [*caveats.of_warnings(warned), *reference.caveats]
-        prepared.reference = replace(reference, caveats=found)
+        prepared.reference = _settled(cell, original, changed, prepared, job)
         for op in executed_ops(prepared.subject, prepared.artifact):
             job.report("ops", op)
     except Exception as error:
@@ -172,15 +177,46 @@ def build(cell: Cell, job: Job) -> Case:
     )
 
 
-def take_reference(cell: Cell, case: Case, job: Job) -> Original:
+def take_reference(cell: Cell, case: Case, job: Job, aimed: Sequence[Sizes] = ()) -> Original:
     eager = Eager(case.module, case.inputs[0])
     domain = domain_of(case, dynamic=cell.axes.shapes == "dynamic")
-    return Original(eager, domain, _reference(cell, case, eager, domain, job))
+    chosen = choose_calls(case, eager, domain, cell.eager_precision, job, aimed)
+    reference = _reference(cell, case, eager, domain, chosen, job)
+    return Original(eager, domain, reference, chosen.unseen_state)
 
 
-def _reference(cell: Cell, case: Case, eager: Eager, domain: Domain, job: Job) -> Reference:
+def _settled(
+    cell: Cell, original: Original, changed: torch.nn.Module | None, prepared: Prepared, job: Job
+) -> Reference:
+    """The reference with a call or a fault for each doubt that the export has left."""
+    case, subject, reference = prepared.case, prepared.subject, prepared.reference
+    artifact, domain = prepared.artifact, original.domain
+    assert case and subject and reference and artifact
+    doubts = doubts_about(artifact, cell.new_exporter(), subject, reference.calls, domain, job)
+    faults = doubts.faults
+    if doubts.branches:
+        quiet = replace(job, report=lambda field, value: None)
+        # A recipe may have changed the model in place.
+        case = case if changed is None else build(cell, quiet)
+        eager = original.eager if changed is None else Eager(case.module, case.inputs[0])
+        aimed, untried = sizes_to_add(
+            doubts.branches, Resizer(eager, original.reference.calls, domain)
+        )
+        faults += untried
+        if aimed:
+            original = take_reference(cell, case, quiet, aimed)
+            _, reference = subject_for(original, changed)
+
+    explicit = changed is not None and takes_state(changed)
+    state = [one for one in original.unseen_state if not (explicit and one.is_tensor)]
+    lost, buffer_writes = lost_state(state, artifact)
+    return replace(reference, faults=sites.merged([*faults, *lost]), buffer_writes=buffer_writes)
+
+
+def _reference(
+    cell: Cell, case: Case, eager: Eager, domain: Domain, chosen: ChosenCalls, job: Job
+) -> Reference:
     precision = cell.eager_precision
-    chosen = choose_calls(case, eager, domain, precision, job)
     random_ops = sites.merged(
         sites.place(Blocker(op=one.op, module=one.module, kind=RANDOM, detail=PASS_IN), one.frames)
         for one in chosen.draws
@@ -191,7 +227,7 @@ def _reference(cell: Cell, case: Case, eager: Eager, domain: Domain, job: Job) -
         custom=case.compare,
         metric=case.metric,
         caveats=chosen.caveats,
-        optional=chosen.optional,
+        sweep=chosen.sweep,
         random=random_ops,
         repeats=chosen.repeats,
         whole=True,
@@ -205,8 +241,8 @@ def _reference(cell: Cell, case: Case, eager: Eager, domain: Domain, job: Job) -
     samples = record_samples(with_targets(case.samples()), eager, chosen, domain, precision)
     if samples.skipped:
         chosen.caveats.append(
-            f"{samples.skipped} samples have sizes that this cell does not take, and were left "
-            "out: they need dynamic shapes, along the dimensions in Case.dynamic."
+            f"{samples.skipped} samples were left out, as this cell does not take their sizes. "
+            "To compare them, use dynamic shapes, with those dimensions in Case.dynamic."
         )
     return replace(reference, samples=samples)
 
@@ -224,23 +260,23 @@ def subject_for(original: Original, changed: torch.nn.Module | None) -> tuple[Su
     ), reference
 
 
-def _export(cell: Cell, subject: Subject, job: Job) -> tuple[Artifact, list[str]]:
+def _export(cell: Cell, subject: Subject, job: Job) -> Artifact:
     with warnings.catch_warnings(record=True) as caught, sites.whole_stacks():
         warnings.simplefilter("default")
         try:
-            artifact = export_with_recipes(cell, subject, job)
+            return export_with_recipes(cell, subject, job)
         finally:
-            warned = _about_the_model(caught)
-            for text in warned[:MAX_WARNINGS]:
+            for text in _about_the_model(caught)[:MAX_WARNINGS]:
                 job.report("warnings", text)
-    return artifact, warned
 
 
 def _about_the_model(caught: Sequence[warnings.WarningMessage]) -> list[str]:
     """Each warning in a line. All of them go to the log."""
     lines = []
     for one in caught:
-        print(warnings.formatwarning(one.message, one.category, one.filename, one.lineno), end="")
+        logger.info(
+            warnings.formatwarning(one.message, one.category, one.filename, one.lineno).rstrip()
+        )
         if not issubclass(one.category, DeprecationWarning | FutureWarning | ResourceWarning):
             sentence = one_line(str(one.message)).split(". ")[0]
             place = f"{Path(one.filename).name}:{one.lineno}"

@@ -29,8 +29,12 @@ class Reference:
     samples: SampleFile | None = None
     metric: Callable[[Any, Any], float] | None = None
     caveats: Sequence[str] = ()
-    #: Calls whose failure is only a caveat.
-    optional: Sequence[Call] = ()
+    #: Calls that go through the rows of the model's tables. They are made last, one at a time.
+    sweep: Sequence[Call] = ()
+    #: What makes the artifact wrong for some input, whether or not a call shows it.
+    faults: Sequence[Blocker] = ()
+    #: The same for a backend that keeps no state between calls.
+    buffer_writes: Sequence[Blocker] = ()
     weak_layers: Sequence[Trial] = ()
     #: The ops that make the result random, and whether a seed makes it repeat all the same.
     random: Sequence[Blocker] = ()
@@ -39,10 +43,12 @@ class Reference:
     whole: bool = False
 
     def with_failed_sample(self, failure: Outcome) -> tuple["Reference", Outcome]:
-        """With `calls` alone, among which is the sample that failed, if one did."""
-        alone = replace(self, samples=None, optional=(), weak_layers=())
+        """With `calls` alone, among which is the further call that failed, if one did."""
+        alone = replace(self, samples=None, sweep=(), weak_layers=())
         at = (failure.failed_call or 0) - len(self.calls)
-        if self.samples is None or at < 0:
+        if at < 0:
             return alone, failure
-        focused = replace(alone, calls=[*self.calls, self.samples[at]])
+        samples = len(self.samples or ())
+        further = self.samples[at] if self.samples and at < samples else self.sweep[at - samples]
+        focused = replace(alone, calls=[*self.calls, further])
         return focused, replace(failure, failed_call=len(self.calls))

@@ -12,7 +12,7 @@ from torch_conformance.contracts.exporter import Artifact
 from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.recipe import Point
 from torch_conformance.core.vocabulary import Stage, Status
-from torch_conformance.execution.comparing import run_and_compare
+from torch_conformance.execution.comparing import run_and_compare, unless_faulty
 from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.execution.program_recipes import with_program_recipes
 from torch_conformance.execution.quantization.model import QuantizedModel
@@ -58,7 +58,7 @@ class Route:
         artifact = with_program_recipes(cell, artifact)
         quantized = QuantizedModel.of(cell, backend, artifact, reference, job)
         if quantized:
-            artifact, reference = quantized.artifact, replace(quantized.reference, optional=())
+            artifact, reference = quantized.artifact, replace(quantized.reference, sweep=())
         return cls(cell, backend, artifact, reference, job, quantized)
 
     def convert(self) -> Any:
@@ -119,5 +119,5 @@ def route(
         if until is Stage.LOAD:
             return Outcome(Status.CONVERTED, until)
     except Exception as error:
-        return stages.outcome_of(error)
+        return unless_faulty(stages.outcome_of(error), cell, reference, job)
     return steps.compare(runner, stages)

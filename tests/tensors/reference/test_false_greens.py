@@ -44,7 +44,7 @@ def test_a_network_behind_an_offset_is_judged_by_what_the_inputs_change(check):
 
 
 def test_a_change_that_rounding_hides_is_named(check):
-    result = check("return 1e6 + x / 4")
+    result = check("return 1e6 + x / 4", "torch.rand(3, 4)", case="values={'x': (0, 1)}")
     assert result.status == "pass"
     assert "a constant would match too" in result.comparison.caveats[0]
 
@@ -77,12 +77,6 @@ def test_a_write_that_is_handed_back_passes(check):
 )
 def test_state_is_followed_until_it_shows(check, init, body, call):
     assert f"(call {call}," in failed(check(body, init=init))
-
-
-def test_state_that_never_shows_is_named(check):
-    result = check("self.calls += 1; return x * 2", init="self.calls = 0")
-    assert result.status == "pass"
-    assert "updates calls, which changes no output" in result.comparison.caveats[0]
 
 
 def test_dimensions_of_different_names_get_different_sizes(check):
@@ -130,25 +124,23 @@ def test_layers_that_the_outputs_are_blind_to_are_named(check):
     assert caveat in result.notes
 
 
-def test_a_pass_shows_the_warning_that_it_rests_on(check):
-    result = check("return x * 2 if x.abs().max() < 1e6 else x")
-    assert result.status == "pass"
-    assert "TracerWarning at model.py:11" in result.comparison.caveats[0]
-
-
 def test_the_warning_that_every_recurrent_layer_causes_is_no_caveat(check):
     result = check("return self.rnn(x)[0]", init="self.rnn = nn.GRU(4, 2)", route=ONNX)
     assert any("_flat_weights" in warning for warning in result.warnings)
     assert (result.status, result.comparison.caveats) == ("pass", [])
 
 
-def test_an_input_that_no_set_varies_is_named(check):
-    sets = "Inputs(torch.randn(3), torch.ones(3)), Inputs(torch.randn(3), torch.ones(3))"
-    result = check("return x * gain", parameters="x, gain", sets=sets)
-    assert result.comparison.caveats == ["Every call has the same value for input gain."]
+def test_an_input_that_cannot_be_varied_is_named(check):
+    body = "assert gain.tolist() == [2, 2, 2]; return x * gain"
+    result = check(body, "torch.randn(3), torch.full((3,), 2.0)", "x, gain")
+    [caveat] = result.comparison.caveats
+    assert "took no other value that was tried for input gain" in caveat
 
 
-def test_a_fault_at_a_size_of_one_is_named_where_no_range_asks_for_that_size(check):
-    result = check("return x * (2 if x.shape[0] > 1 else 3)", shapes="dynamic")
-    assert result.status == "pass"
-    assert result.comparison.caveats[0].startswith("It fails at batch=1")
+def test_a_dimension_starts_at_one(check):
+    assert "batch=1" in failed(check("return x * (2 if x.shape[0] > 1 else 3)", shapes="dynamic"))
+
+
+def test_a_layer_whose_result_is_thrown_away_is_no_caveat(check):
+    result = check("self.fc(x); return x * 2", init=LINEAR)
+    assert (result.status, result.comparison.caveats) == ("pass", [])

@@ -24,8 +24,8 @@ def test_samples_of_any_size_are_summed_up(check):
 
 
 def test_one_wrong_sample_fails_the_cell_and_other_sizes_are_left_out(check):
-    case = SAMPLES.format("(1e3 if n == 42 else 1)")
-    result = check("return x * 2 if x.abs().max() < 100 else -x", case=case)
+    case = SAMPLES.format("(0 if n == 42 else 1) + 7 * (n == 42)")
+    result = check("return -x if (x == 7).all() else x * 2", case=case)
     samples = result.comparison.samples
     assert (result.status, result.stage) == ("fail", "compare")
     assert "(sample 43;" in result.message

@@ -72,11 +72,11 @@ def test_the_derived_set_catches_a_branch_that_tracing_baked_in(run_cell, inputs
     assert "TracerWarning at model.py:10" in result.warnings[0]
 
 
-def test_a_derived_set_that_eager_rejects_is_dropped_and_said(run_cell):
+def test_a_model_that_takes_no_second_input_is_invalid(run_cell):
     source = model("assert x.tolist() == [1, 2]; return x * 2", "torch.tensor([1, 2]),")
     result = run_cell(source, *ROUTE)
-    assert (result.status, result.comparison.calls) == ("pass", 1)
-    assert any("eager PyTorch rejects it" in note for note in result.notes)
+    assert result.status == "invalid"
+    assert "no second one could be derived: eager PyTorch rejects it" in result.message
 
 
 def test_a_lost_buffer_update_shows_in_a_later_call(run_cell):
@@ -97,7 +97,7 @@ def test_a_model_file_may_import_its_neighbour_relatively(run_cell, suite):
 def test_state_that_starts_as_none_is_state(run_cell):
     body = "self.last = x if self.last is None else self.last + x; return self.last * 2"
     result = run_cell(model(body, init="self.last = None"), *ROUTE, diagnose=False)
-    assert (result.status, result.stage, result.comparison.calls) == ("fail", "compare", 4)
+    assert (result.status, result.stage, result.failure) == ("fail", "compare", "values")
 
 
 def test_complex_tensors_cross_onnx_as_pairs_of_reals(run_cell):
@@ -130,7 +130,7 @@ def test_bfloat16_tensors_cross_into_onnx_runtime(run_cell):
 @pytest.mark.parametrize("route", [ROUTE, ("onnx", "onnxruntime"), ("export", "linalg")])
 def test_one_export_runs_at_several_sizes(run_cell, route):
     result = run_cell(LINEAR, *route, shapes="dynamic")
-    assert (result.status, result.comparison.calls) == ("pass", 6)
+    assert result.status == "pass"
 
 
 def test_a_size_that_the_exporter_froze_is_caught(run_cell):

@@ -28,6 +28,7 @@ class AotInductor(Backend):
     summary = "AOTInductor's compiled package, in its own runtime"
     takes = frozenset({"export"})
     devices = ("cpu", "cuda")
+    keeps_state = True
     requires = (TORCH, Package("setuptools", "aoti"))
     preload = ("torch",)
     suffixes = (".pt2",)

@@ -45,6 +45,7 @@ class LibTorch(Backend):
     summary = "LibTorch, in a C++ process without Python"
     takes = frozenset({"script", "trace"})
     devices = ("cpu", "cuda")
+    keeps_state = True
     requires = (TORCH,)
     preload = ("torch",)
     options_type = LibTorchOptions

@@ -26,7 +26,8 @@ class Call:
     label: str
     inputs: Sequence[torch.Tensor]
     expected: Any
-    #: The outputs in float32, where `expected` comes from a reduced precision.
+    #: The outputs in float32, where `expected` comes from a reduced precision. For an extreme
+    #: call in float32, they are in float64.
     precise: Any = None
     #: By position, what the inputs that the model writes to hold afterwards; and that in float32.
     written: Mapping[int, torch.Tensor] = field(default_factory=dict)
@@ -38,8 +39,10 @@ class Call:
     names: Sequence[str] = ()
     #: False where the values were derived, and not given by the user.
     given: bool = True
-    #: Derived at the edge of what the model takes, which is past the range of float16.
+    #: Derived far from the example, and so no sample of what the model usually gets.
     extreme: bool = False
+    #: By position, the order in memory of the axes of the inputs that are passed not contiguous.
+    layouts: Mapping[int, Sequence[int]] = field(default_factory=dict)
     #: For one of `Case.samples`: its number from 1, and what it gives for `Case.metric`.
     sample: int | None = None
     target: Any = None

@@ -16,12 +16,18 @@ from torch_conformance.tensors.comparison.values import widened
 #: Behind an offset, an error may be this share of what the inputs change, and this many float32
 #: rounding steps. A change of less than four times those steps cannot be told from rounding.
 SHARE_OF_CHANGE = 0.02
-OFFSET_ROUNDING = 16 * torch.finfo(torch.float32).eps
+FLOAT32_STEP = torch.finfo(torch.float32).eps
+OFFSET_ROUNDING = 16 * FLOAT32_STEP
+#: On an extreme call, a backend may lose this many times what eager does against float64. Eager
+#: sums in blocks, which loses about a tenth of what a plain loop does.
+EXTREME_LOSS_FACTOR = 30.0
+#: Stands for no limit, which JSON cannot hold.
+MAX_RELATIVE_L2 = 1e30
 
 
 @dataclass(frozen=True)
 class Rule:
-    """When outputs count as the same. `execution.route.rule_for` makes a cell's."""
+    """When outputs count as the same. `execution.comparing.rule_for` makes a cell's."""
 
     numerics: Numerics = field(default_factory=Numerics)
     tolerances: Sequence[Tolerance | None] = ()
@@ -54,11 +60,16 @@ class Limits:
 
 
 def limits_of(
-    expected: torch.Tensor, rule: Rule, precise: torch.Tensor | None = None, change: float = 0.0
+    expected: torch.Tensor,
+    rule: Rule,
+    precise: torch.Tensor | None = None,
+    change: float = 0.0,
+    usual: torch.Tensor | None = None,
 ) -> Limits:
-    """`precise` is eager's result in float32, where `expected` comes from a reduced precision.
+    """`precise` is eager's result in a wider type, as in `Call.precise`.
 
-    `change` is the most that other inputs change an element of this output.
+    `change` is the most that other inputs change an element of this output. `usual` is the
+    example's output, for an extreme call, whose own may be next to nothing.
     """
     narrower = getattr(torch, rule.numerics.narrows.get(dtype_name(expected), ""), None)
     if narrower and (narrower.is_floating_point or narrower.is_complex) != is_inexact(expected):
@@ -68,7 +79,8 @@ def limits_of(
 
     # Without a float32 run to measure eager's loss by, the coarsest type involved decides.
     involved = [rule.numerics.precision]
-    involved += [dtype_name(expected), rule.precision] if precise is None else []
+    extreme = precise is not None and precise.dtype in (torch.float64, torch.complex128)
+    involved += [dtype_name(expected), rule.precision] if precise is None or extreme else []
     precision = max((name for name in involved if name in DEFAULTS), key=list(DEFAULTS).index)
     defaults, chosen = DEFAULTS[precision], limits_for(precision, *rule.tolerances)
     origin = f"the {precision} tolerance" if chosen == defaults else "the tolerance that was set"
@@ -79,9 +91,15 @@ def limits_of(
     counted = want.abs() < masked_from
     plain = sizes.where(counted, 0)
     size, root_mean_square = _typical_size(plain[counted])
-    scale = functools.partial(_slice_scales, plain, floor=min(root_mean_square, 1.0))
-
     rtol, overall, eager_relative_l2 = chosen["rtol"], chosen["relative_l2"], None
+    floor = min(root_mean_square, 1.0)
+    if usual is not None and usual.numel():
+        least = min(_typical_size(widened(usual).abs().nan_to_num(0, 0, 0).flatten())[0], 1.0)
+        if least > size:
+            overall *= least / root_mean_square if root_mean_square else math.inf
+            size, floor, overall = least, least, min(overall, MAX_RELATIVE_L2)
+    scale = functools.partial(_slice_scales, plain, floor=floor)
+
     # A float32 tolerance is so tight that large columns hide nothing in small ones.
     own_sizes = () if precision == "float32" else (2 * largest for _, _, largest in scale())
     atol = chosen["atol"] * _least(size, own_sizes)
@@ -90,16 +108,21 @@ def limits_of(
         exact = exact.where(exact.isfinite() & counted, want)
         eager_relative_l2 = relative_l2(want, exact, masked_from)
         step = torch.finfo(expected.dtype).eps
+        factor = LOSS_FACTOR
+        if extreme:
+            factor = EXTREME_LOSS_FACTOR * torch.finfo(getattr(torch, precision)).eps / FLOAT32_STEP
         # A limit that the user has tightened holds as it stands.
         widens = {name for name in defaults if chosen[name] >= defaults[name]}
         if "rtol" in widens:
             rtol += step
         if "atol" in widens:
-            atol = atol + _allowed_loss((want - exact).abs().where(counted, 0), scale(), step)
+            loss = factor * (want - exact).abs().where(counted, 0)
+            atol = atol + _allowed_loss(loss, scale(), step)
         if "relative_l2" in widens:
-            overall += LOSS_FACTOR * eager_relative_l2 + step
+            overall += factor * eager_relative_l2 + step
         if widens:
-            origin += f", plus {LOSS_FACTOR:g} times what eager loses and one rounding step"
+            origin += f", plus {factor:g} times what eager loses and one rounding step"
+        eager_relative_l2 = None if extreme else eager_relative_l2
     elif chosen == DEFAULTS["float32"] and change > 4 * OFFSET_ROUNDING * root_mean_square:
         tighter = SHARE_OF_CHANGE * change + OFFSET_ROUNDING * root_mean_square
         if tighter < rtol * float(sizes.max()):
@@ -159,11 +182,10 @@ def _least(first: float, others: Any) -> torch.Tensor:
 
 
 def _allowed_loss(loss: torch.Tensor, slices: Iterator[_Slices], step: float) -> torch.Tensor:
-    """A multiple of eager's worst loss, and less in a slice that is small and loses less."""
+    """The worst `loss`, and less in a slice that is small and loses less."""
     bounds = (
         # The worst loss of a few elements may be far below what the next one would lose.
-        LOSS_FACTOR * (1 + 64 / count.clamp(min=1) ** 2) * loss.amax(others, keepdim=True)
-        + 8 * step * largest
+        (1 + 64 / count.clamp(min=1) ** 2) * loss.amax(others, keepdim=True) + 8 * step * largest
         for others, count, largest in slices
     )
-    return _least(LOSS_FACTOR * float(loss.max()), bounds)
+    return _least(float(loss.max()), bounds)

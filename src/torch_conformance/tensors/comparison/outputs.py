@@ -59,8 +59,6 @@ def compare(
         found += [(at, one) for one in _differences(call, actual, limits, rule)]
     for at, (call, values) in enumerate(zip(calls, written, strict=False)):
         found += [(at, _write_difference(call, *item, rule)) for item in values.items()]
-    if rule.numerics.precision != "float32":
-        found = [item for item in found if not calls[item[0]].extreme]
     # A lost write explains what goes wrong in later calls.
     found.sort(key=lambda item: item[0])
 
@@ -124,8 +122,9 @@ def limits_of_calls(calls: Sequence[Call], rule: Rule) -> list[dict[Path, Limits
             grown = (
                 abs(peak(tensor) - peak(first[path])) if change.get(path) and path in first else 0
             )
+            usual = first.get(path) if call.extreme else None
             moved = max(change.get(path, 0.0), grown)
-            found[-1][path] = limits_of(tensor, rule, precise.get(path), moved)
+            found[-1][path] = limits_of(tensor, rule, precise.get(path), moved, usual)
     return found
 
 
@@ -192,6 +191,11 @@ def _differences(
     for path, tensor in expected.items():
         got = _with_eagers_choices(actual[path], tensor, precise.get(path), call.ties.get(path))
         found.append(difference(path_name(path), got, tensor, limits[path]))
+        if found[-1].kind is Failure.NOT_FINITE and path in precise and not tensor.isfinite().all():
+            # Where eager overflows, a backend that gives what float32 does is right.
+            exact = precise[path].to(tensor.dtype)
+            nearer = difference(path_name(path), got, exact, limits_of(exact, rule))
+            found[-1] = found[-1] if nearer.problem or same(exact, tensor) else nearer
     return found if rule.custom is None else _by_custom_rule(found, outputs, call, rule.custom)
 
 

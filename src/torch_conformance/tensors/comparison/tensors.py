@@ -30,7 +30,8 @@ def same(first: torch.Tensor, second: torch.Tensor) -> bool:
     """Exactly equal, with NaN equal to NaN."""
     if first.shape != second.shape or first.dtype != second.dtype:
         return False
-    first, second = dense(first), dense(second)
+    if first.layout != torch.strided or first.is_quantized or second.layout != torch.strided:
+        first, second = dense(first), dense(second)
     return torch.equal(first, second) or bool(
         ((first == second) | (first.isnan() & second.isnan())).all()
     )

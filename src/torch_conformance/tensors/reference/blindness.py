@@ -3,7 +3,7 @@
 import collections
 import contextlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +15,7 @@ from torch_conformance.tensors.comparison.call import Call
 from torch_conformance.tensors.comparison.outputs import Rule, compare
 from torch_conformance.tensors.comparison.tensors import dense, is_inexact
 from torch_conformance.tensors.reference.eager import Eager
+from torch_conformance.tensors.reference.flow import Flow
 
 #: Layers are tried one by one where that takes no more ops and multiplications than this.
 MAX_OPS = 6000
@@ -48,7 +49,7 @@ def weak_layers(eager: Eager, calls: Sequence[Call]) -> list[Trial]:
         groups[type(layer).__name__, place].append(path)
     # Those without weights first: an activation is what a backend is likeliest to get wrong.
     order = sorted(groups.items(), key=lambda x: (bool(layers[x[1][0]]._parameters), -len(x[1])))
-    tried = calls[: 1 if seen.costly else 4]
+    tried = calls[: 2 if seen.work > MAX_WORK / 10 else 8]
     trials = []
     for (kind, _), paths in order[:allowed]:
         with _hooked([layers[path] for path in paths], _zeros):
@@ -57,7 +58,23 @@ def weak_layers(eager: Eager, calls: Sequence[Call]) -> list[Trial]:
         if eager.stateful:
             eager.snapshot.restore()
     eager.snapshot.restore()
-    return trials
+    used = _used(eager, calls[0], {path: layers[path] for one in trials for path in one.paths})
+    return [one for one in trials if used.intersection(one.paths)]
+
+
+def _used(eager: Eager, call: Call, layers: Mapping[str, nn.Module]) -> frozenset[Hashable]:
+    """A layer whose result the model throws away is in no file, and needs no test."""
+    flow, paths = Flow(), {layer: path for path, layer in layers.items()}
+
+    def mark(layer: nn.Module, args: Any, outputs: Any) -> None:
+        for tensor in tensors_in(outputs):
+            flow.mark(tensor, paths[layer])
+
+    if not layers:
+        return frozenset()
+    with eager.restoring(), _hooked(list(paths), mark):
+        results = eager.followed(call, flow, flow.mark)
+        return flow.of(*results, *eager.module.buffers()) | flow.read
 
 
 def blind_layers(trials: Sequence[Trial], rule: Rule) -> list[Trial]:
@@ -74,7 +91,7 @@ def describe_blindness(blind: Sequence[Trial]) -> str:
     )
     return (
         f"The outputs are blind to these layers, and match even if they return zeros: {listed}. "
-        "If the outputs should depend on them, load trained weights or use --reseed."
+        "They were not tested. If they only hide behind untrained weights, use `check --reseed`."
     )
 
 

@@ -1,53 +1,29 @@
-"""Making more input sets out of the only one that a model gives."""
+"""Making more input sets out of a model's first."""
 
-import traceback
 from dataclasses import dataclass, field, replace
 
 import torch
 
-from torch_conformance.core.messages import describe
 from torch_conformance.tensors.comparison.call import Call
-from torch_conformance.tensors.comparison.outputs import tensors_by_path
-from torch_conformance.tensors.comparison.tensors import all_same, dense, is_inexact
+from torch_conformance.tensors.comparison.tensors import all_same
+from torch_conformance.tensors.reference.acceptance import Rejected, accepted
+from torch_conformance.tensors.reference.domain import Domain
 from torch_conformance.tensors.reference.eager import Eager, Tensors
-from torch_conformance.tensors.reference.observation import Observation
-from torch_conformance.tensors.reference.ties import with_ties
-from torch_conformance.tensors.reference.variations import DIRECTIONS, variations
+from torch_conformance.tensors.reference.observation import Observation, Outcomes
+from torch_conformance.tensors.reference.variations import (
+    DIRECTIONS,
+    FIRST_EXTREME,
+    ORDINARY,
+    scaled,
+    variations,
+)
 
 LABEL = "derived input set"
 #: A model with more inputs than this has them varied in as many groups.
 MAX_GROUPS = 6
-
-
-class Rejected(Exception):
-    """The model does not take these inputs. The text says why."""
-
-
-def accepted(eager: Eager, given: Call, inputs: Tensors, label: str) -> Call:
-    """The call, if these inputs are as valid for the model as the `given` ones."""
-    seen = Observation() if eager.observation else None
-    try:
-        wanted = replace(given, label=label, inputs=inputs, given=False)
-        [call] = with_ties(eager, eager.replay([wanted], seen))
-    except Exception as error:
-        traceback.print_exception(error, limit=0)
-        raise Rejected(f"eager PyTorch rejects it ({describe(error)})") from error
-    if seen and eager.observation and (broken := seen.undefined - eager.observation.undefined):
-        raise Rejected(f"its result is not defined: {min(broken)}")
-    (nan, peak), (given_nan, given_peak) = _extent(call), _extent(given)
-    if nan > given_nan or peak > 1e4 * max(given_peak, 1.0):
-        raise Rejected("it takes the model out of its domain, to NaN or infinity")
-    outputs = tensors_by_path(call.expected)
-    if any(tie.keys is None and not is_inexact(outputs[path]) for path, tie in call.ties.items()):
-        raise Rejected("its result depends on the order of equal values in a sort")
-    return replace(call, ties={})
-
-
-def _extent(call: Call) -> tuple[bool, float]:
-    """Whether a float result has a NaN, and the largest value: a mask may add negative ones."""
-    floats = [dense(one).real for one in call.results() if is_inexact(one) and one.numel()]
-    peaks = (float(one.double().nan_to_num(0, torch.inf, 0).max()) for one in floats)
-    return any(one.isnan().any() for one in floats), max(peaks, default=0.0)
+#: How many scales are tried to reach the other side of comparisons, and how many become calls.
+MAX_SCALES = 24
+MAX_AIMED = 6
 
 
 @dataclass
@@ -56,55 +32,119 @@ class Derivation:
 
     eager: Eager
     given: Call
+    domain: Domain
     calls: list[Call] = field(default_factory=list)
     #: Why the last set was dropped.
     rejection: str = "the model has no input that can be changed"
+    #: What the comparisons of floats came to in the calls so far.
+    _outcomes: Outcomes = field(default_factory=set)
 
     def __post_init__(self) -> None:
         count = len(self.given.inputs)
-        seen = self.eager.observation
-        directions, groups = DIRECTIONS, min(count, MAX_GROUPS) if count > 1 else 0
-        if seen and seen.costly:
-            directions, groups = 1 if all(map(is_inexact, self.given.inputs)) else 2, 0
-        for direction in range(DIRECTIONS):
-            if direction < directions or not any(map(self._moves, self.calls)):
-                self._add(self._varied(range(count), direction, LABEL), direction)
+        for direction in range(ORDINARY):
+            self._add(self._varied(range(count), direction, LABEL))
         # Alone, since one input may hide another, as a mask hides what is under it.
+        groups = min(count, MAX_GROUPS) if count > 1 else 0
         for group in range(groups):
             positions = range(count * group // groups, count * (group + 1) // groups)
             label = f"{LABEL}: {self.given.input_name(positions[0])} changed"
-            for direction in range(DIRECTIONS):
+            for direction in range(ORDINARY):
                 call = self._varied(positions, direction, label)
-                if call and self._moves(call):
-                    self._add(call, direction)
+                if call and not all_same(call.results(), self.given.results()):
+                    self._add(call)
                     break
+        for direction in range(ORDINARY, DIRECTIONS):
+            self._add(self._varied(range(count), direction, LABEL))
+        self._aim_at_branches()
+        self._change_layouts()
 
-    def _moves(self, call: Call) -> bool:
-        return not all_same(call.results(), self.given.results())
-
-    def _add(self, call: Call | None, direction: int) -> None:
-        if call and not any(all_same(call.inputs, other.inputs) for other in self.calls):
-            self.calls.append(replace(call, extreme=direction == DIRECTIONS - 1))
+    def _add(self, call: Call | None) -> None:
+        if call and not any(all_same(call.inputs, one.inputs) for one in (self.given, *self.calls)):
+            self.calls.append(call)
 
     def _varied(self, positions: range, direction: int, label: str) -> Call | None:
         """Each of these inputs with the boldest of its variations that the model takes."""
-        inputs = list(self.given.inputs)
-        options = {at: variations(inputs[at], direction, at + 1) for at in positions}
+        inputs, extreme = list(self.given.inputs), direction >= FIRST_EXTREME
+        spans = self.domain.values
+        options = {at: variations(inputs[at], direction, at + 1, spans.get(at)) for at in positions}
         boldest = {at: one for at in positions if (one := next(options[at], None)) is not None}
-        if len(boldest) > 1 and (call := self._tried(inputs, boldest, label)):
+        if len(boldest) > 1 and (call := self._tried(inputs, boldest, label, extreme)):
             return call
         found = None
         for at, first in list(boldest.items())[: 4 * MAX_GROUPS]:
             for option in (first, *options[at]):
-                if call := self._tried(found.inputs if found else inputs, {at: option}, label):
+                if call := self._tried(
+                    found.inputs if found else inputs, {at: option}, label, extreme
+                ):
                     found = call
                     break
         return found
 
-    def _tried(self, inputs: Tensors, changed: dict[int, torch.Tensor], label: str) -> Call | None:
+    def _tried(
+        self, inputs: Tensors, changed: dict[int, torch.Tensor], label: str, extreme: bool
+    ) -> Call | None:
         tensors = [changed.get(at, tensor) for at, tensor in enumerate(inputs)]
+        if extreme:
+            at = next(iter(changed))
+            label = with_span(label, self.given.input_name(at), changed[at])
+        seen = Observation()
         try:
-            return accepted(self.eager, self.given, tensors, label)
+            call = accepted(self.eager, self.given, tensors, label, extreme=extreme, seen=seen)
         except Rejected as rejection:
             self.rejection = str(rejection)
             return None
+        self._outcomes |= seen.outcomes
+        return call
+
+    def _aim_at_branches(self) -> None:
+        """Scale the floats so that a comparison which has always had one result has the other."""
+        if (seen := self.eager.observation) is None:
+            return
+        self._outcomes |= seen.outcomes
+        tried: set[float] = set()
+        most, inputs = len(self.calls) + MAX_AIMED, self.given.inputs
+        for site, ratio in seen.thresholds.items():
+            root = abs(ratio) ** 0.5
+            near = (1.1 * ratio, 0.9 * ratio, 1.1 * root, -1.1 * root, 0.9 * root)
+            for factor in (*near, 0.0, -1.0, 100 * ratio, -100 * ratio, ratio / 100):
+                settled = {(site, False), (site, True)} <= self._outcomes
+                if settled or len(tried) == MAX_SCALES or len(self.calls) == most:
+                    break
+                if factor in tried:
+                    continue
+                tried.add(factor)
+                changed = {
+                    at: one
+                    for at, tensor in enumerate(inputs)
+                    if (one := scaled(tensor, factor, self.domain.values.get(at))) is not None
+                }
+                known = len(self._outcomes)
+                call = self._tried(inputs, changed, LABEL, extreme=True) if changed else None
+                self._add(call if len(self._outcomes) > known else None)
+
+    def _change_layouts(self) -> None:
+        """The first set again, as a decoded photograph or a transposed array lies in memory."""
+        inputs = self.given.inputs
+        layouts = {
+            at: (0, *range(2, one.ndim), 1) if one.ndim > 2 else (1, 0)
+            for at, one in enumerate(inputs)
+            if one.layout == torch.strided and sum(size > 1 for size in one.shape) > 1
+        }
+        if layouts and not self.given.written:
+            label = f"{LABEL}: the first set, not contiguous in memory"
+            try:
+                self.calls.append(
+                    accepted(self.eager, replace(self.given, layouts=layouts), inputs, label)
+                )
+            except Rejected as rejection:
+                self.rejection = str(rejection)
+
+
+def with_span(label: str, name: str, tensor: torch.Tensor) -> str:
+    """The label of an extreme call says what the user may rule out with `Case.values`."""
+    values = (tensor.abs() if tensor.is_complex() else tensor).double()
+    finite = values[values.isfinite()]
+    if not finite.numel():
+        return label
+    digits = ".3g" if tensor.is_floating_point() or tensor.is_complex() else ".0f"
+    return f"{label}, {name} from {finite.min():{digits}} to {finite.max():{digits}}"

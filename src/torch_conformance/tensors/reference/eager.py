@@ -2,13 +2,12 @@
 
 import contextlib
 import functools
-import traceback
-from collections.abc import Iterable, Iterator, Sequence
+import logging
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import torch
-from torch.utils import _pytree as pytree
 
 from torch_conformance.contracts.case import Inputs
 from torch_conformance.contracts.flattening import (
@@ -22,6 +21,7 @@ from torch_conformance.contracts.flattening import (
     with_input_tensors,
 )
 from torch_conformance.core.errors import InvalidModel
+from torch_conformance.core.messages import describe
 from torch_conformance.tensors.comparison.call import Call
 from torch_conformance.tensors.comparison.tensors import same
 from torch_conformance.tensors.reference.observation import (
@@ -33,6 +33,7 @@ from torch_conformance.tensors.reference.observation import (
 from torch_conformance.tensors.reference.state import Snapshot
 
 Tensors = Sequence[torch.Tensor]
+logger = logging.getLogger(__name__)
 
 
 def fresh(tensors: Tensors) -> list[torch.Tensor]:
@@ -41,17 +42,29 @@ def fresh(tensors: Tensors) -> list[torch.Tensor]:
     return [copy.contiguous() if copy.layout == torch.strided else copy for copy in copies]
 
 
+def laid_out(tensors: Tensors, layouts: Mapping[int, Sequence[int]]) -> list[torch.Tensor]:
+    """As `fresh`, but with `Call.layouts`."""
+    copies = fresh(tensors)
+    for at, order in layouts.items():
+        back = sorted(range(len(order)), key=order.__getitem__)
+        copies[at] = copies[at].permute(*order).contiguous().permute(*back)
+    return copies
+
+
 class Eager:
     """Calls a module with flat inputs, and leaves it as it was."""
 
     def __init__(self, module: torch.nn.Module, template: Inputs) -> None:
         self.module = module
         self.template = template
+        self.example = input_tensors(template)
         if any(map(torch.nn.parameter.is_lazy, (*module.parameters(), *module.buffers()))):
-            self.call(Call("", input_tensors(template), None))
+            self.call(Call("", self.example, None))
         self.snapshot = Snapshot(module)
         #: Whether any call so far has changed the module's state.
         self.stateful = False
+        #: Whether any has written to it at all, if only the values that were there.
+        self.touched = False
 
     def once(self, tensors: Tensors) -> Any:
         return self.sequence([tensors])[0]
@@ -69,9 +82,11 @@ class Eager:
     def restoring(self) -> Iterator[None]:
         try:
             yield
-            self.stateful = self.stateful or self.snapshot.changed()
-        finally:
+        except BaseException:
             self.snapshot.restore()
+            raise
+        changed, touched = self.snapshot.restore()
+        self.stateful, self.touched = self.stateful or changed, self.touched or touched
 
     def stream(self, calls: Iterable[Call], handler: Handler | None = None) -> Iterator[Call]:
         """As `replay`, one call at a time. It belongs inside `restoring`."""
@@ -87,12 +102,8 @@ class Eager:
 
     def call(self, call: Call, handler: Handler | None = None) -> Call:
         """One call, after which the module is not put back."""
-        tensors = fresh(call.inputs)
-        inputs = with_input_tensors(self.template, tensors)
-        watching = intercepting(handler) if handler else contextlib.nullcontext()
-        with torch.no_grad(), without_attention_fast_path(), watching:
-            returned = self.module(*inputs.args, **inputs.kwargs)
-        outputs = numbers_as_tensors(returned)
+        tensors = laid_out(call.inputs, call.layouts)
+        outputs = self._forward(tensors, handler)
         for path, leaf in leaves(outputs):
             if not isinstance(leaf, (torch.Tensor, *PLAIN_VALUES)):
                 raise InvalidModel(
@@ -108,43 +119,80 @@ class Eager:
         copies = map_tensors(lambda tensor: tensor.detach().clone(), outputs)
         return replace(call, expected=copies, written=written)
 
+    def followed(
+        self, call: Call, handler: Handler, mark: Callable[[torch.Tensor, int], None]
+    ) -> list[torch.Tensor]:
+        """The very tensors that a call returns, and its inputs, each of which is marked first."""
+        tensors = fresh(call.inputs)
+        for at, tensor in enumerate(tensors):
+            mark(tensor, at)
+        return [*tensors_in(self._forward(tensors, handler)), *tensors]
+
+    def _forward(self, tensors: Tensors, handler: Handler | None) -> Any:
+        inputs = with_input_tensors(self.template, tensors)
+        watching = intercepting(handler) if handler else contextlib.nullcontext()
+        with torch.no_grad(), without_attention_fast_path(), watching:
+            returned = self.module(*inputs.args, **inputs.kwargs)
+        return numbers_as_tensors(returned)
+
     @functools.cached_property
     def observation(self) -> Observation | None:
         """Of a call with the template's inputs. None for a model that cannot be watched."""
         seen = Observation()
         try:
-            self.replay([Call("", input_tensors(self.template), None)], seen)
+            self.replay([Call("", self.example, None)], seen)
         except Exception:
-            traceback.print_exc()
+            logger.exception("The ops of a call cannot be watched")
             return None
         return seen
 
     def in_float32(self, calls: Sequence[Call]) -> list[Call]:
         """The same rounded weights and inputs, computed without a reduced precision's loss."""
-        held = (*self.module.parameters(), *self.module.buffers())
-        reduced = [(tensor, tensor.data) for tensor in held if tensor.dtype in REDUCED]
-        wide = [replace(call, inputs=list(map(_widened, call.inputs))) for call in calls]
+        return self._widened(calls, REDUCED, torch.float32)
+
+    def in_float64(self, calls: Sequence[Call]) -> list[Call]:
+        return self._widened(calls, (*REDUCED, torch.float32), torch.float64)
+
+    def _widened(
+        self, calls: Sequence[Call], narrow: Sequence[torch.dtype], wide: torch.dtype
+    ) -> list[Call]:
+        """Empty if the model cannot compute in the wide type."""
+
+        def widen(tensor: torch.Tensor) -> torch.Tensor:
+            return tensor.to(wide) if tensor.dtype in narrow else tensor
+
+        def undo_casts(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+            if kwargs.get("dtype") in narrow:
+                kwargs = kwargs | {"dtype": wide}
+            if not op.is_view and not op._schema.is_mutable:
+                args = tuple(_each_tensor(widen, one) for one in args)
+                kwargs = {name: _each_tensor(widen, one) for name, one in kwargs.items()}
+            return op(*args, **kwargs)
+
+        if not calls:
+            return []
+        # A handler widens each weight as it is used, where a wide copy of all might not fit.
+        held = [*self.module.buffers()]
+        held += self.module.parameters() if wide is torch.float32 or not self.observation else ()
+        narrowed = [(tensor, tensor.data) for tensor in held if tensor.dtype in narrow]
+        wanted = [replace(call, inputs=list(map(widen, call.inputs))) for call in calls]
         try:
-            for tensor, data in reduced:
-                tensor.data = data.float()
-            handler = _in_float32 if self.observation else None
-            return Eager(self.module, self.template).replay(wide, handler)
+            for tensor, data in narrowed:
+                tensor.data = data.to(wide)
+            handler = undo_casts if self.observation else None
+            return Eager(self.module, self.template).replay(wanted, handler)
+        except Exception as error:
+            logger.info("The model does not compute in %s: %s", wide, describe(error))
+            return []
         finally:
-            for tensor, data in reduced:
+            for tensor, data in narrowed:
                 tensor.data = data
 
 
-def _widened(tensor: torch.Tensor) -> torch.Tensor:
-    return tensor.float() if tensor.dtype in REDUCED else tensor
-
-
-def _in_float32(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """Undoes the model's own casts, autocast's among them."""
-    if kwargs.get("dtype") in REDUCED:
-        kwargs = kwargs | {"dtype": torch.float32}
-    if not op.is_view and not op._schema.is_mutable:
-        args, kwargs = pytree.tree_map_only(torch.Tensor, _widened, (args, kwargs))
-    return op(*args, **kwargs)
+def _each_tensor(function: Callable[[torch.Tensor], torch.Tensor], argument: Any) -> Any:
+    if isinstance(argument, list):
+        return [_each_tensor(function, one) for one in argument]
+    return function(argument) if isinstance(argument, torch.Tensor) else argument
 
 
 @contextlib.contextmanager

@@ -39,8 +39,18 @@ def given_calls(eager: Eager, sets: Sequence[Inputs], domain: Domain | None = No
                 raise InvalidModel(
                     f"{label} differs from the first in shape: other sizes go in Case.resized"
                 )
-            calls.append(eager.call(Call(label, fresh(tensors), None, fed=fed, names=names)))
+            layouts = {at: one for at, one in _layouts(tensors).items() if at not in fed}
+            call = Call(label, fresh(tensors), None, fed=fed, names=names, layouts=layouts)
+            calls.append(eager.call(call))
     return calls
+
+
+def _layouts(tensors: Sequence[torch.Tensor]) -> dict[int, Sequence[int]]:
+    return {
+        at: sorted(range(one.ndim), key=lambda axis: -one.stride(axis))
+        for at, one in enumerate(tensors)
+        if one.layout == torch.strided and not one.is_contiguous()
+    }
 
 
 def input_names(eager: Eager) -> list[str]:

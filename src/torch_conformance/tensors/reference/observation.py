@@ -1,8 +1,11 @@
 """Watching the ops of an eager call: what it costs, and whether its result is defined."""
 
+import math
+import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import torch
@@ -13,8 +16,12 @@ from torch_conformance.tensors.reference.undefined import broken_condition
 #: Is called in place of each op, with the op and its arguments.
 Handler: TypeAlias = Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]
 REDUCED = (torch.float16, torch.bfloat16)
-#: A call of more multiplications than this takes seconds on a reference model or an emulator.
-COSTLY = 2e8
+#: A comparison's place in the code, with each result that it has had.
+Outcomes: TypeAlias = set[tuple[Hashable, bool]]
+_COMPARISONS = {"gt", "ge", "lt", "le"}
+#: Python does not show what it compares a number with, so one that it reads is aimed at these.
+_FAR_NUMBERS = (1e4, -1e4, 1e-4)
+_OWN_FILES = (str(Path(torch.__file__).parent) + os.sep, str(Path(__file__).parent) + os.sep)
 
 
 def intercepting(handler: Handler) -> TorchDispatchMode:
@@ -63,14 +70,24 @@ class Observation:
     attends: bool = False
     #: The conditions of ops that the call breaks and that eager does not check.
     undefined: set[str] = field(default_factory=set)
-
-    @property
-    def costly(self) -> bool:
-        return self.work > COSTLY
+    outcomes: Outcomes = field(default_factory=set)
+    #: For each comparison of floats, by how much its left side must grow to meet its right.
+    thresholds: dict[Hashable, float] = field(default_factory=dict)
 
     def __call__(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        name = op.overloadpacket.__name__.strip("_")
+        name = name_of(op)
+        for indices, rows in lookups(name, args) if args and _on_gpu(args[0]) else ():
+            # There, a wrong index is no exception, but the end of the process's use of the device.
+            least = -rows if name == "index" else 0
+            if ((indices < least) | (indices >= rows)).any():
+                raise IndexError("index out of range")
         result = op(*args, **kwargs)
+        if name in _COMPARISONS and args[0].is_floating_point() and result.numel():
+            self._note_comparison(_line(), args[0], args[1], result)
+        elif isinstance(result, float):
+            for far in _FAR_NUMBERS:
+                beyond = result / far > 1 if abs(far) > 1 else abs(result) < far
+                self._note_comparison((_line(), far), args[0], far, torch.tensor(beyond))
         if broken := broken_condition(name, op, args, kwargs, result):
             self.undefined.add(broken)
         first = result[0] if isinstance(result, tuple | list) and result else result
@@ -82,6 +99,48 @@ class Observation:
             self.reduced = self.reduced or first.dtype in REDUCED
             self.work += first.numel() * _terms(name, args)
         return result
+
+    def _note_comparison(
+        self, site: Hashable, left: torch.Tensor, right: Any, result: torch.Tensor
+    ) -> None:
+        if left.layout != torch.strided:
+            return
+        self.outcomes |= {(site, bool(result.any())), (site, bool(result.all()))}
+        value, limit = (_largest(torch.as_tensor(side)) for side in (left, right))
+        if value and math.isfinite(limit / value):
+            self.thresholds.setdefault(site, limit / value)
+
+
+def _largest(tensor: torch.Tensor) -> float:
+    return float(tensor.flatten()[tensor.double().abs().argmax()])
+
+
+def _line() -> tuple[str, int]:
+    """The instruction of the model that is running."""
+    frame = sys._getframe()
+    while frame.f_back and frame.f_code.co_filename.startswith(_OWN_FILES):
+        frame = frame.f_back
+    return frame.f_code.co_filename + frame.f_code.co_name, frame.f_lasti
+
+
+def _on_gpu(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) and value.is_cuda
+
+
+def name_of(op: Any) -> str:
+    return str(op.overloadpacket.__name__).strip("_")
+
+
+def lookups(name: str, args: tuple[Any, ...]) -> list[tuple[torch.Tensor, int]]:
+    """The tensors by which an op picks rows, each with the number of rows that there are."""
+    if name in ("embedding", "embedding_bag", "embedding_bag_forward_only"):
+        return [(args[1], len(args[0]))]
+    if name in ("index_select", "gather", "scatter", "scatter_add", "index_add", "index_copy"):
+        return [(args[2], args[0].shape[args[1]])] if args[0].ndim else []
+    if name == "index" and not any(x is not None and x.dtype == torch.bool for x in args[1]):
+        pairs = zip(args[1], args[0].shape, strict=False)
+        return [(indices, rows) for indices, rows in pairs if indices is not None]
+    return []
 
 
 def _terms(name: str, args: tuple[Any, ...]) -> int:

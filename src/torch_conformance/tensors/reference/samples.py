@@ -95,6 +95,14 @@ def record_samples(
                 file.append(call)
     if not len(file) and not file.skipped:
         raise InvalidModel("Case.samples yields nothing")
+    if not len(file):
+        others = " within the ranges of its dimensions" if domain.axes else ""
+        shapes = ", ".join(str(list(one.shape)) for one in first.inputs)
+        raise InvalidModel(
+            f"none of the {file.skipped} samples can be compared, since this cell takes the sizes "
+            f"of the first input set ({shapes}){others}. Give samples of those sizes, or declare "
+            "the sizes that vary in Case.dynamic and use dynamic shapes"
+        )
     return file
 
 

@@ -1,7 +1,7 @@
 """How many calls it takes for a model's state to show in its results."""
 
 import itertools
-import traceback
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -11,19 +11,20 @@ from torch_conformance.tensors.comparison.tensors import all_same
 from torch_conformance.tensors.reference.eager import Eager
 from torch_conformance.tensors.reference.state import Change, Snapshot
 
+logger = logging.getLogger(__name__)
 MIN_CALLS = 4
 #: The search ends at this many calls, or sooner where they would take more ops or multiplications.
-MAX_CALLS = 1024
+MAX_CALLS = 128
 MAX_OPS = 30_000
 MAX_WORK = 2e9
 #: A model with more pieces of state than this has them tried in as many groups.
 MAX_GROUPS = 4
 
 
-def in_sequence(eager: Eager, calls: Sequence[Call], rule: Rule, caveats: list[str]) -> list[Call]:
+def in_sequence(eager: Eager, calls: Sequence[Call], rule: Rule) -> tuple[list[Call], set[str]]:
     """The calls, repeated for twice as long as it takes a loss of each piece of state to show.
 
-    They come back as they are if the model's state has settled, and no result depends on it.
+    With them come the names of the pieces whose loss has shown.
     """
     seen = eager.observation
     most = min(MAX_OPS // max(seen.ops, 1), MAX_WORK // max(seen.work, 1)) if seen else 0
@@ -46,16 +47,10 @@ def in_sequence(eager: Eager, calls: Sequence[Call], rule: Rule, caveats: list[s
         if not unseen or settled or length == most or len(made) < length:
             break
         length = min(4 * length, most)
-    if unseen and not settled:
-        caveats.append(
-            f"The model updates {', '.join(unseen[:4])}, which changes no output within "
-            f"{len(made)} calls: a route that loses it passes."
-        )
-    if not shown and settled:
-        return list(calls)
     needed = max(MIN_CALLS, len(calls), 2 * max(shown.values(), default=0) + 2)
     made = made[:needed] if needed <= len(made) else _repeated(eager, calls, needed)[0]
-    return [replace(call, label=f"call {n}, {call.label}") for n, call in enumerate(made, start=1)]
+    numbered = [replace(one, label=f"call {n}, {one.label}") for n, one in enumerate(made, start=1)]
+    return numbered, set(shown)
 
 
 def _repeated(
@@ -78,7 +73,7 @@ def _repeated(
             # A model may take only so many calls, as when its cache is full.
             if len(made) < 2:
                 raise
-            traceback.print_exc()
+            logger.info("The model takes only %d calls", len(made), exc_info=True)
             return made, list(changes.values()), False
         return made, list(changes.values()), before is not None and not before.changed()
 
@@ -89,7 +84,7 @@ def _groups(changes: Sequence[Change]) -> list[Sequence[Change]]:
 
 
 def _first_difference(
-    eager: Eager, made: Sequence[Call], undo: Sequence[Callable[[], None]], rule: Rule
+    eager: Eager, made: Sequence[Call], undo: Sequence[Callable[[], object]], rule: Rule
 ) -> int | None:
     """The first call that goes wrong if these changes are undone after each."""
     at = 0

@@ -1,18 +1,103 @@
 """The calls of a cell with dynamic shapes."""
 
-import contextlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from torch_conformance.core.errors import InvalidModel
 from torch_conformance.tensors.comparison.call import Call
-from torch_conformance.tensors.reference.derivation import Rejected, accepted
+from torch_conformance.tensors.reference.acceptance import Rejected, accepted
 from torch_conformance.tensors.reference.domain import Domain, Sizes
 from torch_conformance.tensors.reference.eager import Eager
 
-#: The end of a range is not run where that would take more multiplications than this.
+#: No call is made that would take more multiplications than this, or larger inputs.
 MAX_WORK = 1e12
 MAX_INPUT_ELEMENTS = 1 << 26
+#: A dimension without an upper end is tried at the first of these sizes that takes little work.
+#: They are multiples of the usual tiles and strides.
+FAR_SIZES = (320, 64)
+FAR_WORK = 3e8
+
+
+class Resizer:
+    """Makes calls of other sizes out of a model's own."""
+
+    def __init__(self, eager: Eager, calls: Sequence[Call], domain: Domain) -> None:
+        self._eager, self._domain, self._first = eager, domain, calls[0]
+        self._sets = [call.inputs for call in calls if not call.extreme and not call.fed]
+        self.own = domain.sizes(calls[0].inputs)
+        self.calls = list(calls)
+        #: Why the last sizes were not taken.
+        self.rejection = ""
+
+    def tested(self) -> list[Sizes]:
+        return [self._domain.sizes(call.inputs) for call in self.calls]
+
+    def add(self, sizes: Sizes) -> bool:
+        """Whether there now is a call of these sizes."""
+        if sizes in self.tested():
+            return True
+        call = self._call(sizes)
+        self.calls += [call] if call else []
+        return call is not None
+
+    def add_with_ties(self, sizes: Sizes) -> bool:
+        """Where the model refuses them, a dimension may have to move with another one."""
+        if self.add(sizes):
+            return True
+        moved = [name for name in sizes if sizes[name] != self.own[name]]
+        for name in moved[:1]:
+            for other in sizes.keys() - {name}:
+                tied = sizes | {other: sizes[other] + sizes[name] - self.own[name]}
+                if self._domain.allows(tied) and not self.too_large(tied) and self.add(tied):
+                    return True
+        return False
+
+    def add_nearest(self, name: str, wanted: int) -> None:
+        """The size that is nearest to `wanted` among those that the model takes."""
+        if self.add_with_ties(self.own | {name: wanted}):
+            return
+        reached = min((sizes[name] for sizes in self.tested()), key=lambda n: abs(n - wanted))
+        found = None
+        while abs(wanted - reached) > 1:
+            middle = (wanted + reached) // 2
+            call = self._call(self.own | {name: middle})
+            found, reached, wanted = (call, middle, wanted) if call else (found, reached, middle)
+        self.calls += [found] if found else []
+
+    def may_take(self, sizes: Sizes) -> bool:
+        """For sizes that are too large to try. False if the model has refused smaller ones."""
+        return not any(all(one[name] <= sizes[name] for name in sizes) for one in self._refused())
+
+    def _refused(self) -> Iterator[Sizes]:
+        for name, size in self.own.items():
+            largest = max(sizes[name] for sizes in self.tested())
+            beyond = self.own | {name: max(2 * largest, size)}
+            if not self.too_large(beyond) and self._call(beyond) is None:
+                yield beyond
+
+    def too_large(self, sizes: Sizes, most_work: float = MAX_WORK) -> bool:
+        growth = {name: size / max(self.own[name], 1) for name, size in sizes.items()}
+        counts = []
+        for tensor, axes in zip(self._first.inputs, self._domain.axes, strict=True):
+            factor = 1.0
+            for name in axes.values():
+                factor *= growth[name]
+            counts.append((tensor.numel() * factor, factor))
+        seen = self._eager.observation
+        # Attention's scores grow with the square of a length.
+        squares = max(sizes.values()) ** 2 if seen and seen.attends else 0
+        too_much = max(sum(count for count, _ in counts), squares) > MAX_INPUT_ELEMENTS
+        return too_much or bool(seen and seen.work * max(f for _, f in counts) > most_work)
+
+    def _call(self, sizes: Sizes) -> Call | None:
+        # Rows of several sets may not go together, where the first set's own do.
+        for pool in (self._sets, self._sets[:1])[: len(self._sets)]:
+            inputs = self._domain.resized(pool, sizes)
+            try:
+                return accepted(self._eager, self._first, inputs, self._domain.label(inputs))
+            except Rejected as rejection:
+                self.rejection = str(rejection)
+        return None
 
 
 def at_other_sizes(
@@ -20,103 +105,67 @@ def at_other_sizes(
     calls: Sequence[Call],
     resized: Sequence[Call],
     domain: Domain,
+    aimed: Sequence[Sizes],
     caveats: list[str],
 ) -> list[Call]:
     """`calls` and the model's own `resized` ones, with an example for the export and more sizes."""
-    own = domain.sizes(calls[0].inputs)
-    sets = [call.inputs for call in calls if not call.extreme]
+    resizer = Resizer(eager, calls, domain)
+    own = resizer.own
     # Exporters take a size of 1 for a constant.
     example = {name: domain.clamped(name, max(size, 2)) for name, size in own.items()}
-    found = list(calls)
     if example != own:
-        inputs = domain.resized(sets, example)
-        found = eager.replay([replace(calls[0], label=domain.label(inputs), inputs=inputs)])
-        found += [replace(c, label=f"{c.label}, {domain.label(c.inputs)}") for c in calls]
-    found += resized
-
-    def tested() -> list[Sizes]:
-        return [domain.sizes(call.inputs) for call in found]
-
-    def add(sizes: Sizes) -> str | None:
-        """Why there is no call of these sizes, if there is none."""
-        if sizes in tested():
-            return None
-        # Rows of several sets may not go together, where the first set's own do.
-        for pool in (sets, sets[:1]):
-            inputs = domain.resized(pool, sizes)
-            try:
-                found.append(accepted(eager, calls[0], inputs, domain.label(inputs)))
-                return None
-            except Rejected as rejection:
-                reason = str(rejection)
-        return reason
-
-    if not resized:
-        cheap = not (eager.observation and eager.observation.costly)
-        for sizes in _other_sizes(domain, example, each_alone=cheap):
-            add(sizes)
-        if all(sizes == example for sizes in tested()):
-            add({name: domain.clamped(name, 2 * size) for name, size in example.items()})
-    for name, end in [
-        (n, e) for n, span in domain.ranges.items() for e in span if e and span != (1, None)
-    ]:
-        if any(sizes[name] == end for sizes in tested()):
-            continue
-        untested = f"{name}={end}, an end of its range, was not tested"
-        if _too_large(eager, calls[0], domain, name, end):
-            caveats.append(f"{untested}: it is too large. Give it in Case.resized.")
-        elif reason := add(own | {name: end}):
-            # Its size may be tied to that of another dimension.
-            if not resized and len(own) == 1:
-                raise InvalidModel(f"Case.dynamic allows {name}={end}, but {reason}")
-            caveats.append(f"{untested}: {reason}.")
-    if all(sizes == example for sizes in tested()):
-        raise InvalidModel(
-            "eager PyTorch takes no input of another size: declare the dimensions that vary in "
-            "Case.dynamic, or give such inputs in Case.resized"
-        )
-    caveats += [
-        f"The dimension {name} was tested at the size {size} only."
-        for name, size in example.items()
-        if all(sizes[name] == size for sizes in tested())
-    ]
-    return found
+        inputs = domain.resized([call.inputs for call in calls if not call.extreme], example)
+        label = domain.label(inputs)
+        resizer.calls = eager.replay([replace(calls[0], label=label, inputs=inputs)])
+        resizer.calls += [replace(c, label=f"{c.label}, {domain.label(c.inputs)}") for c in calls]
+    resizer.calls += resized
+    for sizes in _nearby(example):
+        resizer.add({name: domain.clamped(name, size) for name, size in sizes.items()})
+    for name, (low, high) in domain.ranges.items():
+        if all(sizes[name] != low for sizes in resizer.tested()):
+            resizer.add_nearest(name, low)
+        if all(sizes[name] != high for sizes in resizer.tested()):
+            _add_upper_end(resizer, name, high, caveats)
+    resizer.add({name: min(sizes[name] for sizes in resizer.tested()) for name in own})
+    for sizes in aimed:
+        resizer.add_with_ties(sizes)
+    for name, size in example.items():
+        if all(sizes[name] == size for sizes in resizer.tested()):
+            raise InvalidModel(
+                f"eager PyTorch takes no input of another size than {name}={size} that was tried: "
+                "declare only the dimensions that vary in Case.dynamic, or give such inputs in "
+                "Case.resized"
+            )
+    return resizer.calls
 
 
-def at_size_one(eager: Eager, calls: Sequence[Call], domain: Domain) -> list[Call]:
-    """For the dimensions whose size is never 1 in `calls`, and that have no range."""
-    tested = [domain.sizes(call.inputs) for call in calls]
-    found = []
-    for name in [name for name in tested[0] if domain.ranges[name] == (1, None)][:3]:
-        if all(sizes[name] != 1 for sizes in tested):
-            inputs = domain.resized([calls[0].inputs], tested[0] | {name: 1})
-            with contextlib.suppress(Rejected):
-                found.append(accepted(eager, calls[0], inputs, f"{name}=1"))
-    return found
-
-
-def _too_large(eager: Eager, call: Call, domain: Domain, name: str, size: int) -> bool:
-    growth = size / max(domain.sizes(call.inputs)[name], 1)
-    elements = sum(
-        tensor.numel() * growth ** list(axes.values()).count(name)
-        for tensor, axes in zip(call.inputs, domain.axes, strict=True)
-    )
-    seen = eager.observation
-    # Attention's scores grow with the square of a length.
-    squares = size**2 if seen and seen.attends else 0
-    too_much = max(elements, squares) > MAX_INPUT_ELEMENTS
-    return too_much or bool(seen and seen.work * growth > MAX_WORK)
-
-
-def _other_sizes(domain: Domain, own: Sizes, *, each_alone: bool) -> list[Sizes]:
+def _nearby(own: Sizes) -> Iterator[Sizes]:
     """Dimensions of different names change by different amounts, and change places."""
-    smaller = {name: n // 2 if n >= 4 else 2 * n + 1 for name, n in own.items()}
-    plans = [{name: n + 1 + at for at, (name, n) in enumerate(own.items())}, smaller]
-    if each_alone and len(own) > 1:
+    yield {name: n + 1 + at for at, (name, n) in enumerate(own.items())}
+    yield {name: n // 2 if n >= 4 else 2 * n + 1 for name, n in own.items()}
+    if len(own) > 1:
         largest = max(own.values())
-        plans += [
-            own | {name: (largest if largest <= max(4 * n, 32) else n) + 1}
-            for name, n in list(own.items())[:4]
-        ]
-        plans.append(dict.fromkeys(own, min(own.values())))
-    return [{name: domain.clamped(name, size) for name, size in plan.items()} for plan in plans]
+        for name, n in list(own.items())[:4]:
+            yield own | {name: (largest if largest <= max(4 * n, 32) else n) + 1}
+        yield dict.fromkeys(own, min(own.values()))
+
+
+def _add_upper_end(resizer: Resizer, name: str, high: int | None, caveats: list[str]) -> None:
+    own = resizer.own
+    if high is None:
+        cheap = (n for n in FAR_SIZES if not resizer.too_large(own | {name: n}, FAR_WORK))
+        far = max(next(cheap, 0), 2 * own[name])
+        if not resizer.too_large(own | {name: far}):
+            resizer.add_nearest(name, far)
+        return
+    reach = high
+    while resizer.too_large(own | {name: reach}) and reach > 2 * own[name]:
+        reach //= 2
+    if reach < high:
+        caveats.append(
+            f"This host cannot afford a call with {name}={high}, the end of its range, so the "
+            f"largest that was tried is {reach}. To test it, give such a call in Case.resized."
+        )
+    elif len(own) == 1 and not resizer.add({name: high}):
+        raise InvalidModel(f"Case.dynamic allows {name}={high}, but {resizer.rejection}")
+    resizer.add_nearest(name, reach)

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import operator
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -34,6 +35,7 @@ class Snapshot:
             # A scripted module's table of buffers is no dict.
             self._save_table(path, part._buffers, MAX_DEPTH)
             self._save_table(path, vars(part), MAX_DEPTH)
+        self._versions = self._version()
 
     def _save_table(self, name: str, table: Any, depth: int) -> None:
         self._seen.add(id(table))
@@ -70,13 +72,33 @@ class Snapshot:
         """The values that a later call may read. A new hook, or an equal value, is none."""
         return [(name, undo) for name, matters, undo in self._differences() if matters]
 
-    def restore(self) -> None:
-        for _, _, undo in list(self._differences()):
+    def restore(self) -> tuple[bool, bool]:
+        """Says whether any of the `changes` was undone, and whether anything was written at all."""
+        written = self._version() != self._versions
+        differences = list(self._differences())
+        for _, _, undo in differences:
             undo()
+        self._versions = self._version()
+        return any(matters for _, matters, _ in differences), written or bool(differences)
+
+    def tensors(self) -> list[tuple[str, torch.Tensor]]:
+        return [(name, tensor) for name, tensor, _ in self._tensors]
+
+    def attributes(self) -> Iterator[tuple[str, Any, Any]]:
+        """The name of each value, the table that holds it, and its key there."""
+        for name, table, saved in self._tables:
+            yield from ((_joined(name, key), table, key) for key in saved)
+
+    def _version(self) -> int:
+        return sum(one._version for _, one, _ in self._tensors if not one.is_inference())
 
     def _differences(self) -> Iterator[tuple[str, bool, Callable[[], None]]]:
         for name, table, saved in self._tables:
             if not saved and not len(table):
+                continue
+            # Nearly every table is as it was, and this look is the quickest.
+            alike = type(table) is dict and table.keys() == saved.keys()
+            if alike and all(map(operator.is_, table.values(), saved.values())):
                 continue
             now = dict(table.items())
             for key in saved | now:

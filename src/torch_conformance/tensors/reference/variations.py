@@ -1,37 +1,91 @@
 """Other values for one input tensor."""
 
+import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TypeAlias
 
 import torch
 
-from torch_conformance.tensors.comparison.tensors import is_inexact
+from torch_conformance.tensors.comparison.tensors import is_inexact, peak
 
 Change: TypeAlias = Callable[[torch.Tensor, torch.Generator], torch.Tensor]
-#: Each input varies in this many directions. The last goes to extremes.
-DIRECTIONS = 3
+Span: TypeAlias = tuple[float, float]
+#: Every input varies in the first three directions, of which the last is extreme. Floats go on
+#: to far larger values of each sign, and to values near zero.
+FIRST_EXTREME, ORDINARY, DIRECTIONS = 2, 3, 6
+#: A far value is this many times the example's, and no less than is needed to overflow `exp`.
+FAR, FAR_PEAK = 100.0, 300.0
 
 
-def variations(tensor: torch.Tensor, direction: int, seed: int) -> Iterator[torch.Tensor]:
-    """Boldest first. The later ones serve a model that rejects those."""
-    if tensor.layout != torch.strided or tensor.is_quantized or not tensor.numel():
+def variations(
+    tensor: torch.Tensor, direction: int, seed: int, span: Span | None = None
+) -> Iterator[torch.Tensor]:
+    """Boldest first, and within `span`. The later ones serve a model that rejects those."""
+    if (original := _plain(tensor)) is None:
         return
-    # Few ops take an 8-bit float.
-    original = tensor.cpu().float() if is_inexact(tensor) and tensor.itemsize == 1 else tensor.cpu()
-    if _is_mask(original):
+    if is_mask(original):
         changes = _MASKS
     elif is_inexact(original):
         changes = _FLOATS
     else:
         changes, original = _INTEGERS, original.long()
-    for change in changes[direction]:
-        generator = torch.Generator().manual_seed(seed * DIRECTIONS + direction)
-        changed = change(original, generator).to(tensor.device, tensor.dtype)
-        if not torch.equal(changed, tensor):
+    options = changes[direction] if direction < len(changes) else ()
+    if changes is _FLOATS and span and math.isfinite(span[1] - span[0]) and direction >= ORDINARY:
+        shares = ((0.0, 1.0), (0.0, 0.1), (0.9, 1.0))[direction - ORDINARY]
+        options = (partial(_across, span=span, shares=shares), *options)
+    for change in options:
+        generator = torch.Generator().manual_seed(seed * ORDINARY + direction)
+        changed = _within(change(original, generator), span).to(tensor.device, tensor.dtype)
+        if not torch.equal(changed, tensor) and _finite_count(changed) >= _finite_count(tensor):
             yield changed
 
 
-def _is_mask(tensor: torch.Tensor) -> bool:
+def scaled(tensor: torch.Tensor, factor: float, span: Span | None) -> torch.Tensor | None:
+    """None for an input that holds no measurements, such as ids or a mask."""
+    original = _plain(tensor)
+    if original is None or not is_inexact(original) or is_mask(original):
+        return None
+    changed = _within(_moved(original, original * factor), span).to(tensor.device, tensor.dtype)
+    return changed if _finite_count(changed) >= _finite_count(tensor) else None
+
+
+def unmasked(tensor: torch.Tensor) -> torch.Tensor:
+    """A mask at its full length. Any other input comes back as it is."""
+    original = _plain(tensor)
+    if original is None or not is_mask(original):
+        return tensor
+    return _full_length(original, torch.Generator()).to(tensor.device, tensor.dtype)
+
+
+def _plain(tensor: torch.Tensor) -> torch.Tensor | None:
+    if tensor.layout != torch.strided or tensor.is_quantized or not tensor.numel():
+        return None
+    # Few ops take an 8-bit float.
+    return tensor.cpu().float() if is_inexact(tensor) and tensor.itemsize == 1 else tensor.cpu()
+
+
+def _finite_count(tensor: torch.Tensor) -> int:
+    return int((tensor.float() if tensor.itemsize == 1 else tensor).isfinite().sum())
+
+
+def _within(tensor: torch.Tensor, span: Span | None) -> torch.Tensor:
+    if span is None or tensor.is_complex() or tensor.dtype == torch.bool:
+        return tensor
+    low, high = span
+    if not is_inexact(tensor):
+        return tensor.clamp(math.ceil(max(low, -(2**62))), math.floor(min(high, 2**62)))
+    # Mirrored at the ends and not cut off, which would make many values equal.
+    wide = tensor.double()
+    if math.isfinite(width := high - low) and width:
+        wide = high - ((wide - low) % (2 * width) - width).abs()
+    else:
+        wide = wide.where(wide >= low, 2 * low - wide).where(wide <= high, 2 * high - wide)
+    inside = (tensor >= low) & (tensor <= high)
+    return tensor.where(inside, wide.clamp(low, high).to(tensor.dtype))
+
+
+def is_mask(tensor: torch.Tensor) -> bool:
     """Zeros and ones. In floats, both must occur, or zeros beside minus infinity."""
     if tensor.is_complex():
         return False
@@ -87,6 +141,35 @@ def _large_with_zero(tensor: torch.Tensor, generator: torch.Generator) -> torch.
 
 def _large(tensor: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
     return _moved(tensor, _scaled(_shuffled(tensor, generator), generator, 6.0))
+
+
+def _far(tensor: torch.Tensor, generator: torch.Generator, share: float) -> torch.Tensor:
+    """`share` of the way to the far values, and with the other sign if it is negative."""
+    values = _scaled(tensor, generator, 1.0)
+    factor = max(FAR, FAR_PEAK / (peak(values) or FAR_PEAK))
+    return _moved(tensor, values * math.copysign(factor ** abs(share), share))
+
+
+def _near_zero(tensor: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
+    return _moved(tensor, _scaled(tensor, generator, 1 / FAR))
+
+
+def _with_zero_row(tensor: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
+    """As padding is. Its norm is zero, where implementations of one formula part ways."""
+    values = _scaled(tensor, generator, 1 / FAR)
+    if values.ndim > 1 and values[..., 0].numel() > 1:
+        values[(-1,) * (values.ndim - 1)] = 0
+    return _moved(tensor, values)
+
+
+def _across(
+    tensor: torch.Tensor, generator: torch.Generator, span: Span, shares: Span
+) -> torch.Tensor:
+    """Values from this part of a declared range, with both of its ends."""
+    noise = torch.rand(tensor.numel(), generator=generator, dtype=torch.float64)
+    noise[0], noise[-1] = 0.0, 1.0
+    values = span[0] + (span[1] - span[0]) * (shares[0] + (shares[1] - shares[0]) * noise)
+    return _moved(tensor, values.reshape(tensor.shape).to(tensor.dtype))
 
 
 def _shrunk(tensor: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
@@ -192,6 +275,9 @@ _FLOATS: tuple[tuple[Change, ...], ...] = (
     (_other_side, _stretched, _shrunk),
     (_small, _shrunk, _shuffled),
     (_large_with_zero, _large, _shuffled),
+    tuple(partial(_far, share=share) for share in (1, 0.75, 0.55)),
+    tuple(partial(_far, share=share) for share in (-1, -0.75, -0.55)),
+    (_with_zero_row, _near_zero),
 )
 _INTEGERS: tuple[tuple[Change, ...], ...] = (
     (_lower, _lower_without_zero, _resampled, _in_order, _shifted, _shuffled),
