@@ -24,6 +24,7 @@ MAX_GROUPS = 6
 #: How many scales are tried to reach the other side of comparisons, and how many become calls.
 MAX_SCALES = 24
 MAX_AIMED = 6
+MAX_OPS = 3000
 
 
 @dataclass
@@ -103,7 +104,10 @@ class Derivation:
         self._outcomes |= seen.outcomes
         tried: set[float] = set()
         most, inputs = len(self.calls) + MAX_AIMED, self.given.inputs
-        for site, ratio in seen.thresholds.items():
+        for site, ratio in sorted(seen.thresholds.items(), key=lambda x: x[0] not in seen.branches):
+            # No exporter bakes in a comparison of many numbers, so few ops are spent on those.
+            if site not in seen.branches and len(tried) * seen.ops > MAX_OPS:
+                return
             root = abs(ratio) ** 0.5
             near = (1.1 * ratio, 0.9 * ratio, 1.1 * root, -1.1 * root, 0.9 * root)
             for factor in (*near, 0.0, -1.0, 100 * ratio, -100 * ratio, ratio / 100):

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 
+from torch_conformance.core.torch_private import DispatchMode, OpOverload
 from torch_conformance.tensors.reference.undefined import broken_condition
 
 #: Is called in place of each op, with the op and its arguments.
@@ -24,19 +24,14 @@ _FAR_NUMBERS = (1e4, -1e4, 1e-4)
 _OWN_FILES = (str(Path(torch.__file__).parent) + os.sep, str(Path(__file__).parent) + os.sep)
 
 
-def intercepting(handler: Handler) -> TorchDispatchMode:
-    class Mode(TorchDispatchMode):
+def intercepting(handler: Handler) -> DispatchMode:
+    class Mode(DispatchMode):
         supports_higher_order_operators = True
-
-        @classmethod
-        def _should_skip_dynamo(cls) -> bool:
-            # Shielding a mode from dynamo imports it, which takes seconds.
-            return "torch._dynamo" in sys.modules
 
         def __torch_dispatch__(
             self, func: Any, types: Any, args: Any = (), kwargs: Any = None
         ) -> Any:
-            if isinstance(func, torch._ops.OpOverload):
+            if isinstance(func, OpOverload):
                 return handler(func, args, kwargs or {})
             return func(*args, **(kwargs or {}))
 
@@ -73,6 +68,8 @@ class Observation:
     outcomes: Outcomes = field(default_factory=set)
     #: For each comparison of floats, by how much its left side must grow to meet its right.
     thresholds: dict[Hashable, float] = field(default_factory=dict)
+    #: Those that compare one number, on which Python or `torch.cond` may branch.
+    branches: set[Hashable] = field(default_factory=set)
 
     def __call__(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         name = name_of(op)
@@ -109,6 +106,7 @@ class Observation:
         value, limit = (_largest(torch.as_tensor(side)) for side in (left, right))
         if value and math.isfinite(limit / value):
             self.thresholds.setdefault(site, limit / value)
+            self.branches |= {site} if result.numel() == 1 else set()
 
 
 def _largest(tensor: torch.Tensor) -> float:
