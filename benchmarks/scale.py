@@ -20,7 +20,6 @@ from torch_conformance.core.files import LOG, cell_folder
 from torch_conformance.reporting.history.index import INDEX, RUNS, read_history
 from torch_conformance.reporting.history.nights import add_runs
 from torch_conformance.reporting.runs.environment import new_header
-from torch_conformance.reporting.runs.merge import merge
 from torch_conformance.reporting.runs.run import read_run
 from torch_conformance.reporting.runs.writer import RunWriter
 from torch_conformance.suite.manifests.judge import with_verdict
@@ -120,7 +119,7 @@ def add_earlier_nights(folder, count):
         run.header.environment.started -= timedelta(days=1)
         # Each night, another cell has a bad night.
         run.results[-1 - number].status = Status.TIMEOUT
-        history = add_runs(history, site, merge([run]), f"earlier-{number}", None).history
+        history = add_runs(history, site, [run], [], f"earlier-{number}", None).history
         run.results[-1 - number].status = Status.PASS
     (site / INDEX).write_text(history.model_dump_json(by_alias=True))
 

@@ -98,7 +98,7 @@ def test_filter_open_a_cell_and_read_its_log(page, root):
     page.goto(f"{root}index.html")
     expect(page.locator("h1")).to_contain_text("1 cell broke")
     page.get_by_role("radio", name="Regressed").check()
-    assert page.url.endswith("?filter=regressed#cells")
+    expect(page).to_have_url(f"{root}index.html?filter=regressed#cells")
     page.reload()
     assert matches(page) == [BROKEN]
     page.locator(MATCHES).click()
@@ -140,7 +140,7 @@ def test_an_address_with_filters_opens_at_its_cells(page, root):
     page.set_viewport_size({"width": 1200, "height": 400})
     page.goto(f"{root}index.html#rates")
     page.get_by_label("Search").fill("vit")
-    assert page.url.endswith("?q=vit#cells")
+    expect(page).to_have_url(f"{root}index.html?q=vit#cells")
     page.goto(f"{root}index.html?q=bert#rates")
     expect(page.locator(MATCHES).first).to_be_in_viewport()
 

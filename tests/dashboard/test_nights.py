@@ -293,6 +293,7 @@ def test_what_qualifies_a_pass_is_shown_with_it(site):
                 "caveats": [caveat],
                 "rule": "within 3 steps",
                 "sqnr_db": 38,
+                "fidelity": {"agreement": 0.9, "data": "100 images"},
             },
             delegation={"target": "XNNPACK", "delegated": 7, "total": 10},
             measurements={"latency_seconds": 0.002 * (night + 1), "eager_latency_seconds": 0.008},
@@ -301,7 +302,8 @@ def test_what_qualifies_a_pass_is_shown_with_it(site):
     for file in ("index.html", "measurements.html", page_of(A)):
         text = (site / file).read_text()
         assert caveat in text and "7 of 10 ops on XNNPACK" in text and "38 dB" in text, file
-    assert "within 3 steps" in (site / page_of(A)).read_text()
+    page = (site / page_of(A)).read_text()
+    assert "within 3 steps" in page and "90.0% against the float32 model, on 100 images" in page
     speeds = (site / "measurements.html").read_text()
     assert "4 ms, 2 times" in speeds and 'points="0.0,8.0 60.0,0.0 "' in speeds
 

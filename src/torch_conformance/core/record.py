@@ -240,8 +240,10 @@ class Result(CellKey):
 
         Another edition's figure covers other calls, but the model's own inputs are among them.
         """
-        if self.comparison is None or edition != self.edition:
-            return self.comparison and self.comparison.given
+        if self.comparison is None:
+            return None
+        if edition != self.edition:
+            return self.comparison.given
         # Runs of the first release have no kind of failure.
         only_values = self.stage is Stage.COMPARE and self.failure in (None, Failure.VALUES)
         return Errors(

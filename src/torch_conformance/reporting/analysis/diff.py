@@ -147,8 +147,9 @@ def compare(
     for before, after in sides:
         if after and after.status not in NOT_TRIED and (not before or before.status in NOT_TRIED):
             earlier = last_tested(after)
-            if (news := earlier and _change(earlier, after, set())) and news.kind is not Kind.LOST:
-                changes.append(news)
+            change = _change(earlier, after, set()) if earlier else None
+            if change and change.kind is not Kind.LOST:
+                changes.append(change)
                 continue
         if before and not after and before.key.cell in not_selected_now:
             left_out += 1
@@ -229,8 +230,8 @@ def _change(
     if kind is Kind.LOST and system in lost_systems:
         return Change(Kind.MISSING, before, after, f"no run on {system} came back")
     if kind is Kind.BROKE and after.result.fails_beyond(before.result.edition):
-        detail = f"{after.result.message} (the earlier run may not have made this call)"
-        return Change(kind, before, after, detail)
+        why = f"{after.result.message} (the earlier run may not have made this call)"
+        return Change(kind, before, after, why)
     if kind:
         return Change(kind, before, after)
     if detail := _what_got_worse(before.result, after.result):

@@ -19,7 +19,7 @@ _ROOTS = (
 _IS_FILE = re.compile(r"/.*/.*\.(?:pyc?|cpp|cc|hpp|h|so|dylib|mlir|mlirbc|onnx|pt2?|yaml|json)$")
 _PART = r"""/[^\x00-\x20\x7f/\\'"`:;,()<>\[\]{}|=*]+"""
 #: In text, no word and no `#!` comes right before a path. A flag or an escaped line break may.
-_START = r"(?:(?<![\w.~/!-])|(?<=file://)|(?<=\s-[A-Za-z])|(?<=\\[nt]))"
+_START = r"(?:(?<![\w.~/!-])|(?<=file://)|(?<=\s-[A-Za-z])|(?<=\\[nrt]))"
 _PACKAGE = re.compile(r".*(?:-packages/|/(?=torch_conformance/))(.*)")
 
 
@@ -94,9 +94,10 @@ def without_local_paths(run: Run) -> Run:
         clean |= {"matrix": suite_name(header.matrix), "suite_folder": folder_name(header)}
 
     def cleaned(result: Result) -> Result:
-        fields = result.model_dump()
-        new = paths.out_of(fields)
-        return result if new == fields else Result.model_validate(new)
+        # Few results have a path, and one search is far quicker than one for each field.
+        if paths.out_of_text(line := result.to_json()) == line:
+            return result
+        return Result.model_validate(paths.out_of(result.model_dump()))
 
     return replace(
         run,
