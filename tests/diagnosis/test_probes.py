@@ -18,6 +18,7 @@ from torch_conformance.repair.op_repair import OpRepair
 from torch_conformance.repair.programs import to_probe
 from torch_conformance.runner.cache import key
 from torch_conformance.runner.cache.results import ResultCache
+from torch_conformance.tensors.comparison.call import Call
 
 FAILED = Outcome(Status.FAIL, Stage.CONVERT, "no such op")
 
@@ -74,7 +75,7 @@ def test_a_failure_is_forgotten_when_a_plugins_rewrite_is_fixed(cell, suite, mon
 def test_repair_allows_the_ties_that_a_cell_does(cell, tmp_path):
     scores = torch.tensor([1.0, 0.0]).repeat(2, 32)
     exported = torch.export.export(Function(lambda x: x.topk(5)), (scores,))
-    program = to_probe(exported, [[scores]], {})
+    program = to_probe(exported, [Call("", [scores], None)], {})
     repair = OpRepair(Prober(cell, Job(tmp_path), Stage.COMPARE), ())
 
     # ONNX Runtime takes the first of equal values, and eager does not.
@@ -89,11 +90,11 @@ def test_a_part_keeps_the_declared_ranges_and_values(tmp_path):
     calls, hint = [[torch.rand(2, 7, 4)], [torch.rand(3, 5, 4)]], torch.export.Dim.DYNAMIC
     shapes = ({0: hint(min=1, max=8), 1: hint(min=4, max=16)},)
     exported = torch.export.export(Function(rows), tuple(calls[0]), dynamic_shapes=shapes)
-    program = to_probe(exported, calls, {0: (0.0, 1.0)})
+    program = to_probe(exported, [Call("", one, None) for one in calls], {0: (0.0, 1.0)})
     flatten, sin, view = (Part(program, (op,)).model for op in program.graph.ops[-3:])
 
     assert list(flatten.subject().ranges.values()) == [(1, 8), (4, 16)]
     assert (flatten.subject().values, sin.subject().values) == ({0: (0.0, 1.0)}, {})
     assert list(sin.subject().ranges.values()) == [(1, 128)]
     alone = Export().export(view.subject(), Job(tmp_path)).value.module()
-    assert alone(*view.calls()[1])[0].shape == (3, 5, 4)
+    assert alone(*view.calls()[1].inputs)[0].shape == (3, 5, 4)

@@ -42,8 +42,7 @@ ADVICE = {
     PYTHON: "Write that line with torch's own ops, or move it out of the model.",
     AUTOGRAD_FUNCTION: "For inference, call the body of the Function's forward directly.",
     UNSTABLE: "Move what only the first call does into __init__, or call the model once first.",
-    BAKED_IN: "Keep the value a tensor (torch.where for an `if`, x.shape[0] for len(x)), "
-    "or use an exporter that builds on torch.export.",
+    BAKED_IN: "Keep the value a tensor: use torch.where for an `if`, and x.shape[0] for len(x).",
     OTHER_PATH: "Make the code behind a test such as is_tracing() compute what eager does.",
     LOST_STATE: "Pass the state in as an input, and return its new value.",
     LOST_WRITE: _RETURN_IT,

@@ -169,6 +169,8 @@ class Result(CellKey):
     stage: Stage | None = None
     #: What sort of failure it is.
     failure: Failure | None = None
+    #: The position of the first call that failed, where the model got as far as running.
+    failed_call: int | None = None
     verdict: Verdict | None = None
     message: str = ""
     #: The tool's own one-line diagnostic, where the diagnosis put a better one in `message`.

@@ -121,6 +121,7 @@ def result_of(cell: Cell, outcome: Outcome, *jobs: JobProgress) -> Result:
         out_of_reach=out_of_reach,
         emulated=outcome.stage in out_of_reach,
         killed=outcome.killed,
+        failed_call=outcome.failed_call,
         declares_dynamic=any(reported("declares_dynamic")),
         notes=list(dict.fromkeys(reported("notes"))),
         warnings=reported("warnings"),

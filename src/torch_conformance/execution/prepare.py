@@ -34,6 +34,7 @@ from torch_conformance.execution.program_recipes import export_with_recipes
 from torch_conformance.execution.reference import Reference
 from torch_conformance.graph import sites
 from torch_conformance.graph.executed import executed_ops
+from torch_conformance.graph.torch_hooks import whole_stacks
 from torch_conformance.quantization.half import HalfPrecision, overflow_text
 from torch_conformance.suite.matrix.cell import Cell
 from torch_conformance.tensors.comparison.call import Call
@@ -261,7 +262,7 @@ def subject_for(original: Original, changed: torch.nn.Module | None) -> tuple[Su
 
 
 def _export(cell: Cell, subject: Subject, job: Job) -> Artifact:
-    with warnings.catch_warnings(record=True) as caught, sites.whole_stacks():
+    with warnings.catch_warnings(record=True) as caught, whole_stacks():
         warnings.simplefilter("default")
         try:
             return export_with_recipes(cell, subject, job)

@@ -19,6 +19,7 @@ from torch_conformance.graph.flat import (
     indexing_of,
     written_by,
 )
+from torch_conformance.tensors.comparison.call import Call
 
 
 @dataclass
@@ -35,14 +36,8 @@ class Subgraph:
     #: As those of a `Subject`.
     ranges: dict[str, tuple[int, int | None]]
     values: dict[int, tuple[float, float]]
-
-    def takes(self, call: Sequence[torch.Tensor]) -> bool:
-        """Whether these inputs have the sizes of the first call's, where those are not dynamic."""
-        return all(
-            size == first.shape[axis] or axis in axes
-            for tensor, first, axes in zip(call, self.calls[0], self.dynamic, strict=True)
-            for axis, size in enumerate(tensor.shape[: first.dim()])
-        )
+    #: For each of `calls`, the call of the whole graph that it is from.
+    origins: list[Call]
 
     def read_operands_again(self) -> None:
         """Make the outputs the last op's result, and then what its operands hold after it."""
@@ -61,7 +56,7 @@ class Subgraph:
 def cut(
     graph: Graph,
     ops: Sequence[fx.Node],
-    calls: Sequence[Sequence[torch.Tensor]],
+    calls: Sequence[Call],
     *,
     connected: bool,
 ) -> Subgraph:
@@ -71,11 +66,11 @@ def cut(
         sorted(_with_items(_with_sizes(_with_indexing(part))), key=order.__getitem__)
         for part in ([ops] if connected else [[op] for op in ops])
     ]
-    operands = [_operands(graph, groups, inputs, order) for inputs in calls]
+    operands = [_operands(graph, groups, call.inputs, order) for call in calls]
     builder = _Builder(graph, operands, [[] for _ in calls])
     for number, group in enumerate(groups):
         builder.add(number, group, set(ops))
-    return builder.finish(calls[0][0].device if calls[0] else torch.device("cpu"))
+    return builder.finish(calls)
 
 
 def _with_indexing(ops: Sequence[fx.Node]) -> list[fx.Node]:
@@ -249,7 +244,8 @@ class _Builder:
             self.last_input = self.graph.placeholder(f"input_{len(self.dynamic) - 1}")
         return self.last_input
 
-    def finish(self, device: torch.device) -> Subgraph:
+    def finish(self, origins: Sequence[Call]) -> Subgraph:
+        device = origins[0].inputs[0].device if origins[0].inputs else None
         producers, outputs = list(self.outputs.values()), list(self.outputs)
         if not self.dynamic or not outputs:
             # No tool takes a model without an input or without an output.
@@ -260,6 +256,16 @@ class _Builder:
         module = fx.GraphModule(self.root, self.graph)
         # Copying the tensors over has made each a persistent buffer.
         module._non_persistent_buffers_set |= self.root._non_persistent_buffers_set
+        kept = [at for at, call in enumerate(self.calls) if self._takes(call)]
+        calls, origins = [self.calls[at] for at in kept], [origins[at] for at in kept]
         return Subgraph(
-            module.eval(), self.calls, self.dynamic, producers, self.ranges, self.values
+            module.eval(), calls, self.dynamic, producers, self.ranges, self.values, origins
+        )
+
+    def _takes(self, call: Sequence[torch.Tensor]) -> bool:
+        """A size that follows the data is fixed here, at that of the first call."""
+        return all(
+            size == first.shape[axis] or axis in axes
+            for tensor, first, axes in zip(call, self.calls[0], self.dynamic, strict=True)
+            for axis, size in enumerate(tensor.shape[: first.dim()])
         )

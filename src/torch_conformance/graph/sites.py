@@ -11,15 +11,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from types import FrameType
 from typing import Any, TypeAlias, TypeVar
-from unittest import mock
 
 import torch
-from torch.fx.experimental.proxy_tensor import _ModuleStackTracer
 
 from torch_conformance.core.messages import chain_of
 from torch_conformance.core.record import Blocker
 from torch_conformance.core.torch_private import pytree
 from torch_conformance.graph.ops import op_name
+from torch_conformance.graph.torch_hooks import TORCH_FOLDER
 from torch_conformance.tensors.comparison.tensors import dtype_name
 
 Frame: TypeAlias = tuple[str, int]
@@ -27,7 +26,7 @@ Frame: TypeAlias = tuple[str, int]
 Stack: TypeAlias = Sequence[tuple[FrameType, int]]
 Value = TypeVar("Value")
 
-_TORCH = f"{Path(torch.__file__).parent}{os.sep}"
+
 _PACKAGE = f"{Path(__file__).parents[1]}{os.sep}"
 _RECIPES = f"{os.sep}recipes{os.sep}"
 _INTERCEPTORS = f"{_RECIPES}python_code{os.sep}"
@@ -59,14 +58,14 @@ def _is_plumbing(file: str) -> bool:
 
 
 def is_torch(frame: Frame) -> bool:
-    return frame[0].startswith(_TORCH)
+    return frame[0].startswith(TORCH_FOLDER)
 
 
 def place(blocker: Blocker, frames: Sequence[Frame]) -> Blocker:
     """Give it the innermost line outside torch, or for a model made of torch.nn alone, in that."""
     frames = below_adapter(frames)
     own = [frame for frame in frames if not is_torch(frame)]
-    layers = [frame for frame in frames if frame[0].startswith(f"{_TORCH}nn{os.sep}modules")]
+    layers = [frame for frame in frames if frame[0].startswith(f"{TORCH_FOLDER}nn{os.sep}modules")]
     layers = [frame for frame in layers if Path(frame[0]).name != "module.py"]
     for file, line in (own or layers)[-1:]:
         blocker.source = f"{file}:{line}"
@@ -89,7 +88,8 @@ def place_on(blocker: Blocker, stack: Stack, paths: Mapping[int, str]) -> Blocke
     callers = (
         id(frame.f_locals.get("self"))
         for frame, _ in reversed(stack)
-        if frame.f_code.co_name == "_call_impl" or not frame.f_code.co_filename.startswith(_TORCH)
+        if frame.f_code.co_name == "_call_impl"
+        or not frame.f_code.co_filename.startswith(TORCH_FOLDER)
     )
     blocker.module = next((paths[caller] for caller in callers if caller in paths), None)
     return place(blocker, [(frame.f_code.co_filename, line) for frame, line in stack])
@@ -169,24 +169,6 @@ def all_nodes(module: torch.fx.GraphModule) -> Iterator[torch.fx.Node]:
     for part in module.modules():
         if isinstance(part, torch.fx.GraphModule):
             yield from part.graph.nodes
-
-
-@contextlib.contextmanager
-def whole_stacks() -> Iterator[None]:
-    """torch.export records only frames named `forward`, and so loses the line in a helper."""
-
-    def keep(tracer: Any, stack: traceback.StackSummary) -> traceback.StackSummary:
-        start = next((at for at, frame in enumerate(stack) if frame.name == "forward"), len(stack))
-        return traceback.StackSummary.from_list(
-            [
-                frame
-                for frame in stack[start:]
-                if frame.name == "forward" or not frame.filename.startswith(_TORCH)
-            ]
-        )
-
-    with mock.patch.object(_ModuleStackTracer, "_filter_traceback_frames", keep):
-        yield
 
 
 def node_being_processed(error: BaseException) -> torch.fx.Node | None:

@@ -15,17 +15,19 @@ from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.recipe import Point, Recipe
 from torch_conformance.contracts.rewrite import Rewrite
 from torch_conformance.core import kinds
-from torch_conformance.core.record import Blocker
-from torch_conformance.core.vocabulary import Stage
+from torch_conformance.core.record import Blocker, Result
+from torch_conformance.core.vocabulary import Failure, Stage
 from torch_conformance.diagnosis.probes.parts import Part
 from torch_conformance.diagnosis.probes.prober import OutOfProbes, Prober
 from torch_conformance.diagnosis.probes.search import shrink
+from torch_conformance.execution.outcome import Outcome
 from torch_conformance.execution.prepare import Prepared
 from torch_conformance.execution.program_recipes import (
     declaring,
     program_exporter,
     with_program_recipes,
 )
+from torch_conformance.execution.reference import Reference
 from torch_conformance.execution.route import configured_backend
 from torch_conformance.graph import sites
 from torch_conformance.graph.flat import tensors_of
@@ -36,6 +38,7 @@ from torch_conformance.repair.op_repair import Attempt, OpRepair, Recipes, fails
 from torch_conformance.repair.programs import by_urgency, distinct_ops, to_probe
 from torch_conformance.repair.proposal import Proposal, Request, Step, Unrepaired, matching
 from torch_conformance.suite.matrix.cell import Cell
+from torch_conformance.tensors.comparison.call import Call
 
 logger = logging.getLogger(__name__)
 
@@ -92,11 +95,14 @@ class _Round:
         self._recipes = _for_parts(cell)
         # What any rewrite leaves: a functional program, whose ops can be probed one by one.
         functional = rewrite(artifact.value)
-        calls = [call.inputs for call in prepared.reference.calls[:MAX_CALLS]]
+        calls = _calls_to_probe(prepared.reference, request.result)
         self._program = to_probe(functional, calls, artifact.values)
         proposal.suspicions = _suspicions(functional)
 
     def run(self) -> None:
+        if self._request.result.failure in (Failure.BAKED_IN, Failure.LOST_STATE):
+            # Every call matched, so no probe of an op would fail.
+            return
         ops = [
             node
             for node in distinct_ops(self._program)
@@ -202,6 +208,14 @@ class _Round:
 
     def _say(self, text: str) -> None:
         self._job.report("progress", text)
+
+
+def _calls_to_probe(reference: Reference, result: Result) -> list[Call]:
+    """The example, the call that failed, and some of the others."""
+    failure = Outcome(result.status, result.stage, failed_call=result.failed_call)
+    reference, failure = reference.with_failed_sample(failure)
+    positions = dict.fromkeys([0, failure.failed_call or 0, *range(len(reference.calls))])
+    return [reference.calls[at] for at in positions][:MAX_CALLS]
 
 
 def _for_parts(cell: Cell) -> Recipes:

@@ -1,17 +1,19 @@
 """An exported program as the ops that repair probes, and the order in which it takes them."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor, fx
 
 from torch_conformance.diagnosis.probes.parts import Program
 from torch_conformance.graph.flat import from_program, tensors_of
+from torch_conformance.tensors.comparison.call import Call
 
 
 def to_probe(
     program: torch.export.ExportedProgram,
-    calls: Sequence[Sequence[Tensor]],
+    calls: Sequence[Call],
     values: Mapping[int, tuple[float, float]],
 ) -> Program:
     """`program` is functional. It may take as pairs what is complex in `calls`."""
@@ -28,7 +30,7 @@ def to_probe(
         as_pairs = x.is_complex() and not node.meta["val"].is_complex()
         return torch.view_as_real(x) if as_pairs else x
 
-    taken = [list(map(as_taken, call, graph.inputs)) for call in calls]
+    taken = [replace(call, inputs=list(map(as_taken, call.inputs, graph.inputs))) for call in calls]
     return Program(graph, taken, is_rewritten=True)
 
 

@@ -4,7 +4,6 @@ import traceback
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import torch
 from torch import fx
@@ -12,7 +11,6 @@ from torch._library.utils import has_fake_kernel
 from torch._subclasses.fake_tensor import FakeTensor
 from torch.fx.experimental.symbolic_shapes import (
     GuardOnDataDependentSymNode,
-    ShapeEnv,
     free_unbacked_symbols,
 )
 from torch.overrides import TorchFunctionMode
@@ -32,6 +30,7 @@ from torch_conformance.execution.outcome import Stages
 from torch_conformance.graph import sites
 from torch_conformance.graph.flat import tensors_of
 from torch_conformance.graph.ops import op_name
+from torch_conformance.graph.torch_hooks import with_real_values
 
 _SYMBOLIC = (torch.Tensor, torch.SymInt, torch.SymBool, torch.SymFloat)
 
@@ -84,17 +83,11 @@ def later_places(failed: FailedCell) -> list[Blocker]:
     def draft(job: Job, stages: Stages) -> list[Blocker]:
         found: list[Blocker] = []
 
-        def took_real_value(shapes: ShapeEnv, expression: Any, value: Any) -> None:
+        def took_real_value(expression: Any, value: Any) -> None:
             kind = kinds.SIZE if value.is_number else kinds.BRANCH
             found.extend(_blockers(expression.free_symbols, kind, sites.live_stack(), paths))
 
-        with (
-            torch._functorch.config.patch(
-                fake_tensor_propagate_real_tensors=True,
-                generate_fake_kernels_from_real_mismatches=True,
-            ),
-            mock.patch.object(ShapeEnv, "_log_real_tensor_propagation", took_real_value),
-        ):
+        with with_real_values(took_real_value):
             watch_export(failed, job, _PastRealReads(found, paths))
         for blocker in found:
             blocker.confirmed = False

@@ -3,7 +3,6 @@
 import operator
 from collections.abc import Sequence
 from typing import Any
-from unittest import mock
 
 import sympy  # type: ignore[import-untyped]
 import torch
@@ -13,12 +12,14 @@ from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch_conformance.contracts.job import Job
 from torch_conformance.core import kinds
 from torch_conformance.core.record import Blocker
+from torch_conformance.core.torch_private import OpOverload
 from torch_conformance.diagnosis.probes.failed_cell import FailedCell
 from torch_conformance.diagnosis.probes.watching import watch_export
 from torch_conformance.execution.outcome import Stages
 from torch_conformance.graph import sites
 from torch_conformance.graph.flat import Graph
 from torch_conformance.graph.ops import op_name
+from torch_conformance.graph.torch_hooks import on_guard
 from torch_conformance.tensors.comparison.outputs import Call
 
 
@@ -44,7 +45,7 @@ def _broken_guards(failed: FailedCell, calls: Sequence[Call], job: Job) -> list[
     """The lines at which the exporter assumes of the sizes what these calls do not meet."""
     paths, found = sites.module_paths(failed.subject.module), []
 
-    def check(shapes: ShapeEnv, prefix: str, guard: Any, *more: Any, **named: Any) -> None:
+    def check(shapes: ShapeEnv, guard: Any) -> None:
         axes = {symbol: _axis_of(symbol, shapes) for symbol in guard.free_symbols}
         known = {symbol: axis for symbol, axis in axes.items() if axis}
         for call in calls if known and len(known) == len(axes) else ():
@@ -57,7 +58,7 @@ def _broken_guards(failed: FailedCell, calls: Sequence[Call], job: Job) -> list[
                 }
                 given = ", ".join(f"{names[symbol]}={size}" for symbol, size in sizes.items())
                 stack = sites.live_stack()
-                ops = sites.locals_on(stack, torch._ops.OpOverload)
+                ops = sites.locals_on(stack, OpOverload)
                 blocker = Blocker(
                     op=(op_name(ops[0]) if ops else None) or kinds.NO_OP,
                     kind=kinds.FIXED_SIZE,
@@ -66,7 +67,7 @@ def _broken_guards(failed: FailedCell, calls: Sequence[Call], job: Job) -> list[
                 found.append(sites.place_on(blocker, stack, paths))
                 return
 
-    watch_export(failed, job, mock.patch.object(ShapeEnv, "_log_guard", check))
+    watch_export(failed, job, on_guard(check))
     return found
 
 

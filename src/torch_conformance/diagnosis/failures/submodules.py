@@ -68,7 +68,9 @@ def _called_with(module: nn.Module, path: str, failed: FailedCell) -> Part | Non
 def _fails_alone(part: Part, failed: FailedCell) -> bool:
     prober = failed.prober
     outcome = prober.isolated(
-        lambda job, stages: prober.send(part.module, part.inputs, (), job, stages)
+        lambda job, stages: prober.send(
+            part.module, part.inputs, (), job, stages, like=failed.probed_calls
+        )
     )
     return same_cause(outcome, failed.failure)
 

@@ -41,13 +41,22 @@ def first_wrong_line(part: Part, failed: FailedCell) -> Blocker | None:
         seen: list[Any] = []
         whole = None if part.path else failed.subject
         dynamic = whole.dynamic if whole else ()
-        failed.prober.send(exposed, part.inputs, dynamic, job, stages, seen, declared=whole)
+        failed.prober.send(
+            exposed,
+            part.inputs,
+            dynamic,
+            job,
+            stages,
+            seen,
+            declared=whole,
+            like=failed.probed_calls,
+        )
         rule, skipped = failed.rule(), None
         for at, (step, blocker) in enumerate(steps.items() if seen else ()):
             if step in not_taken:
                 skipped = blocker
                 continue
-            problems = (problem_of(call, at, actuals[at], rule) for call, actuals in seen)
+            problems = (problem_of(seen, index, at, rule) for index in range(len(seen)))
             if problem := next(filter(None, problems), None):
                 blocker.detail = f"the first wrong result in its module: {problem}"
                 return _other_path(skipped) or blocker

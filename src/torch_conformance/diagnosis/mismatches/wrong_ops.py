@@ -17,7 +17,7 @@ from torch_conformance.diagnosis.probes.prober import Seen, one_output
 from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.graph.cutting import cut
 from torch_conformance.graph.flat import tensors_of
-from torch_conformance.tensors.comparison.outputs import Call, Rule, compare
+from torch_conformance.tensors.comparison.outputs import Rule, compare
 from torch_conformance.tensors.reference.eager import fresh
 
 #: Small enough that a fault in the first layers is found without compiling the rest.
@@ -86,11 +86,9 @@ def _positions(ops: Sequence[fx.Node], failed: FailedCell) -> list[int]:
 def _measure(
     ops: Sequence[fx.Node], failed: FailedCell, job: Job, stages: Stages
 ) -> list[WrongOp] | Outcome:
-    positions = _positions(ops, failed)
-    inputs = [failed.reference.calls[at].inputs for at in positions]
-    part = cut(failed.graph, ops, inputs, connected=False)
-    fitting = [at for at, call in enumerate(part.calls) if part.takes(call)]
-    part.calls = [part.calls[at] for at in fitting]
+    calls = failed.reference.calls
+    positions = {id(calls[at]): at for at in _positions(ops, failed)}
+    part = cut(failed.graph, ops, [calls[at] for at in positions.values()], connected=False)
     seen: Seen = []
     outcome = failed.prober.send_subgraph(part, job, stages, seen)
     if not seen or any(len(actuals) != len(call.expected) for call, actuals in seen):
@@ -98,16 +96,16 @@ def _measure(
     rule = failed.rule()
     found: dict[fx.Node, WrongOp] = {}
     decisive_lines = set()
-    for index, (call, actuals) in zip(fitting, seen, strict=False):
+    for index, (origin, (call, actuals)) in enumerate(zip(part.origins, seen, strict=False)):
         exact = functools.cache(functools.partial(in_float64, part.module, call.inputs))
         for at, (op, value) in enumerate(part.producers):
             actual = _as_inside(actuals[at], call.expected[at], failed.failure.kind)
             if op in found and found[op].decisive:
                 continue
-            if problem := problem_of(call, at, actual, rule):
+            if problem := problem_of(seen, index, at, rule, actual):
                 # Each test is a run of the model, so one layer's answer stands for the others'.
                 line = (op.target, op.meta.get("stack_trace"))
-                if line in decisive_lines or _decides(value, actual, positions[index], failed):
+                if line in decisive_lines or _decides(value, actual, positions[id(origin)], failed):
                     decisive_lines.add(line)
                 found[op] = WrongOp(
                     failed.graph.ops.index(op),
@@ -118,10 +116,15 @@ def _measure(
     return sorted(found.values(), key=lambda one: one.position)
 
 
-def problem_of(call: Call, at: int, actual: torch.Tensor, rule: Rule) -> str | None:
-    """What is wrong with one of a probe's outputs."""
-    problem = compare([one_output(call, at)], [actual], rule).problem
-    return problem and problem.rpartition(f" ({call.label}")[0]
+def problem_of(
+    seen: Seen, index: int, at: int, rule: Rule, actual: torch.Tensor | None = None
+) -> str | None:
+    """What is wrong with output `at` in one call of a probe, or with `actual` in its place."""
+    call, actuals = seen[index]
+    # The limits of an extreme call depend on what the output usually is.
+    usual = [one_output(one, at) for one, _ in seen if call.extreme and not one.extreme][:1]
+    outputs = [*(one.expected for one in usual), actuals[at] if actual is None else actual]
+    return compare([*usual, one_output(call, at)], outputs, rule).summary
 
 
 def _as_inside(actual: torch.Tensor, expected: torch.Tensor, fault: Failure | None) -> torch.Tensor:

@@ -99,10 +99,13 @@ class FailedCell:
         return self._probed.summaries
 
     @functools.cached_property
+    def probed_calls(self) -> list[Call]:
+        """The call of the export, and then the one that failed."""
+        return [self.reference.calls[at] for at in sorted({0, self.failure.failed_call or 0})]
+
+    @property
     def calls(self) -> list[Sequence[torch.Tensor]]:
-        """The inputs that probes get: those of the export, then those of the call that failed."""
-        calls = [call.inputs for call in self.reference.calls]
-        return [calls[at] for at in dict.fromkeys([0, self.failure.failed_call or 0])]
+        return [call.inputs for call in self.probed_calls]
 
     @property
     def calls_of_one_size(self) -> list[Sequence[torch.Tensor]]:
@@ -179,8 +182,9 @@ class FailedCell:
         return seen
 
     @functools.cached_property
-    def replayable_calls(self) -> list[Sequence[torch.Tensor]]:
-        return [self.calls[0], *filter(self.can_replay, self.calls[1:])]
+    def replayable_calls(self) -> list[Call]:
+        first, *later = self.probed_calls
+        return [first, *(call for call in later if self.can_replay(call.inputs))]
 
     def can_replay(self, inputs: Sequence[torch.Tensor]) -> bool:
         """A recording has its sizes built in, those that data decides too."""

@@ -14,6 +14,7 @@ from torch_conformance.contracts.exporter import Subject
 from torch_conformance.contracts.flattening import Signature
 from torch_conformance.graph.cutting import Subgraph, cut
 from torch_conformance.graph.flat import Graph, OpSummary, tensors_of
+from torch_conformance.tensors.comparison.call import Call
 
 #: Every backend takes inputs and outputs of this rank.
 PORTABLE_RANK = 4
@@ -21,16 +22,16 @@ PORTABLE_RANK = 4
 
 @dataclass(eq=False)
 class Program:
-    """A graph with the inputs of a few calls. A part of it is exported with the first."""
+    """A graph with a few of its calls. A part of it is exported with the first."""
 
     graph: Graph
-    calls: Sequence[Sequence[Tensor]]
+    calls: Sequence[Call]
     #: Whether recipes will change its parts, whose ends must then not be what a backend refuses.
     is_rewritten: bool = False
 
     @functools.cached_property
     def summaries(self) -> dict[fx.Node, OpSummary]:
-        return self.graph.summaries(self.calls[0])
+        return self.graph.summaries(self.calls[0].inputs)
 
 
 @dataclass(frozen=True)
@@ -43,10 +44,7 @@ class Part:
 
     @functools.cached_property
     def subgraph(self) -> Subgraph:
-        part = cut(self.program.graph, self.nodes, self.program.calls, connected=self.connected)
-        # A size that follows the data is fixed here, at that of the first call.
-        part.calls = list(filter(part.takes, part.calls))
-        return part
+        return cut(self.program.graph, self.nodes, self.program.calls, connected=self.connected)
 
     @functools.cached_property
     def model(self) -> "PartModel":
@@ -64,6 +62,7 @@ class Part:
         digest = hashlib.sha256(repr((text, self.program.is_rewritten)).encode())
         if with_values:
             module = self.subgraph.module
+            digest.update(bytes(2 * one.given + one.extreme for one in self.subgraph.origins))
             held = [getattr(module, one.target) for one in module.graph.find_nodes(op="get_attr")]
             for x in tensors_of([self.subgraph.calls, held]):
                 flat = x.detach().cpu().to_dense().resolve_conj().flatten().contiguous()
@@ -89,14 +88,17 @@ class PartModel(torch.nn.Module):
             # A rewrite may have put in an op that has no derivative, which an export would ask for.
             self.requires_grad_(False)
 
-    def calls(self) -> list[list[Tensor]]:
-        return [
-            [x.flatten() if shape else x for x, shape in zip(call, self._shapes, strict=True)]
-            for call in self._subgraph().calls
-        ]
+    def calls(self) -> list[Call]:
+        """With its own inputs, and no results yet."""
+        part, calls = self._subgraph(), []
+        for tensors, origin in zip(part.calls, part.origins, strict=True):
+            pairs = zip(tensors, self._shapes, strict=True)
+            inputs = [x.flatten() if shape else x for x, shape in pairs]
+            calls.append(Call("", inputs, None, given=origin.given, extreme=origin.extreme))
+        return calls
 
     def subject(self) -> Subject:
-        part, first = self._subgraph(), self.calls()[0]
+        part, first = self._subgraph(), self.calls()[0].inputs
         signature = Signature(Inputs(*first), None)
         return Subject(self, signature, first, part.dynamic, part.ranges, values=part.values)
 

@@ -10,8 +10,9 @@ from typing import Any, TypeAlias, TypeVar
 
 import torch
 
+from torch_conformance.contracts.backend import Backend, Runner
 from torch_conformance.contracts.case import Inputs
-from torch_conformance.contracts.exporter import Subject
+from torch_conformance.contracts.exporter import Artifact, Subject
 from torch_conformance.contracts.flattening import Signature, leaves, tensors_in
 from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.tolerance import Tolerance
@@ -32,7 +33,8 @@ from torch_conformance.isolation.worker import JobLimits, WorkerDied, in_fork
 from torch_conformance.suite.matrix.cell import DEFAULT_TIMEOUT, Cell
 from torch_conformance.tensors.comparison.call import Tie
 from torch_conformance.tensors.comparison.outputs import Call, Rule
-from torch_conformance.tensors.reference.calls import measured_calls
+from torch_conformance.tensors.reference.calls import completed
+from torch_conformance.tensors.reference.domain import Domain
 from torch_conformance.tensors.reference.eager import Eager, fresh
 
 logger = logging.getLogger(__name__)
@@ -177,16 +179,27 @@ class Prober:
         self, model: PartModel, job: Job, stages: Stages, seen: Seen | None = None
     ) -> Outcome:
         runs = self.stage.position >= Stage.RUN.position
-        calls = [Inputs(*call) for call in model.calls()[: None if runs else 1]]
-        subject = model.subject()
-        return self.send(model, calls, subject.dynamic, job, stages, seen, declared=subject)
+        calls, subject = model.calls()[: None if runs else 1], model.subject()
+        inputs = [Inputs(*call.inputs) for call in calls]
+        return self.send(
+            model, inputs, subject.dynamic, job, stages, seen, declared=subject, like=calls
+        )
 
     def eager_calls(
-        self, module: torch.nn.Module, inputs: Sequence[Inputs]
+        self, module: torch.nn.Module, inputs: Sequence[Inputs], like: Sequence[Call] = ()
     ) -> tuple[list[Call], Any]:
-        """What a backend has to match, with flat outputs, and the first call's own outputs."""
-        flat = [tensors_in((one.args, one.kwargs)) for one in inputs]
-        calls = measured_calls(Eager(module, inputs[0]), flat, self.cell.axes.precision)
+        """What a backend has to match, with flat outputs, and the first call's own outputs.
+
+        Each is judged as its counterpart in `like` is: an extreme call has limits of its own.
+        """
+        eager = Eager(module, inputs[0])
+        calls = [
+            Call(f"call {number}", tensors_in((one.args, one.kwargs)), None)
+            for number, one in enumerate(inputs, start=1)
+        ]
+        for at, origin in enumerate(like[: len(calls)]):
+            calls[at] = replace(calls[at], given=origin.given, extreme=origin.extreme)
+        calls = completed(eager, eager.replay(calls), self.cell.eager_precision)
         return list(map(_flattened, calls)), calls[0].expected
 
     def send(
@@ -199,9 +212,10 @@ class Prober:
         seen: Seen | None = None,
         *,
         declared: Subject | None = None,
+        like: Sequence[Call] = (),
     ) -> Outcome:
         """Export `module` and route it. Its inputs have the ranges and values of `declared`."""
-        calls, outputs = self.eager_calls(module, inputs)
+        calls, outputs = self.eager_calls(module, inputs, like)
         stages.enter(Stage.EXPORT)
         ranges, values = (declared.ranges, declared.values) if declared else ({}, {})
         ranges = {name: ranges.get(name, (1, None)) for axes in dynamic for name in axes.values()}
@@ -211,14 +225,22 @@ class Prober:
         if self.stage is Stage.EXPORT:
             return Outcome(Status.CONVERTED, Stage.EXPORT)
 
+        made: list[Call] = []
+
+        def load(backend: Backend, compiled: Any, artifact: Artifact, job: Job) -> Runner:
+            # A call outside the values for which the recipes are proved is not made.
+            proved = Domain(values=artifact.proved_values)
+            made.extend(call for call in calls if proved.stray_input(call.inputs) is None)
+            return backend.load(compiled, job)
+
         def nest(tensors: Sequence[torch.Tensor]) -> Any:
             if seen is not None:
-                seen.append((calls[len(seen)], list(tensors)))
+                seen.append((made[len(seen)], list(tensors)))
             return list(tensors)
 
         count = len(calls[0].expected) if any(call.written for call in calls) else None
         reference = Reference(calls, nest, self.tolerance, output_count=count)
-        outcome = route(self.cell, artifact, reference, job, stages, until=self.stage)
+        outcome = route(self.cell, artifact, reference, job, stages, self.stage, load)
         return replace(outcome, comparison=None)
 
     def rule(self) -> Rule:
@@ -230,7 +252,8 @@ class Prober:
 def one_output(call: Call, at: int) -> Call:
     """A probe's call as if it had this output alone."""
     ties: dict[Any, Tie] = {(): call.ties[at,]} if (at,) in call.ties else {}
-    return Call(call.label, (), call.expected[at], call.precise and call.precise[at], ties=ties)
+    precise = call.precise and call.precise[at]
+    return Call(call.label, (), call.expected[at], precise, ties=ties, extreme=call.extreme)
 
 
 def _flattened(call: Call) -> Call:

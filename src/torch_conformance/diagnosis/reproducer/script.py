@@ -70,7 +70,8 @@ def _limits(
     if failed.prepared.artifact is None:
         return ""
     lines = []
-    for of_call in limits_of_calls(failed.prober.eager_calls(module, inputs)[0], failed.rule()):
+    calls = failed.prober.eager_calls(module, inputs, failed.probed_calls)[0]
+    for of_call in limits_of_calls(calls, failed.rule()):
         lines.append("[")
         for limits in of_call.values():
             fields = (

@@ -44,6 +44,8 @@ class Finding:
     #: The position of the call in which it is.
     call: int | None = None
     kind: Failure | None = None
+    #: `problem` without the call and the limit.
+    summary: str | None = None
 
 
 def compare(
@@ -85,7 +87,7 @@ def compare(
         return Finding(comparison)
     at, one = wrong
     details = "; ".join(filter(None, [calls[at].label, one.excess]))
-    return Finding(comparison, f"{one.problem} ({details})", at, one.kind)
+    return Finding(comparison, f"{one.problem} ({details})", at, one.kind, one.problem)
 
 
 def merged(first: Finding, second: Finding) -> Finding:

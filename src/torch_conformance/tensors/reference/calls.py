@@ -12,7 +12,7 @@ from torch_conformance.tensors.comparison.tensors import all_same, dense, same
 from torch_conformance.tensors.reference.carried import Carried, carried_state
 from torch_conformance.tensors.reference.derivation import Derivation
 from torch_conformance.tensors.reference.domain import Domain, Sizes
-from torch_conformance.tensors.reference.eager import Eager, Tensors
+from torch_conformance.tensors.reference.eager import Eager
 from torch_conformance.tensors.reference.given import check_reachable, given_calls
 from torch_conformance.tensors.reference.ids import Ids
 from torch_conformance.tensors.reference.places import Place
@@ -125,12 +125,6 @@ def _repeated(eager: Eager, calls: Sequence[Call], rule: Rule) -> list[Call]:
         ):
             raise InvalidModel(f"{NO_REPEAT}: {problem}. Pass what is random in as an input")
     return [*again, *calls[len(again) :]]
-
-
-def measured_calls(eager: Eager, inputs: Sequence[Tensors], precision: str) -> list[Call]:
-    """Calls with these very inputs, complete for a comparison."""
-    calls = [Call(f"call {number}", one, None) for number, one in enumerate(inputs, start=1)]
-    return completed(eager, eager.replay(calls), precision)
 
 
 def completed(eager: Eager, calls: Sequence[Call], precision: str) -> list[Call]:
