@@ -91,6 +91,15 @@ def download_companions(name: str, commit: str, *, code: bool) -> None:
         raise Unavailable(f"{name} could not be downloaded whole: {describe(error)}") from error
 
 
+def has_at_hand(name: str, file: str) -> bool:
+    """Whether a folder, or an earlier download of a repository, has this file."""
+    if Path(name).is_absolute() or installed_version("huggingface_hub") is None:
+        return Path(name, file).is_file()
+    from huggingface_hub import try_to_load_from_cache
+
+    return isinstance(try_to_load_from_cache(name, file), str)
+
+
 def commit_of(name: str) -> str | None:
     """None where the model cannot be had, which its cells then say themselves."""
     if installed_version("huggingface_hub") is None:

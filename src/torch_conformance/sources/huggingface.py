@@ -46,7 +46,7 @@ def load_transformer(
         _, missing = _pretrained(type(model), folder, config=model.config)
         preprocessor: Preprocessor
         preprocessor = own = EmbedderPreprocessor(embedder, folder, trust_remote_code)
-        module, described = own.embedder(), " and ".join(type(one).__name__ for one in embedder)
+        module, described = own.embedder(), ", then ".join(type(one).__name__ for one in embedder)
     else:
         kind = _model_class(json.loads((folder / hub.CONFIG).read_bytes()), trust_remote_code)
         # A repository's own code is fetched by its name.
@@ -62,6 +62,9 @@ def load_transformer(
         return Inputs(**tensors, **options)
 
     sets = [preprocessor.inputs(seed, small=dynamic) for seed in SEEDS]
+    if dynamic and not any("mask" in name or name == "input_ids" for name in sets[0]):
+        # With no padding to show, a second row would only double the work of every call.
+        sets = [{name: tensor[:1] for name, tensor in one.items()} for one in sets]
     resized = preprocessor.other_sizes() if dynamic else []
     generates = options.get("use_cache", False)
     if generates and "input_ids" in sets[0]:
@@ -77,6 +80,7 @@ def load_transformer(
         preprocessor.dimensions(sets[0]),
         [*map(call, resized)],
         notes=notes,
+        values=ranges.float_values(sets[0]),
         samples=(lambda: map(call, samples())) if samples else None,
         save_files=preprocessor.save,
     )
@@ -91,7 +95,9 @@ def load_transformer(
     elif preprocessor.has_decoder and model.can_generate():
         case = replace(case, parts=("encoder", "decoder"))
     weights = model.state_dict()
-    if affect_outputs([weights[key] for key in missing], case.module, case.inputs[0]):
+    if affect_outputs(
+        [weights[key] for key in missing if key in weights], case.module, case.inputs[0]
+    ):
         reason = f"the checkpoint lacks {', '.join(missing[:4])}, which the outputs may use"
         case = replace(case, made_up_weights=reason)
     return case

@@ -1,10 +1,13 @@
-"""The sizes that a transformers model takes."""
+"""The sizes and values that a library's model takes."""
 
+import math
+from collections.abc import Mapping
 from typing import Any
 
 import torch
 from torch.export import Dim
 
+from torch_conformance.contracts.flattening import tensors_in
 from torch_conformance.core.sizes import Range
 
 BATCH = Dim("batch", min=1)
@@ -17,6 +20,18 @@ SHORTEST_SIDE = 64
 def image_dimensions(rank: int, side: Range = (SHORTEST_SIDE, None)) -> dict[int, Any]:
     names = {rank - 2: "height", rank - 1: "width"}
     return {axis: Dim(name, min=side[0], max=side[1]) for axis, name in names.items()}
+
+
+def float_values(inputs: Mapping[str, Any]) -> dict[str, tuple[float, float]]:
+    """Bounds that hold all that a processor makes, judged by an example, with room to spare."""
+    bounds: dict[str, tuple[float, float]] = {}
+    for name, value in inputs.items():
+        if floats := [one for one in tensors_in(value) if one.is_floating_point()]:
+            # A click in a quiet recording stands far out once the waveform is normalised.
+            least = 100 if name == "input_values" else 8
+            bound = max(least, math.ceil(4 * max(float(one.abs().max()) for one in floats)))
+            bounds[name] = (-bound, bound)
+    return bounds
 
 
 def token_dimension(name: str, limit: int | None) -> Any:

@@ -8,11 +8,13 @@ from unittest import mock
 import torch
 from torch import Tensor, nn
 
+from torch_conformance.contracts.case import Inputs
 from torch_conformance.core.errors import InvalidModel, Unavailable
 from torch_conformance.core.messages import describe
 from torch_conformance.sources import hub, ranges
 from torch_conformance.sources.front_door import require_same
 from torch_conformance.sources.preprocessing import SENTENCES, Dimensions, Preprocessor, Tensors
+from torch_conformance.sources.seeding import affect_outputs
 
 PROMPT_LENGTH = "prompt_length"
 _OTHERWISE = "Add #encoder to the name for its transformer alone, or return it from a function"
@@ -110,6 +112,10 @@ class EmbedderPreprocessor(Preprocessor):
         features = model.preprocess(texts, prompt=self._prompt)
         constants = {name: one for name, one in features.items() if not torch.is_tensor(one)}
         embedder = Embedder(model, constants).eval()
+        pooler = getattr(self._model, "pooler", None)
+        if pooler and not affect_outputs(pooler.parameters(), embedder, Inputs(**self.inputs(1))):
+            # It would be run for nothing, and reported as a layer that hides faults.
+            self._model.pooler = None
         prompts = model.prompts.values() if PROMPT_LENGTH in self._parameters else ()
         for prompt in {self._prompt, *prompts}:
             inputs = self._taken(self._features(texts, prompt))

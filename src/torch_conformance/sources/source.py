@@ -41,6 +41,8 @@ class Source:
     sizes: tuple[tuple[str, Range], ...] = ()
     #: Real inputs: a text file, or a folder of images or sounds.
     data: Path | None = None
+    #: Whether only its dimensions and parts are wanted, and none of the calls that check it.
+    outline: bool = False
 
     def load(self, *, dynamic: bool = False) -> Case:
         """Build the model, for a cell with static or `dynamic` shapes. Only a worker calls this."""
@@ -60,10 +62,11 @@ class Source:
             if "transformers.cache_utils" in sys.modules:
                 from torch_conformance.sources.decoding.cases import with_decoding_steps
 
-                case = with_decoding_steps(case, dynamic, sizes)
+                case = with_decoding_steps(case, dynamic, sizes, self.outline)
                 if not dynamic:
                     sizes = {name: sizes[name] for name in sizes if name not in STEP_DIMENSIONS}
-            require_state_in_tensors(case)
+            if not self.outline:
+                require_state_in_tensors(case)
         return with_sizes(case, sizes) if sizes else case
 
     def _build(self, dynamic: bool) -> Case:
@@ -85,7 +88,7 @@ class Source:
             from torch_conformance.sources.vision import load_timm, load_torchvision
 
             load = load_timm if prefix == "timm" else load_torchvision
-            return load(name, dynamic=dynamic, data=data)
+            return load(name, data)
         if self.spec.endswith(SAVED_SUFFIX):
             from torch_conformance.sources.saved import load_program
 
@@ -95,7 +98,14 @@ class Source:
     def preload(self) -> tuple[str, ...]:
         """The modules that building it is known to import."""
         prefix = self.spec.partition(":")[0]
-        return (LIBRARIES[prefix],) if prefix in LIBRARIES else ()
+        if prefix != "hf":
+            return (LIBRARIES[prefix],) if prefix in LIBRARIES else ()
+        embeds = hub.has_at_hand(_split_part(self.spec.removeprefix("hf:"))[0], hub.MODULES)
+        loaders = (
+            "torch_conformance.sources.huggingface",
+            "transformers.models.auto.processing_auto",
+        )
+        return (LIBRARIES[prefix], *loaders, *["sentence_transformers"] * embeds)
 
     def repository(self) -> str | None:
         """The Hugging Face repository that it is loaded from."""

@@ -22,7 +22,7 @@ SEEDS = (1, 2)
 FREE_SIZE = (256, 320)
 
 
-def load_torchvision(name: str, *, dynamic: bool, data: Data | None) -> Case:
+def load_torchvision(name: str, data: Data | None) -> Case:
     from torchvision import models
 
     valid = set(models.list_models()) - set(models.list_models(models.quantization))
@@ -30,28 +30,24 @@ def load_torchvision(name: str, *, dynamic: bool, data: Data | None) -> Case:
         raise InvalidModel(unknown_name("torchvision model", name, valid))
     weights = models.get_model_weights(name).DEFAULT
     task = models.get_model_builder(name).__module__.split(".")[2]
-    inputs = [_torchvision_inputs(task, weights, _rows(dynamic), seed) for seed in SEEDS]
+    inputs = [_torchvision_inputs(task, weights, seed) for seed in SEEDS]
     if data and task in ("video", "optical_flow"):
         raise InvalidModel(f"--data has single images, and {name} takes several frames")
     case = _torchvision_case(name, task, weights, inputs)
-    case = _with_dimensions(case, free_size=task in ("detection", "segmentation"))
+    case = _with_domain(case, free_size=task in ("detection", "segmentation"))
     return _with_images(case, data, weights.transforms()) if data else case
 
 
-def _rows(dynamic: bool) -> int:
-    """An exporter takes a size of 1 for a constant."""
-    return 2 if dynamic else 1
-
-
-def _with_dimensions(case: Case, *, free_size: bool = False) -> Case:
+def _with_domain(case: Case, *, free_size: bool = False) -> Case:
     """A detector takes a list of images, and every other model batches."""
     dynamic: dict[str, dict[int, Any]] = {}
     names = inspect.signature(case.module.forward).parameters
-    for name, value in zip(names, case.inputs[0].args, strict=False):
+    example = dict(zip(names, case.inputs[0].args, strict=False))
+    for name, value in example.items():
         dynamic[name] = {} if isinstance(value, list) else {0: ranges.BATCH}
         if free_size:
             dynamic[name] |= ranges.image_dimensions(3 if isinstance(value, list) else 4)
-    return replace(case, dynamic=dynamic)
+    return replace(case, dynamic=dynamic, values=ranges.float_values(example))
 
 
 def _with_images(case: Case, data: Data, transform: Callable[[Any], torch.Tensor]) -> Case:
@@ -86,20 +82,20 @@ def _torchvision_case(name: str, task: str, weights: Any, inputs: list[Inputs]) 
     return Case(module, inputs, notes=[f"Pretrained weights: {weights}."])
 
 
-def _torchvision_inputs(task: str, weights: Any, rows: int, seed: int) -> Inputs:
+def _torchvision_inputs(task: str, weights: Any, seed: int) -> Inputs:
     if task == "detection":
         return Inputs([pictures((3, *FREE_SIZE), seed, normalised=False)])
     if task == "optical_flow":
-        first = pictures((rows, 3, *FREE_SIZE), seed) / 2
+        first = pictures((1, 3, *FREE_SIZE), seed) / 2
         return Inputs(first, first.roll((2, 3), (2, 3)))
     if task == "segmentation":
-        return Inputs(pictures((rows, 3, *FREE_SIZE), seed))
+        return Inputs(pictures((1, 3, *FREE_SIZE), seed))
     size = weights.transforms().crop_size
     frames = (16,) if task == "video" else ()
-    return Inputs(pictures((rows, 3, *frames, size[0], size[-1]), seed))
+    return Inputs(pictures((1, 3, *frames, size[0], size[-1]), seed))
 
 
-def load_timm(name: str, *, dynamic: bool, data: Data | None) -> Case:
+def load_timm(name: str, data: Data | None) -> Case:
     import timm
 
     tagged = timm.list_pretrained()
@@ -107,8 +103,8 @@ def load_timm(name: str, *, dynamic: bool, data: Data | None) -> Case:
     if name not in valid:
         raise InvalidModel(unknown_name("timm model", name, valid))
     config = timm.get_pretrained_cfg(name)
-    inputs = [Inputs(pictures((_rows(dynamic), *config.input_size), seed)) for seed in SEEDS]
-    case = _with_dimensions(_timm_case(name, config, inputs))
+    inputs = [Inputs(pictures((1, *config.input_size), seed)) for seed in SEEDS]
+    case = _with_domain(_timm_case(name, config, inputs))
     transform = timm.data.create_transform(**timm.data.resolve_data_config(config.to_dict()))
     return _with_images(case, data, transform) if data else case
 

@@ -52,8 +52,12 @@ def with_each_sample(case: Case, change: Callable[[Inputs], Inputs]) -> Case:
 class Limits:
     """The sizes that a decoder takes, within those that the user asks for."""
 
-    def __init__(self, module: torch.nn.Module, asked: Mapping[str, Range]) -> None:
-        self._asked = asked
+    def __init__(
+        self, module: torch.nn.Module, asked: Mapping[str, Range], outline: bool = False
+    ) -> None:
+        self.asked = asked
+        #: As in `Source`: no steps are wanted.
+        self.outline = outline
         configs = (part.config for part in module.modules() if hasattr(part, "config"))
         config: Any = next(configs, None)
         past = asked.get("past_tokens", (0, None))[1]
@@ -65,6 +69,8 @@ class Limits:
         config = (
             config.get_text_config(decoder=True) if hasattr(config, "get_text_config") else config
         )
+        #: How many the model was made for, even where that is too many to try. 0 if it is not said.
+        self.positions: int = getattr(config, "max_position_embeddings", None) or 0
         spans = (getattr(config, name, None) for name in _WINDOWS)
         #: How far back some layers attend, if that is less than the longest sequence.
         self.window: int | None = next((n for n in spans if isinstance(n, int) and n > 0), None)
@@ -72,7 +78,7 @@ class Limits:
             self.window = None
 
     def size(self, name: str, wanted: int) -> int:
-        low, high = self._asked.get(name, (0, None))
+        low, high = self.asked.get(name, (0, None))
         return max(low, min(wanted, high or wanted))
 
 

@@ -49,7 +49,9 @@ LONGEST_PROMPT = 1100
 _WRAPPERS = "transformers.integrations.executorch"
 
 
-def with_decoding_steps(case: Case, dynamic: bool, sizes: Mapping[str, Range]) -> Case:
+def with_decoding_steps(
+    case: Case, dynamic: bool, sizes: Mapping[str, Range], outline: bool
+) -> Case:
     """Any other model's case comes back as it is. A cache that grows needs `dynamic` shapes."""
     register_caches()
     sets = [*case.inputs, *case.resized]
@@ -58,7 +60,7 @@ def with_decoding_steps(case: Case, dynamic: bool, sizes: Mapping[str, Range]) -
     ):
         return case
     try:
-        return _stepped(case, dynamic, sizes)
+        return _stepped(case, dynamic, Limits(case.module, sizes, outline))
     except NotTheModel:
         raise
     except Exception as error:
@@ -71,19 +73,19 @@ def with_decoding_steps(case: Case, dynamic: bool, sizes: Mapping[str, Range]) -
         return replace(case, notes=[*case.notes, note])
 
 
-def _stepped(case: Case, dynamic: bool, sizes: Mapping[str, Range]) -> Case:
+def _stepped(case: Case, dynamic: bool, limits: Limits) -> Case:
     module, first = case.module, case.inputs[0]
     if isinstance(module, DecoderStep):
         generation = Generation(module, Roles.of(first.kwargs, PAST), (PRESENT,))
-        return _growing_steps(case, generation, Limits(module, sizes))
+        return _growing_steps(case, generation, limits)
     if type(module).__module__ == _WRAPPERS and (cache := _wrapped_cache(module)):
         return _from_static_wrapper(_by_name(case), cache)
     given = [one for one in (*first.args, *first.kwargs.values()) if isinstance(one, Cache)]
     if given and isinstance(given[0], DynamicCache | StaticCache):
-        return _from_own_cache(_by_name(case), dynamic, Limits(module, sizes))
+        return _from_own_cache(_by_name(case), dynamic, limits)
     if not _returns_cache(module, first):
         return case
-    return _from_whole_sequences(_by_name(case), sizes) if dynamic else _declared_dynamic(case)
+    return _from_whole_sequences(_by_name(case), limits) if dynamic else _declared_dynamic(case)
 
 
 def _by_name(case: Case) -> Case:
@@ -188,7 +190,7 @@ def _from_own_cache(case: Case, dynamic: bool, limits: Limits) -> Case:
     return _growing_steps(case, generation, limits, library)
 
 
-def _from_whole_sequences(case: Case, sizes: Mapping[str, Range]) -> Case:
+def _from_whole_sequences(case: Case, limits: Limits) -> Case:
     """For a transformers model that makes its own cache. It gets one as a further input."""
     model: Any = case.module
     parameters = inspect.signature(model.forward).parameters
@@ -219,10 +221,10 @@ def _from_whole_sequences(case: Case, sizes: Mapping[str, Range]) -> Case:
     source = {0: BATCH, 1: token_dimension("sequence", longest_sequence(model))}
     encoders = case.inputs[0].kwargs.keys() & {"input_ids", "attention_mask"}
     dynamic = case.dynamic or dict.fromkeys(encoders if "input_ids" in encoders else (), source)
-    case = with_generator(replace(case, dynamic=dynamic), sizes)
+    case = with_generator(replace(case, dynamic=dynamic), limits)
     case = with_each_set(replace(case, module=module), prompt)
     generation = Generation(module, Roles.of(case.inputs[0].kwargs, PAST), (PRESENT,))
-    return _growing_steps(case, generation, Limits(model, sizes), library)
+    return _growing_steps(case, generation, limits, library)
 
 
 #: Makes a step as the user would, without the argument for the cache: it keeps its own.
@@ -285,12 +287,13 @@ def _growing_steps(
         return roles.with_past(prompt | {roles.mask: left_padded(prompt[roles.mask])}, cache, 0)
 
     def chain(first: Arguments, steps: int) -> list[Inputs]:
+        steps = 0 if limits.outline else steps
         return generation.fed([*generation.steps(first, steps, limits.size("new_tokens", 1))])
 
     def width_of(prompt: Arguments) -> int:
         return max(int(prompt[roles.tokens].shape[1]), 3)
 
-    if library:
+    if library and not limits.outline:
         width = min(limits.window, LONGEST_PROMPT) - 1 if limits.window else 0
         first = padded(prefill(given, 2, max(width, 3), 3))
         collections.deque(_compared(generation.steps(first, 3), generation, library), 0)
@@ -308,6 +311,8 @@ def _growing_steps(
     example = roles.with_past(example, cache, limits.size("past_tokens", 4))
     call(case.module, example)
 
+    positions = limit or limits.positions
+
     def sample(inputs: Inputs) -> Inputs:
         if tensors_in(inputs.kwargs[roles.cache]):
             return inputs
@@ -318,6 +323,10 @@ def _growing_steps(
         inputs=[Inputs(**example)],
         resized=calls,
         dynamic=_dimensions(case, roles, limit),
+        values={
+            **dict.fromkeys(roles.positions if positions else (), (0, positions - 1)),
+            **case.values,
+        },
         notes=[*case.notes, _fed(STEPS + 1)],
     )
 

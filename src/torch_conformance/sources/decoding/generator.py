@@ -6,7 +6,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,6 @@ from transformers import GenerationMixin, LogitsProcessorList
 
 from torch_conformance.contracts.case import Case
 from torch_conformance.core.messages import one_line
-from torch_conformance.core.sizes import Range
 from torch_conformance.sources.decoding import generate
 from torch_conformance.sources.decoding.calls import Arguments, Limits, left_padded, tiled
 from torch_conformance.sources.front_door import ROUNDING
@@ -40,17 +38,16 @@ numpy.save(sys.argv[3], ids)
 """
 
 
-def with_generator(case: Case, sizes: Mapping[str, Range]) -> Case:
+def with_generator(case: Case, limits: Limits) -> Case:
     """For the case of a whole transformers model, whose steps are about to be made."""
     model: Any = case.module
     if not model.can_generate():
         return case
-    limits = Limits(model, sizes)
     if reason := _obstacle(model, case.inputs[0].kwargs, limits):
         return replace(case, notes=[*case.notes, f"It is shipped with no {SCRIPT}: {reason}."])
     of_encoder = model.config.is_encoder_decoder
     names = domain_of(case, dynamic=True).ranges if of_encoder else {}
-    bounded = with_sizes(case, {name: span for name, span in sizes.items() if name in names})
+    bounded = with_sizes(case, {name: span for name, span in limits.asked.items() if name in names})
     taken = (model.main_input_name, "attention_mask")
     prompt = {name: one for name, one in bounded.inputs[0].kwargs.items() if name in taken}
     # Whisper's prompt has up to four tokens.

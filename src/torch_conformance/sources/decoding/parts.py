@@ -11,7 +11,7 @@ from transformers import DynamicCache, EncoderDecoderCache
 from torch_conformance.contracts.case import Case, Inputs
 from torch_conformance.core.sizes import Range
 from torch_conformance.sources import ranges
-from torch_conformance.sources.decoding.calls import Arguments, with_each_set
+from torch_conformance.sources.decoding.calls import Arguments, Limits, with_each_set
 from torch_conformance.sources.decoding.generator import with_generator
 from torch_conformance.sources.decoding.modules import (
     CROSS,
@@ -54,10 +54,13 @@ def decoder_of(case: Case, generates: bool, sizes: Mapping[str, Range]) -> Case:
         return Inputs(**arguments)
 
     if not generates:
-        return with_each_set(replace(case, dynamic=dynamic), encoded)
+        return with_each_set(replace(case, dynamic=dynamic, values={}), encoded)
     step = DecoderStep(model, encoder.width if isinstance(encoder, Encoder) else 0).eval()
     part = with_each_set(
-        replace(with_generator(case, sizes), module=step, dynamic=dynamic), encoded
+        replace(
+            with_generator(case, Limits(model, sizes)), module=step, dynamic=dynamic, values={}
+        ),
+        encoded,
     )
     with torch.no_grad():
         ours = step(**part.inputs[0].kwargs | {PAST: DynamicCache()})["logits"]
