@@ -5,6 +5,7 @@ Each is a pass over the whole cache or over every score, and the reshapes stop t
 folding the transpose and the scale into the product. What is left here is still standard ONNX.
 """
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,12 @@ def fuse_attention(file: Path) -> Path:
         # In float16, a masked score can overflow, and the search for NaN then matters.
         if softmax.outputs[0].dtype == ir.DataType.FLOAT:
             _fuse(model.graph, softmax)
+    for norm in [node for node in model.graph if node.op_type == "LayerNormalization"]:
+        # ONNX Runtime fuses Add with the norm, into a kernel that is 3 times slower on a CPU.
+        if (residual := _maker(norm.inputs[0], "Add")) and norm.inputs[
+            0
+        ].dtype == ir.DataType.FLOAT:
+            residual.op_type = "Sum"
     RemoveUnusedNodesPass()(model)
     # Beside the original, whose file of weights it shares.
     ir.save(model, fused := file.with_stem(f"{file.stem}-fused"))
@@ -29,7 +36,7 @@ def fuse_attention(file: Path) -> Path:
 def _fuse(graph: Any, softmax: Any) -> None:
     masking = _maker(softmax.inputs[0], "Add")
     product = _maker((masking or softmax).inputs[0], "MatMul")
-    if product is None:
+    if product is None or not all(map(_is_attention, (softmax, product))):
         return
     query, query_scale = _unscaled(product.inputs[0])
     transposed, key_scale = _unscaled(product.inputs[1])
@@ -43,14 +50,17 @@ def _fuse(graph: Any, softmax: Any) -> None:
 
     # A mask of finite values makes no NaN, and one that the scores had is in PyTorch's result too.
     weights, mask = softmax.outputs[0], masking and _maker(masking.inputs[1], "Where")
-    if mask and all(
-        abs(_number(one) or 0) < float("inf") and _number(one) is not None
-        for one in mask.inputs[1:]
-    ):
+    fills = [_number(one) for one in mask.inputs[1:]] if mask else [None]
+    if all(fill is not None and math.isfinite(fill) for fill in fills):
         for guard in [node for node in weights.consumers() if node.op_type == "Where"]:
             test = _maker(guard.inputs[0], "IsNaN")
-            if test and test.inputs[0] is weights and guard.inputs[2] is weights:
-                ir.convenience.replace_all_uses_with(guard.outputs[0], weights, True)
+            if (
+                test
+                and test.inputs[0] is weights
+                and guard.inputs[2] is weights
+                and not guard.outputs[0].is_graph_output()
+            ):
+                ir.convenience.replace_all_uses_with(guard.outputs[0], weights)
 
 
 def _maker(value: Any, op: str) -> Any:
@@ -68,6 +78,7 @@ def _unscaled(value: Any) -> tuple[Any, float]:
     scaling = _maker(value, "Mul")
     if (
         scaling
+        and _is_attention(scaling)
         and (factor := _number(scaling.inputs[1]))
         and len(scaling.inputs[1].shape or ()) < 2
     ):
@@ -83,8 +94,12 @@ def _before_reshapes(value: Any) -> Any:
             return None
         nodes.append(node)
         value = node.inputs[0]
-    made_for = {node.metadata_props.get("namespace", "").rpartition(": ")[2] for node in nodes}
-    return value if made_for == {"aten.scaled_dot_product_attention.default"} else None
+    return value if all(map(_is_attention, nodes)) else None
+
+
+def _is_attention(node: Any) -> bool:
+    made_for: str = node.metadata_props.get("namespace", "")
+    return made_for.endswith("aten.scaled_dot_product_attention.default")
 
 
 def _insert(graph: Any, before: Any, op: str, inputs: list[Any], **attributes: Any) -> Any:
