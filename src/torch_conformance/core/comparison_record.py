@@ -13,7 +13,7 @@ class Errors(Record):
     matches: bool = False
     max_error: float | None = None
     relative_l2: float | None = None
-    #: False where more than values differ: a shape, a dtype or a NaN.
+    #: False where the first wrong output differs in more than values: a shape, a dtype or a NaN.
     finite: bool = True
 
 

@@ -1,9 +1,12 @@
 """An accepted failure hides neither a larger error nor trouble of the host."""
 
 import pytest
+import torch
 
 from torch_conformance.core.comparison_record import EDITION, Comparison, Errors
-from torch_conformance.suite.manifests.judge import judge
+from torch_conformance.suite.manifests.judge import judge, judge_entry
+from torch_conformance.suite.manifests.schema import Entry
+from torch_conformance.tensors.comparison.outputs import Call, Rule, compare
 
 CELL = "a/export/linalg"
 UNBOUNDED = "xfail:\n  - model: [a, b]\n    exporter: export\n    reason: Known.  # stays\n"
@@ -104,8 +107,20 @@ def test_update_bounds_an_entry_again_on_todays_calls(bench):
     assert judged(bench, wrong(bench, 2.7e-3)) == "expected"
 
 
-def test_a_real_cell_records_its_edition_and_the_error_on_its_own_inputs(run_cell):
-    model = "def build():\n    return nn.Linear(4, 2), (torch.randn(3, 4),)"
-    result = run_cell(model, "onnx-legacy", "onnxruntime")
-    assert result.edition == EDITION and result.comparison.given.matches
-    assert result.comparison.given.max_error <= result.comparison.max_error
+def test_the_errors_on_given_calls_are_judged_as_a_whole_comparison_once_was():
+    """The first wrong output decides the kind of failure, and a derived call adds nothing."""
+    ones = torch.ones(2)
+    calls = [Call("", [], ones), Call("", [], ones), Call("", [], ones, given=False)]
+    given = compare(calls, [ones + 1, torch.ones(3), ones + 50], Rule()).comparison.given
+    assert (given.matches, given.max_error, given.finite) == (False, 1, True)
+
+
+def test_a_stored_bound_holds_for_a_real_cell_whose_harder_calls_exceed_it(run_cell):
+    model = """
+    def build():
+        return nn.AvgPool2d(2, divisor_override=3), (torch.randn(1, 2, 4, 4),)
+    """
+    result = run_cell(model, "onnx", "onnxruntime", diagnose=False)
+    assert result.edition == EDITION and result.comparison.max_error > 3
+    verdicts = [judge_entry(result, Entry(max_error=bound, reason="-")) for bound in (3, 0.01)]
+    assert verdicts == ["expected", "changed"]

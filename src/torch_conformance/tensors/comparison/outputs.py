@@ -169,7 +169,7 @@ def _together(parts: Iterable[Errors]) -> Errors:
         matches=all(one.matches for one in listed),
         max_error=_largest(one.max_error for one in listed),
         relative_l2=_largest(one.relative_l2 for one in listed),
-        finite=all(one.finite for one in listed),
+        finite=next((one.finite for one in listed if not one.matches), True),
     )
 
 
