@@ -17,6 +17,7 @@ LOG_SIGMOID = """
         return Case(Model(), [Inputs(torch.randn(3, 6)) for _ in range(14)])
     """
 HASHED = """
+    from torch_conformance import Case, Inputs
     class Model(nn.Module):
         def __init__(self):
             super().__init__()
@@ -24,7 +25,7 @@ HASHED = """
         def forward(self, ids):
             return self.table(ids * 1013 % 89)
     def build():
-        return Model(), (torch.tensor([[7, 21, 350]]),)
+        return Case(Model(), [Inputs(torch.tensor([[7, 21, 350]]))], values=VALUES)
     """
 LATE_STATE = """
     class Model(nn.Module):
@@ -46,7 +47,6 @@ def repaired(engine, make_cell, suite):
         cell = make_cell(*route)
         result = engine.run(cell, suite.folder / "cell")
         engine.repair(cell, result, recipes())
-        assert result.repair.script, result.repair.explanation
         return result
 
     return search
@@ -58,13 +58,21 @@ def test_an_op_that_is_wrong_only_on_extreme_values(repaired):
     assert result.failed_call > MAX_CALLS
     assert result.confirmed_ops == {"aten.log_sigmoid"}
     assert len(result.repair.recipes) == 1
+    assert result.repair.script
 
 
 def test_an_op_that_is_wrong_only_on_large_ids(repaired):
-    result = repaired(HASHED, "export", "openvino")
+    result = repaired(HASHED.replace("VALUES", "{'ids': (0, 10**6)}"), "export", "openvino")
 
-    assert result.failed_call
-    assert result.repair.recipes
+    assert result.confirmed_ops == {"aten.remainder"}
+    assert result.repair.recipes == ["floor-by-truncation"]
+
+
+def test_a_product_that_overflows_the_backends_integers_needs_declared_values(repaired):
+    result = repaired(HASHED.replace("VALUES", "{}"), "export", "openvino")
+
+    assert result.repair.recipes is None
+    assert any("Case.values" in line for line in result.repair.explanation)
 
 
 def test_state_that_no_call_shows(repaired):

@@ -12,12 +12,29 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 from torch_conformance.core.errors import Crash, StageFailure, Unavailable
 from torch_conformance.core.messages import describe_exit, diagnostic_line, mentions_error
 
 logger = logging.getLogger(__name__)
+
+
+#: What a job can report: a field of its result, or `progress` for whoever waits for it.
+Reported: TypeAlias = Literal[
+    "blockers",
+    "commands",
+    "delegation",
+    "measurements",
+    "model_facts",
+    "notes",
+    "ops",
+    "options",
+    "progress",
+    "quantized",
+    "resources",
+    "warnings",
+]
 
 
 def _discard(field_name: str, value: Any) -> None:
@@ -36,7 +53,7 @@ class Job:
     #: How many threads a runtime may use without starving the other workers.
     threads: int = 1
     #: Adds a value to a list field of the result, at once, so that it survives a crash.
-    report: Callable[[str, Any], None] = field(default=_discard, repr=False)
+    report: Callable[[Reported, Any], None] = field(default=_discard, repr=False)
     #: For `Backend.blockers`: calls a function in a fork, with limits in seconds and bytes, and
     #: raises `Crash` if that dies.
     in_fork: Callable[[Callable[[], Any], float, int], Any] = field(default=_call_here, repr=False)

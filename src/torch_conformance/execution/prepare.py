@@ -99,7 +99,7 @@ def prepare(cell: Cell, job: Job, stages: Stages) -> Prepared:
         finally:
             # Tracing calls the model, and an artifact may share its buffers.
             snapshot.restore()
-        prepared.artifact = replace(artifact, ranges=subject.ranges, values=subject.values)
+        prepared.artifact = artifact
         prepared.reference = _settled(cell, original, changed, prepared, job)
         for op in executed_ops(prepared.subject, prepared.artifact):
             job.report("ops", op)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from torch_conformance.contracts.recipe import Recipe
 from torch_conformance.core.record import Repair, Result
-from torch_conformance.core.vocabulary import THROUGH, Stage
+from torch_conformance.core.vocabulary import THROUGH, Failure, Stage
 from torch_conformance.core.wording import blocker_text
 from torch_conformance.repair.proposal import Unrepaired
 from torch_conformance.suite.matrix.cell import Cell
@@ -72,6 +72,12 @@ class SearchResult:
             lines += [
                 f"{blocker_text(one)}: {one.detail}" for one in self.result.blockers if one.detail
             ]
+        given = self.result.comparison and self.result.comparison.given
+        if given and given.matches and self.result.failure in (Failure.VALUES, Failure.NOT_FINITE):
+            lines.append(
+                "It is wrong only on inputs derived from yours. If the model never gets such "
+                "inputs, declare their values in Case.values, or their sizes with --size."
+            )
         if self.recipes:
             lines.append(f"It got this far with: {', '.join(one.name for one in self.recipes)}.")
         if self.rejected:
