@@ -60,7 +60,7 @@ def test_a_failure_is_forgotten_when_a_plugins_rewrite_is_fixed(cell, suite, mon
     suite.write("my_forms/__init__.py", "from my_forms.exact import form")
     form = suite.write("my_forms/exact.py", "def form(op, x): return NotImplemented")
     monkeypatch.syspath_prepend(suite.folder)
-    cell = replace(cell, recipes=(Rewrite(name="mine", form="my_forms:form"),))
+    cell = replace(cell, recipes=(Rewrite(name="mine", form="my_forms:form", assumption=""),))
     later_run(suite.folder / "1", cell).put("op", FAILED)
     searched = recipes_digest(cell.recipes)
     assert later_run(suite.folder / "1", cell).get("op") == FAILED

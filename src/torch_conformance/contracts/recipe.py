@@ -58,6 +58,17 @@ class Recipe:
     includes: tuple[str, ...] = ()
     #: Passed to the function after its target.
     arguments: tuple[str, ...] = ()
+    #: `package.module:function` that proves the assumption for one program, or raises. It is given
+    #: the program's `recipes.proofs.facts.Facts`, and the nodes that the recipe acts on.
+    proof: str = ""
+    #: True if the function itself refuses a model, or has the file refuse a call, where the
+    #: assumption does not hold.
+    checks_assumption: bool = False
+
+    @property
+    def is_enforced(self) -> bool:
+        """Whether it cannot give a wrong answer in silence. The search takes no other recipe."""
+        return not self.assumption or bool(self.proof) or self.checks_assumption
 
     def load(self) -> Callable[..., Any]:
         return load_function(self.function)
@@ -65,6 +76,8 @@ class Recipe:
     def explanation(self) -> str:
         """What it does, assumes and costs, in a line."""
         assumption, cost = self.assumption or "nothing", self.cost or "next to nothing"
+        if self.assumption and self.is_enforced:
+            assumption += " (proved for the model)" if self.proof else " (checked)"
         return f"{self.name}: {self.summary} Assumes: {assumption}. Costs: {cost}."
 
     def apply(self, target: Any) -> Any:

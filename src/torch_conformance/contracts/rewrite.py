@@ -13,6 +13,8 @@ class Rewrite(Recipe):
     point: Point = field(default=Point.PROGRAM, init=False)
     function: str = field(default="torch_conformance.recipes.rewriting:rewrite", init=False)
     includes: tuple[str, ...] = field(default=("reshape-views",), init=False)
+    #: What must hold for the form to give the op's results. Write "" if it does for all operands.
+    assumption: str = field()
     #: `package.module:function`. It is called with the op, and then with every argument of the op's
     #: schema in order. It returns the op's results, or NotImplemented if it does not apply.
     form: str
@@ -25,6 +27,9 @@ class Rewrite(Recipe):
     condition: str = ""
     #: Whether its name ends in the one op to replace. `{op}` in its summary stands for that op.
     takes_op: bool = False
+    #: Whether the form gets float32 in place of float16 and bfloat16, as PyTorch's kernels do.
+    #: False for a form that only moves, compares or chooses values, or computes in a single op.
+    widens: bool = True
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "arguments", (self.name,))

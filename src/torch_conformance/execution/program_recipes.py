@@ -9,6 +9,7 @@ from torch_conformance.contracts import registry
 from torch_conformance.contracts.exporter import Artifact, Exporter, Subject
 from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.recipe import Point, merged
+from torch_conformance.execution.assumptions import premises_of
 from torch_conformance.graph.flat import tensors_of
 from torch_conformance.quantization.mixed import in_mixed_precision
 from torch_conformance.suite.matrix.cell import Cell
@@ -18,9 +19,12 @@ def with_program_recipes(cell: Cell, artifact: Artifact) -> Artifact:
     """An artifact of another kind than `export` has had them while it was made."""
     artifact = replace(artifact, narrowing=cell.narrowing)
     if artifact.kind == "export":
+        premises = premises_of(artifact)
         for recipe in merged(cell.recipes_at(Point.PROGRAM)):
             had_complex = _passes_complex(artifact.value)
-            artifact = holding(artifact, recipe.apply(artifact.value), had_complex)
+            with premises.in_force():
+                artifact = holding(artifact, recipe.apply(artifact.value), had_complex)
+        artifact = replace(artifact, proved_values=premises.proved)
         if _casts_are_written_out(cell):
             artifact = in_mixed_precision(artifact)
     return artifact
@@ -54,14 +58,15 @@ def program_exporter(cell: Cell) -> Exporter:
 
 
 def export_with_recipes(cell: Cell, subject: Subject, job: Job) -> Artifact:
-    exporter = cell.new_exporter()
+    exporter, proved = cell.new_exporter(), {}
     if exporter.starts_from and (cell.recipes_at(Point.PROGRAM) or _casts_are_written_out(cell)):
         first = Artifact("export", subject.program, subject.inputs, subject.dynamic)
         if subject.program is None:
             first = program_exporter(cell).export(subject, job)
         changed = with_program_recipes(cell, declaring(first, subject))
         subject = replace(subject, program=changed.value, inputs=changed.inputs)
-    return declaring(exporter.export(subject, job), subject)
+        proved = dict(changed.proved_values)
+    return replace(declaring(exporter.export(subject, job), subject), proved_values=proved)
 
 
 def declaring(artifact: Artifact, subject: Subject) -> Artifact:

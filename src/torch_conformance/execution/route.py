@@ -12,6 +12,7 @@ from torch_conformance.contracts.exporter import Artifact
 from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.recipe import Point
 from torch_conformance.core.vocabulary import Stage, Status
+from torch_conformance.execution.assumptions import with_proofs
 from torch_conformance.execution.comparing import run_and_compare, unless_faulty
 from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.execution.program_recipes import with_program_recipes
@@ -56,6 +57,8 @@ class Route:
         backend = backend or configured_backend(cell)
         job.report("options", backend.options.model_dump(mode="json"))
         artifact = with_program_recipes(cell, artifact)
+        # A probe's ops have lost what the model says about their operands.
+        artifact = with_proofs(cell, artifact) if reference.whole else artifact
         quantized = QuantizedModel.of(cell, backend, artifact, reference, job)
         if quantized:
             artifact, reference = quantized.artifact, replace(quantized.reference, sweep=())

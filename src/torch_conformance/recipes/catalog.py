@@ -47,9 +47,8 @@ RECIPES = (
         Point.MODULE,
         f"{__package__}.state:explicit_state",
         "Makes each buffer that the model changes a last input and output, and returns each input "
-        "that it writes to.",
+        "that it writes to. The caller passes each call's new state to the next.",
         removes=(kinds.LOST_STATE, kinds.LOST_WRITE, kinds.REFUSED_WRITE),
-        assumption="the caller passes each call's new state to the next",
         cost="a copy of the state in each call",
     ),
     Recipe(
@@ -59,6 +58,7 @@ RECIPES = (
         "Keeps packed sequences padded, and runs recurrent layers step by step with a mask.",
         removes=("aten._pack_padded_sequence", "*zeros(): argument 'size'*"),
         assumption="the longest sequence fills its tensor, or pad_packed_sequence has total_length",
+        checks_assumption=True,
         cost="the steps over the padding are computed too",
     ),
     Recipe(
@@ -72,7 +72,8 @@ RECIPES = (
             "aten.item",
             "aten._local_scalar_dense",
         ),
-        assumption="those weights and buffers are not replaced after the export",
+        assumption="the model never changes those weights and buffers",
+        checks_assumption=True,
     ),
     Recipe(
         "plain-weights",
@@ -80,7 +81,6 @@ RECIPES = (
         f"{__package__}.python_code.hooks:plain_weights",
         "Stores the weights that weight norm, spectral norm, pruning or a parametrization compute.",
         removes=("*WeightNorm*", "*SpectralNorm*", "*weight_norm*", "*assigned during export*"),
-        assumption="the weights are not replaced after the export",
     ),
     Recipe(
         "inline-functions",
@@ -104,6 +104,7 @@ RECIPES = (
         "Where rows are chosen by their values, as for experts, computes all and keeps the chosen.",
         removes=(*_FOLLOWS_DATA, kinds.BAKED_IN, "aten.nonzero*"),
         assumption="each row is computed by itself, and an expert with no rows changes nothing",
+        checks_assumption=True,
         cost="every expert runs on every token, once for each choice that a token has",
     ),
     Recipe(

@@ -21,7 +21,8 @@ RECIPES = (
         "Computes in float32 what torch-mlir widens to float64, a type that TOSA lacks.",
         removes=("*f64*",),
         includes=("tosa-constants",),
-        assumption="float32 is precise enough where PyTorch itself uses float64",
+        assumption="the model itself does not compute in float64",
+        proof=f"{__package__}.proofs.assumptions:no_float64_arithmetic",
         backends=("tosa",),
     ),
     Recipe(
@@ -32,6 +33,7 @@ RECIPES = (
         removes=("*i64*", "*int64*"),
         includes=("tosa-constants",),
         assumption="every integer fits int32",
+        proof=f"{__package__}.proofs.assumptions:program_fits_int32",
         backends=("tosa",),
     ),
     Recipe(

@@ -3,7 +3,8 @@
 import copy
 
 import torch
-from torch.utils import _pytree as pytree
+
+from torch_conformance.core.torch_private import pytree
 
 
 def drop_none_outputs(program: torch.export.ExportedProgram) -> torch.export.ExportedProgram:

@@ -8,9 +8,30 @@ import torch
 from torch import Tensor, nn
 
 from torch_conformance.contracts.flattening import tensors_in, with_tensors
+from torch_conformance.core.torch_private import DispatchMode, OpOverload
+from torch_conformance.graph.flat import tensors_of
+from torch_conformance.recipes.forms.tools import named, schema_arguments
 from torch_conformance.recipes.python_code.known_values import Slot, held_tensors
 from torch_conformance.tensors.comparison.tensors import same
 from torch_conformance.tensors.reference.state import Snapshot
+
+
+class _Writes(DispatchMode):
+    """Notes the memory that ops write to, whether or not its values change."""
+
+    def __init__(self) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self.memory: list[torch.UntypedStorage] = []
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if not isinstance(func, OpOverload):
+            return func(*args, **(kwargs or {}))
+        values = named(func, schema_arguments(func, args, kwargs or {}))
+        names = [x.name for x in func._schema.arguments if x.alias_info and x.alias_info.is_write]
+        # Batch norm's schema does not say that it updates its statistics.
+        names += ["running_mean", "running_var"] if values.get("training") else []
+        self.memory += [one.untyped_storage() for one in tensors_of(list(map(values.get, names)))]
+        return func(*args, **(kwargs or {}))
 
 
 class ExplicitState(nn.Module):
@@ -21,21 +42,27 @@ class ExplicitState(nn.Module):
         self.model = model
         self._slots: list[Slot] = []
         self._written: list[int] = []
+        self.output_checks = getattr(model, "output_checks", {})
 
     def initial_state(self, *args: Any, **kwargs: Any) -> tuple[Tensor, ...]:
         """Call this once, first. It calls the model to see what that writes to."""
         held, inputs = held_tensors(self.model, parameters=False), tensors_in((args, kwargs))
         inputs = [one.clone() for one in inputs]
-        earlier = {id(one): (one._version, one.clone()) for one in (*held.values(), *inputs)}
+        earlier = {
+            id(one): (one.untyped_storage(), one.clone()) for one in (*held.values(), *inputs)
+        }
 
         def was_written(one: Tensor) -> bool:
-            # Batch norm's statistics, and what is written through `.data`, keep their version.
-            version, values = earlier[id(one)]
-            return one._version != version or not same(one, values)
+            memory, values = earlier[id(one)]
+            is_touched = one.untyped_storage() is not memory or any(
+                memory is x for x in writes.memory
+            )
+            # No op is seen where numpy writes.
+            return is_touched or not same(one, values)
 
         args, kwargs = with_tensors((args, kwargs), inputs)
         before = Snapshot(self.model)
-        with torch.no_grad():
+        with torch.no_grad(), _Writes() as writes:
             self.model(*args, **kwargs)
         slots = [
             slot for slot, one in held.items() if getattr(*slot) is not one or was_written(one)

@@ -5,6 +5,9 @@ from collections.abc import Iterator
 
 import torch
 
+from torch_conformance.core.torch_private import OpOverload
+from torch_conformance.recipes.internals import is_mutable
+
 
 def reshape_views(program: torch.export.ExportedProgram) -> None:
     """Turn each `view` into a `reshape`, which takes any strides.
@@ -23,16 +26,16 @@ def _views_never_written(graph: torch.fx.Graph) -> Iterator[torch.fx.Node]:
     """A reshape may copy, and a later write would then reach only one of the two tensors."""
     written: set[torch.fx.Node] = set()
     for node in reversed(graph.nodes):
-        if isinstance(node.target, torch._ops.OpOverload) and node.target._schema.is_mutable:
-            written.update(map(_base, node.all_input_nodes[:1]))
-        elif node.target is torch.ops.aten.view.default and _base(node) not in written:
+        if is_mutable(node.target):
+            written.update(map(base_of, node.all_input_nodes[:1]))
+        elif node.target is torch.ops.aten.view.default and base_of(node) not in written:
             yield node
 
 
-def _base(node: torch.fx.Node) -> torch.fx.Node:
+def base_of(node: torch.fx.Node) -> torch.fx.Node:
     """The node that made the memory in which `node`'s result lies."""
     while node.target is operator.getitem or (
-        isinstance(node.target, torch._ops.OpOverload)
+        isinstance(node.target, OpOverload)
         and any(result.alias_info for result in node.target._schema.returns)
     ):
         node = node.all_input_nodes[0]

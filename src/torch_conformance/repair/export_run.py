@@ -1,5 +1,6 @@
 """What a generated export script needs around its own lines: the model, and the comparison."""
 
+import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -24,6 +25,7 @@ from torch_conformance.execution.program_recipes import (
 )
 from torch_conformance.execution.route import Route
 from torch_conformance.exporters.export import dynamic_shapes
+from torch_conformance.recipes.proofs.facts import Premises
 from torch_conformance.sources.source import Source
 from torch_conformance.suite.matrix.cell import Cell
 from torch_conformance.tensors.reference.state import Snapshot
@@ -64,6 +66,7 @@ class ExportRun:
         self.backend = cell.new_backend()
         case = build(cell, self.job)
         self.model = case.module
+        self._premises, self._rewriting = Premises(()), contextlib.ExitStack()
         self._original = take_reference(cell, case, self.job)
 
     @staticmethod
@@ -80,7 +83,9 @@ class ExportRun:
         return self._subject
 
     def program(self) -> torch.export.ExportedProgram | None:
-        """The subject after torch.export."""
+        """The subject after torch.export. Until `artifact`, rewrites know its declared values."""
+        self._premises = Premises(self._subject.inputs, self._subject.values)
+        self._rewriting.enter_context(self._premises.in_force())
         return program_exporter(self._cell).export(self._subject, self.job).program
 
     def artifact(self, program: torch.export.ExportedProgram | None = None) -> Artifact:
@@ -94,7 +99,8 @@ class ExportRun:
         if program is None or exporter.makes != "export":
             artifact = export_with_recipes(self._cell, subject, self.job)
         self._snapshot.restore()
-        artifact = declaring(artifact, subject)
+        self._rewriting.close()
+        artifact = replace(declaring(artifact, subject), proved_values=self._premises.proved)
         self._route = Route.start(self._cell, artifact, self._reference, self.job, self.backend)
         return self._route.artifact
 

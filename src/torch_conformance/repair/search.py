@@ -66,11 +66,22 @@ def search_recipes(
     script.
     """
     known = registry.recipes().values() if recipes is None else recipes
-    usable = [recipe for recipe in known if recipe_fits(recipe, cell.exporter, cell.backend)]
+    usable = [recipe for recipe in known if _may_take(recipe, cell)]
     with tempfile.TemporaryDirectory() as folder:
         start = SearchResult(cell, result, result.stage)
         cache = cache or ProbeCache(Path(folder))
         return _Search(run_cell, pool, start, usable, say, seconds, cache, Path(folder)).run()
+
+
+def _has_program(cell: Cell) -> bool:
+    exporter = cell.new_exporter()
+    return exporter.makes == "export" or exporter.starts_from is not None
+
+
+def _may_take(recipe: Recipe, cell: Cell) -> bool:
+    """Only a user may list a recipe whose assumption nothing here would prove or check."""
+    is_safe = recipe.is_enforced and (not recipe.proof or _has_program(cell))
+    return is_safe and recipe_fits(recipe, cell.exporter, cell.backend)
 
 
 class _Search:
@@ -137,7 +148,7 @@ class _Search:
         if result.failure and result.failure.needs_another_form:
             return False
         proposal = self._by_name(result, _own_words(result))
-        if not proposal.steps and self._has_program():
+        if not proposal.steps and _has_program(self._best.cell):
             proposal = self._by_probes()
             self._ops += proposal.ops
             self._unrepaired += proposal.unrepaired
@@ -153,7 +164,9 @@ class _Search:
         added = [step.recipe for step in proposal.steps]
         recipes = extended(self._best.recipes, added)
         # Without a program, or before there is one, only the diagnosis can tell what is in the way.
-        diagnose = not self._has_program() or (result.stage is Stage.EXPORT and proposal.is_guess)
+        diagnose = not _has_program(self._best.cell) or (
+            result.stage is Stage.EXPORT and proposal.is_guess
+        )
         repeated = recipes in self._trials
         trial, folder = self._trial(recipes, diagnose=diagnose)
         if not repeated and (trial.found or _gets_further(trial.result, result, proposal.is_guess)):
@@ -168,10 +181,6 @@ class _Search:
         if trial.result.failure is not Failure.RECIPE:
             self._rejected += added
         return proposal.is_guess or not repeated
-
-    def _has_program(self) -> bool:
-        exporter = self._best.cell.new_exporter()
-        return exporter.makes == "export" or exporter.starts_from is not None
 
     def _untried(self) -> list[Recipe]:
         now = self._best.recipes

@@ -14,6 +14,7 @@ from torch_conformance.recipes.forms.tools import (
     aten,
     call,
     is_integer,
+    is_nan,
     name_of,
     promoted,
 )
@@ -101,7 +102,8 @@ def reduced_angle(name: str, x: Tensor) -> Tensor:
         count = (angle * (1 / (2 * math.pi * unit)) + 0.5).floor() * unit
         angle = angle - count * _TWO_PI[0] - count * _TWO_PI[1]
         turns = turns + count
-    angle = angle - turns * _TWO_PI[2]
+    # The products of a larger angle are not exact, so it is left to the backend.
+    angle = torch.where(x.abs() < 1e8, angle - turns * _TWO_PI[2], x)
     if name == "cos":
         return angle.cos()
     sine = _odd_series(angle, [1, -1 / 6, 1 / 120], angle.sin())
@@ -135,6 +137,46 @@ def _signs_differ(remainder: Tensor, divisor: Tensor) -> Tensor:
         torch.logical_and(remainder < zero, divisor > zero),
         torch.logical_and(remainder > zero, divisor < zero),
     )
+
+
+def division_by_estimates(op: Op, x: Any, y: Any, mode: str | None = None) -> Any:
+    """Floats give 20 bits of the quotient at a time, and integers keep what is left to divide."""
+    name = name_of(op)
+    x, y = promoted(x, y)
+    if x.dtype not in (torch.int32, torch.int64) or (name == "div" and mode is None):
+        return NotImplemented
+    divisor, quotient, rest = y.float(), as_tensor(0, x), x
+    for _ in range(4 if x.dtype == torch.int64 else 2):
+        # Slightly too small, so that the rest keeps its sign and no product overflows.
+        step = (rest.float() / divisor * (1 - 2**-20)).to(x.dtype)
+        quotient, rest = quotient + step, rest - step * y
+    # At most one divisor is left. Only signs are compared, which a float always gets right.
+    sign = x.float().sign()
+    step = (sign * divisor.sign()).to(x.dtype)
+    step = step * ((rest - step * y).float() * sign >= 0).to(x.dtype)
+    quotient, rest = quotient + step, rest - step * y
+    if name != "fmod" and mode != "trunc":
+        step = (rest.float() * divisor < 0).to(x.dtype)
+        quotient, rest = quotient - step, rest + step * y
+    return rest if name in ("remainder", "fmod") else quotient
+
+
+@_in_float32
+def without_overflow(name: str, x: Tensor, *settings: Any) -> Tensor:
+    def excess(x: Tensor) -> Tensor:
+        """What log(1 + exp(x)) has over max(x, 0)."""
+        return _log1p((-x.abs()).exp())
+
+    if name == "log_sigmoid":
+        return x.clamp(max=0.0) - excess(x)
+    if name == "softplus":
+        beta, threshold = settings
+        scaled = x * beta
+        return torch.where(scaled > threshold, x, (scaled.relu() + excess(scaled)) / beta)
+    unit = math.log(2) if name == "logaddexp2" else 1.0
+    # Two equal infinities have no difference.
+    gap = torch.where(x == settings[0], 0.0, x - settings[0])
+    return torch.maximum(x, settings[0]) + excess(gap * unit) / unit
 
 
 def floor_by_truncation(op: Op, x: Any, y: Any, mode: str | None = None) -> Any:
@@ -171,12 +213,12 @@ def multiplied_power(op: Op, base: Any, exponent: Any = 2) -> Any:
 def _integer_power(base: Tensor, exponent: Tensor) -> Tensor:
     one, two = as_tensor(1, base), as_tensor(2, base)
     rest, square, result = exponent.abs(), base, one
-    # Past six bits only -1, 0 and 1 have powers that fit, and for those one more factor settles it.
-    for _ in range(6):
+    for _ in range(torch.iinfo(base.dtype).max.bit_length()):
         half = torch.div(rest, two, rounding_mode="trunc")
-        result = result * torch.where(rest - half * two == one, square, one)
-        rest, square = half, square * square
-    result = result * torch.where(rest >= one, square, one)
+        odd = rest - half * two == one
+        result = result * torch.where(odd, square, one)
+        # A square that no later bit needs could overflow, which TOSA does not allow.
+        rest, square = half, square * torch.where(half >= one, square, one)
     return torch.where(torch.logical_and(exponent < 0, base.abs() != one), one - one, result)
 
 
@@ -189,7 +231,9 @@ def power_of_magnitude(op: Op, base: Any, exponent: Any) -> Any:
     size = base.abs().pow(exponent)
     odd = exponent - (exponent * 0.5).floor() * 2.0 == 1.0
     signed = torch.where(torch.logical_and(odd, _is_negative(base)), -size, size)
-    return torch.where(torch.logical_and(base < 0, exponent.floor() != exponent), math.nan, signed)
+    is_negative = torch.logical_and(base < 0, base > -math.inf)
+    has_no_power = torch.logical_and(is_negative, exponent.floor() != exponent)
+    return torch.where(has_no_power, math.nan, signed)
 
 
 def by_comparison(op: Op, x: Tensor, low: Any = None, high: Any = None) -> Any:
@@ -204,7 +248,11 @@ def by_comparison(op: Op, x: Tensor, low: Any = None, high: Any = None) -> Any:
         low, high = None, low
     for bound, beyond in ((low, torch.lt), (high, torch.gt)):
         if bound is not None:
-            x = torch.where(beyond(x, as_tensor(bound, x)), as_tensor(bound, x), x)
+            limit = as_tensor(bound, x)
+            taken = beyond(x, limit)
+            if bound.is_floating_point() if isinstance(bound, Tensor) else bound != bound:
+                taken = torch.logical_or(taken, is_nan(limit))
+            x = torch.where(taken, limit, x)
     return x
 
 

@@ -11,13 +11,12 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 from torch.nn.functional import conv1d, conv_transpose1d, pad
-from torch.utils import _pytree as pytree
 
+from torch_conformance.core.torch_private import OpOverload, pytree
 from torch_conformance.graph.flat import tensors_of
 from torch_conformance.recipes.forms.generic import decompose
 from torch_conformance.recipes.forms.tools import (
     Op,
-    ahead_of_time,
     as_rows,
     as_tensor,
     aten,
@@ -26,7 +25,9 @@ from torch_conformance.recipes.forms.tools import (
     from_rows,
     name_of,
     named,
+    scale_of,
 )
+from torch_conformance.recipes.internals import ahead_of_time
 
 #: They act on the real and the imaginary part apart.
 _LINEAR = {
@@ -73,12 +74,21 @@ def _product(times: Any, x: Any, y: Any) -> Tensor:
     return _together(real, times(a.real, b.imag) + times(a.imag, b.real))
 
 
+def _scaled(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Parts whose squares stay in range, and what they were divided by."""
+    real, imag = _apart(x)
+    scale = scale_of(torch.maximum(real.abs(), imag.abs()))
+    return real / scale, imag / scale, scale
+
+
 def _reciprocal(x: Any) -> Any:
     if not isinstance(x, Tensor):
         return 1 / x
-    real, imag = _apart(x)
+    real, imag, scale = _scaled(x)
     size = real * real + imag * imag
-    return _together(real / size, -imag / size)
+    # One over infinity is zero, where the parts give infinity over infinity.
+    infinite, zero = size > as_tensor(4, size), as_tensor(0, size)
+    return _together(*(torch.where(infinite, zero, part / size / scale) for part in (real, -imag)))
 
 
 def _linear(op: Op, args: Sequence[Any]) -> Any:
@@ -109,17 +119,20 @@ def _elementwise(name: str, x: Any, y: Any = None, *rest: Any) -> Any:
         return _product(torch.mul, x, x)
     real, imag = _apart(x)
     if name in ("abs", "angle", "log"):
-        size, angle = (real * real + imag * imag).sqrt(), torch.atan2(imag, real)
+        across, up, scale = _scaled(x)
+        size, angle = (across * across + up * up).sqrt() * scale, torch.atan2(imag, real)
         return {"abs": size, "angle": angle}.get(name, _together(size.log(), angle))
     if name == "exp":
-        return _together(real.exp() * imag.cos(), real.exp() * imag.sin())
+        # A real number stays real where its exponential overflows.
+        up = torch.where(imag == as_tensor(0, imag), imag, real.exp() * imag.sin())
+        return _together(real.exp() * imag.cos(), up)
     if name in ("conj", "_conj", "conj_physical", "_conj_physical"):
         return _together(real, -imag)
     return NotImplemented
 
 
 def as_pairs(op: Op, *args: Any) -> Any:
-    if not isinstance(op, torch._ops.OpOverload) or name_of(op).startswith("view_as_"):
+    if not isinstance(op, OpOverload) or name_of(op).startswith("view_as_"):
         return NotImplemented
     name = name_of(op)
     if not tensors_of(args):

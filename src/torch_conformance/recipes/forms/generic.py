@@ -5,15 +5,11 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._C import DispatchKey
-from torch._decomp import decomposition_table
-from torch._library.custom_ops import OPDEFS
-from torch._ops import OpOverload
-from torch.utils import _pytree as pytree
-from torch.utils._python_dispatch import TorchDispatchMode
 
+from torch_conformance.core.torch_private import DispatchMode, OpOverload, pytree
 from torch_conformance.graph.flat import tensors_of
 from torch_conformance.recipes.forms.tools import (
+    PLACES,
     Op,
     as_tensor,
     aten,
@@ -22,17 +18,12 @@ from torch_conformance.recipes.forms.tools import (
     name_of,
     named,
 )
+from torch_conformance.recipes.internals import decomposition_of, is_composite
 
-#: Arguments that say where, and not what.
-_PLACES = {"index", "indices", "mask", "condition", "offsets", "attn_mask", "repeats"}
 #: The overloads that take tensors where another takes numbers.
 _TENSOR_OVERLOADS = ("Tensor", "Tensor_mode", "Tensor_Tensor", "self")
-
-
-def is_composite(op: Op) -> bool:
-    """Whether PyTorch has no kernel for it, and always runs it as other ops."""
-    key = DispatchKey.CompositeImplicitAutograd
-    return isinstance(op, OpOverload) and op.has_kernel_for_dispatch_key(key)
+#: Their `dtype` is only that of the result. Other ops first cast their operand to it.
+_CASTS = ("_to_copy", "to")
 
 
 def decompose(op: Op, *args: Any) -> Any:
@@ -40,9 +31,7 @@ def decompose(op: Op, *args: Any) -> Any:
         return NotImplemented
     if is_composite(op):
         return call(op, args)
-    custom = OPDEFS.get(op._schema.name)
-    parts = decomposition_table.get(op) or (custom and custom._init_fn)
-    if parts is None:
+    if (parts := decomposition_of(op)) is None:
         return NotImplemented
     schema = list(zip(op._schema.arguments, args, strict=True))
     # A default stays out: a decomposition may lack that parameter.
@@ -52,7 +41,7 @@ def decompose(op: Op, *args: Any) -> Any:
     return NotImplemented if mode.circular else results
 
 
-class _WithoutPrims(TorchDispatchMode):
+class _WithoutPrims(DispatchMode):
     """Many decompositions end in `prims` ops, which few backends know. Each has an ATen form."""
 
     def __init__(self, decomposed: Op) -> None:
@@ -71,7 +60,7 @@ class _WithoutPrims(TorchDispatchMode):
             return func.impl_aten(*args, **(kwargs or {}))
 
 
-class _Opened(TorchDispatchMode):
+class _Opened(DispatchMode):
     def __torch_dispatch__(self, func: Op, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if not is_composite(func):
             return func(*args, **(kwargs or {}))
@@ -80,7 +69,7 @@ class _Opened(TorchDispatchMode):
 
 
 def _data(op: Op, args: tuple[Any, ...]) -> dict[str, Any]:
-    return {name: x for name, x in named(op, args).items() if name not in _PLACES and tensors_of(x)}
+    return {name: x for name, x in named(op, args).items() if name not in PLACES and tensors_of(x)}
 
 
 def _in_other_type(
@@ -89,25 +78,36 @@ def _in_other_type(
     data = _data(op, args) if isinstance(op, OpOverload) else {}
     if not any(x.dtype != dtype and wanted(x) for x in tensors_of(data)):
         return NotImplemented
-    changed = pytree.tree_map_only(Tensor, lambda x: x.to(dtype) if wanted(x) else x, data)
-    if named(op, args).get("dtype") is not None and name_of(op) not in ("_to_copy", "to"):
+    if op is aten.view.dtype:
+        return NotImplemented
+    changed: dict[str, Any] = {}
+    asked = named(op, args).get("dtype")
+    if asked is not None and name_of(op) not in _CASTS:
+        if asked.is_complex or (asked.is_floating_point and not dtype.is_floating_point):
+            return NotImplemented
+        data = pytree.tree_map_only(Tensor, lambda x: x.to(asked), data)
         changed["dtype"] = None
-    return pytree.tree_map(
-        lambda result, original: result if original is None else result.to(original.dtype),
-        call(op, args, **changed),
-        call(op, args),
-    )
+    changed |= pytree.tree_map_only(Tensor, lambda x: x.to(dtype) if wanted(x) else x, data)
+
+    def restored(result: Any, original: Any) -> Any:
+        if not isinstance(original, Tensor):
+            return result
+        # A small integer wraps around, which a cast from a float does not do.
+        wraps = original.dtype in (torch.uint8, torch.int8, torch.int16)
+        return (result.int() if wraps else result).to(original.dtype)
+
+    return pytree.tree_map(restored, call(op, args, **changed), call(op, args))
 
 
 def in_float32(op: Op, *args: Any) -> Any:
-    if isinstance(op, OpOverload) and "bitwise" in name_of(op):
+    if isinstance(op, OpOverload) and ("bitwise" in name_of(op) or name_of(op).startswith("__")):
         return NotImplemented
     return _in_other_type(op, args, torch.float32, lambda x: not x.is_complex())
 
 
 def in_int32(op: Op, *args: Any) -> Any:
-    # The bits of `~True` are not those of False, and a true difference is not defined.
-    if isinstance(op, OpOverload) and name_of(op) in ("bitwise_not", "__invert__"):
+    # The bits of `~True` are not those of False, and a shift depends on the width.
+    if isinstance(op, OpOverload) and any(x in name_of(op) for x in ("_not", "invert", "shift")):
         return NotImplemented
     return _in_other_type(op, args, torch.int32, is_integer)
 
@@ -138,13 +138,13 @@ def _with_tensor_operands(op: Op, args: tuple[Any, ...], *, broadcast: bool) -> 
     target = next((one for one in overloads if _argument_names(one) == list(values)), op)
     slots = [one.name for one in target._schema.arguments if "Tensor" in str(one.type)]
     operands = {name: values[name] for name in slots if values[name] is not None}
-    data = [x for name, x in operands.items() if name not in _PLACES]
+    data = [x for name, x in operands.items() if name not in PLACES]
     if not isinstance(result, Tensor) or any(isinstance(x, list) for x in data):
         return NotImplemented
     # A comparison works in the type of its operands, and any other op in that of its result.
     dtype = torch.result_type(data[0], data[-1]) if result.dtype == torch.bool else result.dtype
     changes = {
-        name: x if name in _PLACES else as_tensor(x, result, dtype) for name, x in operands.items()
+        name: x if name in PLACES else as_tensor(x, result, dtype) for name, x in operands.items()
     }
     if values.get("alpha", 1) != 1 and name_of(op) in ("add", "sub", "rsub"):
         scaled = "self" if name_of(op) == "rsub" else "other"
@@ -171,8 +171,19 @@ def positive_dimensions(op: Op, *args: Any) -> Any:
     }
     if not any(dim < 0 for dim in pytree.tree_leaves(dims)):
         return NotImplemented
-    # Ops such as `unsqueeze` and `stack` count in their result.
-    rank = max(tensors_of(args)[0].dim(), tensors_of(call(op, args))[0].dim(), 1)
+    name, ranks = name_of(op), [x.dim() for x in tensors_of(args)]
+    # Another library's op may mean anything by its `dim`, and weight norm means "all" by -1.
+    if op.namespace != "aten" or not ranks or "weight_norm" in name or "except_dim" in name:
+        return NotImplemented
+    if name in ("unsqueeze", "unsqueeze_copy", "stack", "diag_embed"):
+        rank = call(op, args).dim()
+    elif name in ("cosine_similarity", "linalg_vecdot", "cat"):
+        # Their operands may differ in rank, and they count in the highest.
+        rank = max(ranks)
+    elif len(set(ranks)) == 1 or "index" in name or "scatter" in name:
+        rank = max(ranks[0], 1)
+    else:
+        return NotImplemented
     return call(op, args, **pytree.tree_map(lambda dim: dim % rank, dims))
 
 

@@ -12,12 +12,16 @@ from torch_conformance.recipes.forms.tools import (
     as_rows,
     as_tensor,
     call,
+    counting_type,
     extreme,
+    first_true,
     from_rows,
     is_integer,
     joined,
     name_of,
     named,
+    nan_unless,
+    past_zero_weights,
     positions,
 )
 
@@ -33,6 +37,19 @@ def _is_mask(index: Tensor | None) -> bool:
     return index is not None and index.dtype in (torch.bool, torch.uint8)
 
 
+def _unless_outside(index: Tensor, size: Any, rows: Tensor, count: Any) -> Tensor:
+    """An index outside its dimension would give a neighbour's row. It gives one past the last."""
+    past = as_tensor(count, rows)
+    rows = torch.where(index < as_tensor(size, index), rows, past)
+    return torch.where(index < as_tensor(0, index), past, rows)
+
+
+def _all_inside(index: Tensor, size: Any) -> Tensor:
+    """1 if every index is in a dimension of this size, and else 0."""
+    inside = torch.logical_and(index >= as_tensor(0, index), index < as_tensor(size, index))
+    return inside.float().reshape(1, -1).amin(1, keepdim=True)
+
+
 class _Indexed:
     """`x[indices]` as rows of a table: the indexed dimensions are merged, and come first."""
 
@@ -42,12 +59,15 @@ class _Indexed:
         self.moved = x.permute(self.order)
         self.rest = self.moved.shape[len(dims) :]
         self.table = self.moved.reshape(-1, math.prod(self.rest))
-        rows = None
+        rows, counted = None, []
         for dim in dims:
             index, size = indices[dim].long(), as_tensor(x.shape[dim], x, torch.int64)  # type: ignore[union-attr]
             index = torch.where(index < as_tensor(0, index), index + size, index)
             rows = index if rows is None else rows * size + index
+            counted.append((index, x.shape[dim]))
         assert rows is not None
+        for index, length in counted if len(dims) > 1 else ():
+            rows = _unless_outside(index, length, rows, self.table.shape[0])
         self.rows = rows
         # Neighbouring indices leave their result in their place. Others put it first.
         lead = dims[0] if dims == list(range(dims[0], dims[-1] + 1)) else 0
@@ -71,7 +91,8 @@ def flat_lookup(op: Op, x: Tensor, *rest: Any) -> Any:
         for other in (other for other in range(x.dim()) if other != dim):
             steps = positions(index.shape[other], x, index.dtype) * math.prod(x.shape[other + 1 :])
             start = start + steps.reshape(-1, *[1] * (x.dim() - 1 - other))
-        return take_rows(x.reshape(-1, 1), flat + start).reshape(index.shape)
+        rows = _unless_outside(index, x.shape[dim], flat + start, x.numel())
+        return take_rows(x.reshape(-1, 1), rows).reshape(index.shape)
     if name == "embedding":
         return take_rows(x, rest[0]).reshape(*rest[0].shape, x.shape[1])
     if name == "index_select":
@@ -91,12 +112,13 @@ def lookup_by_comparison(op: Op, x: Tensor, dim: int, index: Tensor) -> Any:
         return NotImplemented
     chosen = index.reshape(-1, 1) == positions(x.shape[dim], x, index.dtype)
     picked = torch.where(chosen, as_rows(x, dim).unsqueeze(1), as_tensor(0, x)).sum(-1)
-    return from_rows(picked.to(x.dtype), x, dim)
+    return from_rows(nan_unless(_all_inside(index, x.shape[dim]), picked.to(x.dtype)), x, dim)
 
 
 def _count_in_order(flags: Tensor) -> Tensor:
     """For each element, how many of those before it are set, if it is set itself."""
-    return (flags.reshape(-1).float().cumsum(0) - 1.0).clamp(min=0.0).long()
+    counts = flags.reshape(-1).to(counting_type(flags.numel())).cumsum(0)
+    return (counts - as_tensor(1, counts)).clamp(min=0).long()
 
 
 def masked_write_by_select(op: Op, x: Tensor, where: Any, values: Tensor, add: bool = False) -> Any:
@@ -121,8 +143,9 @@ def masked_write_by_select(op: Op, x: Tensor, where: Any, values: Tensor, add: b
 
 
 def _last_hit(hits: Tensor) -> Tensor:
-    """Along the last dimension, as a float. Below zero where there is none."""
-    return torch.where(hits, positions(hits.shape[-1], hits, torch.float32), -1.0).amax(-1)
+    """Along the last dimension. Below zero where there is none."""
+    places = positions(hits.shape[-1], hits, counting_type(hits.shape[-1]))
+    return torch.where(hits, places, as_tensor(-1, places)).amax(-1)
 
 
 def _combined(x: Tensor, hits: Tensor, source: Tensor, how: str, with_self: bool) -> Tensor:
@@ -141,11 +164,11 @@ def _combined(x: Tensor, hits: Tensor, source: Tensor, how: str, with_self: bool
     }.get(how, (torch.sum, torch.add))
     total = reduce(terms, -1).to(x.dtype)  # type: ignore[operator]
     total = combine(x, total) if with_self else total
-    count = hits.float().sum(-1)
+    count = hits.to(counting_type(hits.shape[-1])).sum(-1)
     if how == "mean":
-        divisor = (count + float(with_self)).clamp(min=1.0).to(x.dtype)
+        divisor = (count + as_tensor(int(with_self), count)).clamp(min=1).to(x.dtype)
         total = total.div(divisor, rounding_mode="floor") if is_integer(x) else total / divisor
-    return torch.where(count > 0.5, total, x)
+    return torch.where(count > as_tensor(0, count), total, x)
 
 
 def _scatter(op: Op, values: dict[str, Any]) -> Tensor:
@@ -165,12 +188,13 @@ def _scatter(op: Op, values: dict[str, Any]) -> Tensor:
     if how is None and not isinstance(source, Tensor):
         result = torch.where(hits.float().amax(-1) > 0.5, as_tensor(source, x), rows)
     elif how is None:
-        last = positions(hits.shape[-1], x, torch.float32) == _last_hit(hits).unsqueeze(-1)
+        last = _last_hit(hits).unsqueeze(-1)
+        last = positions(hits.shape[-1], x, last.dtype) == last
         result = _combined(rows, last, source, "sum", with_self=False)
     else:
         how = {"add": "sum", "multiply": "prod"}.get(how, how)
         result = _combined(rows, hits, as_tensor(source, x), how, values.get("include_self", True))
-    return from_rows(result, x, dim)
+    return from_rows(nan_unless(_all_inside(index, x.shape[dim]), result), x, dim)
 
 
 def _put(x: Tensor, indices: Sequence[Tensor | None], values: Tensor, add: bool) -> Tensor:
@@ -181,7 +205,7 @@ def _put(x: Tensor, indices: Sequence[Tensor | None], values: Tensor, add: bool)
     values = values.permute(_inverse(indexed.result_order)).reshape(rows.shape[0], -1)
     hits = rows == positions(table.shape[0], x).unsqueeze(1)
     if add and x.is_floating_point():
-        table = table + hits.to(x.dtype) @ values
+        table = table + past_zero_weights(hits.to(x.dtype).matmul, values)
     elif add:
         table = _combined(table, hits.unsqueeze(1), values.T, "sum", with_self=True)
     else:
@@ -189,6 +213,7 @@ def _put(x: Tensor, indices: Sequence[Tensor | None], values: Tensor, add: bool)
         table = torch.where(
             last.unsqueeze(1) >= 0, take_rows(values, last.clamp(min=0).long()), table
         )
+    table = nan_unless(_all_inside(rows, table.shape[0]), table)
     return table.reshape(indexed.moved.shape).permute(_inverse(indexed.order))
 
 
@@ -217,7 +242,9 @@ def dense_bags(op: Op, table: Tensor, index: Tensor, offsets: Tensor, *rest: Any
         return NotImplemented
     count = index.shape[0]
     starts = offsets[:-1] if has_last else offsets
-    ends = offsets[1:] if has_last else joined([offsets[1:], offsets.new_full((1,), count)], 0)
+    # For a maximum, PyTorch runs the last bag to the end whatever the last offset says.
+    last = offsets[-1:] if has_last and mode != 2 else offsets.new_full((1,), count)
+    ends = joined([starts[1:], last], 0)
     place = positions(count, table, offsets.dtype)
     inside = torch.logical_and(place >= starts.unsqueeze(1), place < ends.unsqueeze(1))
     if skipped is not None and (skipped >= 0 or name_of(op) == "embedding_bag"):
@@ -225,9 +252,13 @@ def dense_bags(op: Op, table: Tensor, index: Tensor, offsets: Tensor, *rest: Any
     rows = take_rows(table, index)
     sizes = inside.to(table.dtype).sum(1, keepdim=True)
     if mode == 2:
-        largest = torch.where(inside.unsqueeze(2), rows, -math.inf).amax(1)
+        # PyTorch passes over a NaN, unless it is the first of its bag.
+        first = (place == first_true(inside).unsqueeze(1)).unsqueeze(2)
+        counted = torch.logical_and(inside.unsqueeze(2), torch.logical_or(first, rows == rows))
+        largest = torch.where(counted, rows, -math.inf).amax(1)
         return torch.where(sizes > 0.5, largest, 0.0), None, None, None
-    total = inside.to(table.dtype) @ (rows if weights is None else rows * weights.unsqueeze(1))
+    rows = rows if weights is None else rows * weights.unsqueeze(1)
+    total = past_zero_weights(inside.to(table.dtype).matmul, rows)
     return (total / sizes.clamp(min=1.0) if mode == 1 else total), None, None, None
 
 

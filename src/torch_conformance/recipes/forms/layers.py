@@ -82,42 +82,49 @@ def explicit_attention(op: Op, *args: Any) -> Any:
     if grouped:
         key, value = (x.repeat_interleave(query.shape[-3] // x.shape[-3], -3) for x in (key, value))
     scores = (query * (query.shape[-1] ** -0.5 if scale is None else scale)) @ key.transpose(-1, -2)
+    if causal and mask is not None:
+        return NotImplemented
     if causal:
         mask = positions(key.shape[-2], key) <= positions(query.shape[-2], key).unsqueeze(1)
     if mask is None:
         return scores.softmax(-1) @ value
     # Not minus infinity, from which a row that is wholly masked would get NaN.
-    lowest = as_tensor(torch.finfo(scores.dtype).min, scores)
-    seen = mask if mask.dtype == torch.bool else mask > -math.inf
-    scores = torch.where(seen, scores if mask.dtype == torch.bool else scores + mask, lowest)
-    return (scores.softmax(-1) * seen.to(scores.dtype)) @ value
+    limits = torch.finfo(scores.dtype)
+    seen = mask if mask.dtype == torch.bool else torch.logical_not(mask < limits.min)
+    scores = scores if mask.dtype == torch.bool else scores + mask
+    weights = torch.where(seen, scores, as_tensor(limits.min, scores)).softmax(-1)
+    weights = weights * seen.to(scores.dtype)
+    if mask.dtype != torch.bool:
+        # A mask may hold that lowest number too, and the hidden keys then took a share.
+        total = weights.sum(-1, keepdim=True)
+        weights = weights / torch.where(total > 0, total, as_tensor(1, total))
+    return weights @ value
 
 
 def explicit_norm(op: Op, *args: Any) -> Any:
     values, name = named(op, args), name_of(op)
     x, weight, bias = values["input"], values["weight"], values.get("bias")
-    wide = x.to(torch.promote_types(x.dtype, torch.float32))
     channels = [-1, *[1] * (x.dim() - 2)]
-    eps = torch.finfo(wide.dtype).eps if values["eps"] is None else values["eps"]
+    eps = torch.finfo(x.dtype).eps if values["eps"] is None else values["eps"]
     if values.get("running_mean") is not None:
         if values.get("training") or values.get("use_input_stats"):
             return NotImplemented
-        scale = (values["running_var"].to(wide.dtype) + eps).rsqrt().reshape(channels)
-        normal = (wide - values["running_mean"].reshape(channels)) * scale
+        scale = (values["running_var"].to(x.dtype) + eps).rsqrt().reshape(channels)
+        normal = (x - values["running_mean"].reshape(channels)) * scale
     elif "batch" in name:
         return NotImplemented
     else:
         if "normalized_shape" in values:
             channels = values["normalized_shape"]
-            rows = wide.reshape(-1, math.prod(channels))
+            rows = x.reshape(-1, math.prod(channels))
         else:
-            rows = wide.reshape(x.shape[0] * values.get("num_groups", x.shape[1]), -1)
+            rows = x.reshape(x.shape[0] * values.get("num_groups", x.shape[1]), -1)
         centred = rows if name == "rms_norm" else rows - rows.mean(1, keepdim=True)
         normal = (centred * ((centred * centred).mean(1, keepdim=True) + eps).rsqrt()).reshape(
             x.shape
         )
     normal = normal if weight is None else normal * weight.reshape(channels)
-    normal = (normal if bias is None else normal + bias.reshape(channels)).to(x.dtype)
+    normal = normal if bias is None else normal + bias.reshape(channels)
     return (normal, None, None) if name.startswith("_native") else normal
 
 

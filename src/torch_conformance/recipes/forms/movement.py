@@ -5,13 +5,12 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils import _pytree as pytree
 
+from torch_conformance.core.torch_private import pytree
 from torch_conformance.graph.flat import tensors_of
 from torch_conformance.recipes.forms.indexing import take_rows
 from torch_conformance.recipes.forms.tools import (
     Op,
-    ahead_of_time,
     as_tensor,
     aten,
     call,
@@ -21,6 +20,7 @@ from torch_conformance.recipes.forms.tools import (
     positions,
     strided,
 )
+from torch_conformance.recipes.internals import ahead_of_time
 
 
 def by_index_table(op: Op, *args: Any) -> Any:
@@ -31,18 +31,13 @@ def by_index_table(op: Op, *args: Any) -> Any:
         return NotImplemented
 
     def numbered(x: Tensor) -> Tensor:
-        shape, strides = [int(n) for n in x.shape], [int(n) for n in x.stride()]
+        shape = [int(n) for n in x.shape]
         starts.append(starts[-1] + math.prod(shape))
-        numbers = torch.arange(starts[-2], starts[-1], dtype=torch.float64).reshape(shape)
-        if not name_of(op).startswith("as_strided"):
-            return numbers
-        # It reads the memory behind the tensor, of which the tensor may be only a part.
-        memory = numbers.new_full((int(x.untyped_storage().nbytes()) // x.element_size(),), -1)
-        return memory.as_strided(shape, strides, int(x.storage_offset())).copy_(numbers)
+        return torch.arange(starts[-2], starts[-1], dtype=torch.float64).reshape(shape)
 
     with ahead_of_time():
         numbers = call(op, pytree.tree_map_only(Tensor, numbered, args))
-        if numbers.numel() == 0 or numbers.min() < 0:
+        if numbers.numel() == 0:
             return NotImplemented
         # Zero is no element's number, and is what the op fills in.
         fills = bool(numbers.min() == 0)

@@ -12,12 +12,12 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils import _pytree as pytree
 
+from torch_conformance.core.torch_private import OpOverload, pytree
 from torch_conformance.graph.flat import tensors_of
 from torch_conformance.recipes.forms import indexing, movement
 from torch_conformance.recipes.forms.generic import decompose
-from torch_conformance.recipes.forms.tools import Op, aten, call, name_of, named
+from torch_conformance.recipes.forms.tools import Op, aten, call, name_of, named, widened
 
 _RESHAPES = {"view", "unsqueeze", "squeeze", "flatten", "unflatten", "contiguous", "clone", "alias"}
 _ELEMENTWISE = {"_to_copy", "to", "type_as", "copy", "masked_fill", "where", "silu", "gelu", "fill"}
@@ -101,11 +101,7 @@ def _along(op: Op, args: Sequence[Any]) -> Any:
         return call(op, pytree.tree_map_only(Tensor, lambda x: x.reshape(-1), args))
     dims = {dim % rank for dim in pytree.tree_leaves(values[key])}
     if name_of(op) in ("sum", "mean", "amax", "amin") and len(dims) > 1:
-        x = values["self"]
-        for dim in dims:
-            one = (values | {"self": x, "dim": [dim], "keepdim": True}).values()
-            x = _along(op, list(one)).reshape((*x.shape[:dim], 1, *x.shape[dim + 1 :]))
-        return x
+        return widened(_one_by_one, op, *args)
     # A reduction treats all its dimensions alike too.
     together = "keepdim" in values
     groups = _runs(rank, lambda dim: dim in dims and (together or dim + 1))
@@ -116,6 +112,15 @@ def _along(op: Op, args: Sequence[Any]) -> Any:
         Tensor, lambda x: _merged(x, groups) if x.dim() == rank else x, args
     )
     return call(op, lowered, **{key: moved})
+
+
+def _one_by_one(op: Op, *args: Any) -> Any:
+    values = named(op, args)
+    x = values["self"]
+    for dim in (dim % x.dim() for dim in values["dim"]):
+        one = (values | {"self": x, "dim": [dim], "keepdim": True}).values()
+        x = _along(op, list(one)).reshape((*x.shape[:dim], 1, *x.shape[dim + 1 :]))
+    return x
 
 
 def _pad(x: Tensor, amounts: Sequence[int], value: Any) -> Tensor:
@@ -164,7 +169,7 @@ def _lowered(limit: int, op: Op, args: Sequence[Any], result: Any) -> Any:
 
 
 def _within(limit: int, op: Op, *args: Any) -> Any:
-    if not isinstance(op, torch._ops.OpOverload) or op is aten.reshape.default:
+    if not isinstance(op, OpOverload) or op is aten.reshape.default:
         return NotImplemented
     result = call(op, args)
     lowered = _lowered(limit, op, args, result)

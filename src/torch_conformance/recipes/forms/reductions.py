@@ -2,22 +2,28 @@
 
 import functools
 import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from torch_conformance.recipes.forms.tools import (
     Op,
     as_rows,
     as_tensor,
     call,
+    counting_type,
     filled,
+    first_true,
     from_rows,
     is_integer,
+    is_nan,
     name_of,
     named,
     positions,
+    scale_of,
 )
 
 
@@ -58,15 +64,18 @@ def variance_by_means(op: Op, *args: Any) -> Any:
     if count <= 0:
         return NotImplemented
     mean = x.mean(dims, keepdim=True)
-    spread = ((x - mean) * (x - mean)).sum(dims, keepdim=bool(values.get("keepdim"))) / count
-    spread = spread.sqrt() if name_of(op).startswith("std") else spread
+    scale = scale_of((x - mean).abs().amax(dims, keepdim=True))
+    scaled = (x - mean) / scale
+    spread = (scaled * scaled).sum(dims, keepdim=bool(values.get("keepdim"))) / count
+    scale = scale.reshape(spread.shape)
+    spread = spread.sqrt() * scale if name_of(op).startswith("std") else spread * scale * scale
     return (spread, mean.reshape(spread.shape)) if name_of(op).endswith("mean") else spread
 
 
 def _norm(x: Tensor, order: float, dims: list[int], keepdim: bool = False) -> Tensor:
     if order == 0:
         return (x != 0).to(x.dtype).sum(dims, keepdim)
-    if math.isinf(order):
+    if math.isinf(order) or all(statically_known_true(x.shape[dim] == 1) for dim in dims):
         return (torch.amax if order > 0 else torch.amin)(x.abs(), dims, keepdim)
     if order in (1, 2):
         return x.abs().sum(dims, keepdim) if order == 1 else (x * x).sum(dims, keepdim).sqrt()
@@ -76,8 +85,7 @@ def _norm(x: Tensor, order: float, dims: list[int], keepdim: bool = False) -> Te
 def norm_by_sums(op: Op, x: Tensor, order: float, dim: Any, keepdim: bool, dtype: Any) -> Any:
     if x.is_complex() or x.dim() == 0:
         return NotImplemented
-    wide = x.to(torch.promote_types(dtype or x.dtype, torch.float32))
-    return _norm(wide, order, _reduced_dims(x, dim), keepdim).to(dtype or x.dtype)
+    return _norm(x.to(dtype or x.dtype), order, _reduced_dims(x, dim), keepdim)
 
 
 def distances_by_differences(op: Op, x: Tensor, *rest: Any) -> Any:
@@ -87,18 +95,59 @@ def distances_by_differences(op: Op, x: Tensor, *rest: Any) -> Any:
     return _norm(x.index_select(0, first) - x.index_select(0, second), rest[0], [-1])
 
 
+class _Product:
+    """Factors, each as a moderate float and a count of large powers of two that it stands for.
+
+    A product of two then stays in range, in whatever order they are multiplied.
+    """
+
+    def __init__(self, x: Tensor) -> None:
+        self._power = 2.0 ** (512 if x.dtype == torch.float64 else 64)
+        self.parts = [x]
+        if x.is_floating_point():
+            self.parts = self._moderate(*self._moderate(x, torch.zeros_like(x)))
+
+    def _moderate(self, x: Tensor, count: Tensor) -> list[Tensor]:
+        bound = self._power**0.5
+        large, small = x.abs() > as_tensor(bound, x), x.abs() < as_tensor(1 / bound, x)
+        return [self._scaled(x, small, large), count + large.to(x.dtype) - small.to(x.dtype)]
+
+    def _scaled(self, x: Tensor, up: Tensor, down: Tensor) -> Tensor:
+        return torch.where(up, x * self._power, torch.where(down, x * (1 / self._power), x))
+
+    def times(self, one: Sequence[Tensor], other: Sequence[Tensor]) -> list[Tensor]:
+        product = one[0] * other[0]
+        return [product] if len(one) == 1 else self._moderate(product, one[1] + other[1])
+
+    def value(self, parts: Sequence[Tensor]) -> Tensor:
+        x = parts[0]
+        # A third power takes any moderate float out of range.
+        for least in (0.5, 1.5, 2.5) if len(parts) > 1 else ():
+            x = self._scaled(x, parts[1] > least, parts[1] < -least)
+        return x
+
+
+def _scanned(parts: list[Tensor], dim: int, combine: Callable[..., Any]) -> list[Tensor]:
+    size = int(parts[0].shape[dim])
+    for step in (1 << power for power in range(max(size - 1, 0).bit_length())):
+        later = combine(*([x.narrow(dim, at, size - step) for x in parts] for at in (step, 0)))
+        pairs = zip(parts, later, strict=True)
+        parts = [torch.cat([x.narrow(dim, 0, step), rest], dim) for x, rest in pairs]
+    return parts
+
+
 def scan_by_doubling(op: Op, x: Tensor, dim: int, dtype: Any = None) -> Any:
     if x.dim() == 0:
         return NotImplemented
     name = name_of(op)
     x = x.to(call(op, (x, dim, dtype)).dtype) if name in ("cumsum", "cumprod") else x
-    combine: Any = {"cumsum": torch.add, "cumprod": torch.mul, "cummax": torch.maximum}.get(
-        name, torch.logaddexp if name == "logcumsumexp" else torch.minimum
+    if name == "cumprod":
+        product = _Product(x)
+        return product.value(_scanned(product.parts, dim, product.times))
+    combine: Any = {"cumsum": torch.add, "cummax": torch.maximum, "cummin": torch.minimum}.get(
+        name, torch.logaddexp
     )
-    size = int(x.shape[dim])
-    for step in (1 << power for power in range((size - 1).bit_length())):
-        later = combine(x.narrow(dim, step, size - step), x.narrow(dim, 0, size - step))
-        x = torch.cat([x.narrow(dim, 0, step), later], dim)
+    (x,) = _scanned([x], dim, lambda one, other: [combine(*one, *other)])
     return (x, None) if name in ("cummax", "cummin") else x
 
 
@@ -107,17 +156,27 @@ def product_by_halving(op: Op, *args: Any) -> Any:
     x, dim = values["self"].to(result.dtype), values.get("dim")
     if x.numel() == 0:
         return NotImplemented
-    rows = x.reshape(1, -1) if dim is None or x.dim() == 0 else as_rows(x, dim)
-    while (size := int(rows.shape[1])) > 1:
-        rows = filled(rows, 1, 0, size % 2, 1)
-        rows = rows[:, : (size + 1) // 2] * rows[:, (size + 1) // 2 :]
-    return rows.reshape(result.shape)
+    product = _Product(x.reshape(1, -1) if dim is None or x.dim() == 0 else as_rows(x, dim))
+    parts = product.parts
+    while (size := int(parts[0].shape[1])) > 1:
+        parts = [filled(one, 1, 0, size % 2, 1 - at) for at, one in enumerate(parts)]
+        half = (size + 1) // 2
+        parts = product.times([one[:, :half] for one in parts], [one[:, half:] for one in parts])
+    return product.value(parts).reshape(result.shape)
 
 
-def _first_true(flags: Tensor) -> Tensor:
-    """Along the last dimension. Floats, as every backend can reduce those."""
-    count = flags.shape[-1]
-    return torch.where(flags, positions(count, flags, torch.float32), count - 1.0).amin(-1).long()
+def _equal(x: Tensor, other: Tensor) -> Tensor:
+    """As PyTorch sorts, where one NaN equals another."""
+    if not x.is_floating_point():
+        return x == other
+    return torch.logical_or(x == other, torch.logical_and(is_nan(x), is_nan(other)))
+
+
+def _greater(x: Tensor, other: Tensor) -> Tensor:
+    """As PyTorch sorts, where NaN is greater than any number."""
+    if not x.is_floating_point():
+        return x > other
+    return torch.logical_or(x > other, torch.logical_and(is_nan(x), other == other))
 
 
 def argmax_by_comparison(op: Op, x: Tensor, dim: Any = None, keepdim: bool = False) -> Any:
@@ -127,7 +186,7 @@ def argmax_by_comparison(op: Op, x: Tensor, dim: Any = None, keepdim: bool = Fal
     shape = op(x, dim, keepdim)[-1].shape if name in ("max", "min") else op(x, dim, keepdim).shape
     rows = x.reshape(1, -1) if dim is None else as_rows(x, dim)
     best = rows.amax(-1, keepdim=True) if name.endswith("max") else rows.amin(-1, keepdim=True)
-    places = _first_true(rows == best).reshape(shape)
+    places = first_true(_equal(rows, best)).reshape(shape)
     return places if name.startswith("arg") else (best.reshape(shape), places)
 
 
@@ -139,12 +198,14 @@ def sort_by_counting(op: Op, *args: Any) -> Any:
         return NotImplemented
     rows = as_rows(x, dim)
     size = rows.shape[1]
-    mine, other, index = rows.unsqueeze(2), rows.unsqueeze(1), positions(size, x, torch.float32)
-    ahead = other > mine if values.get("descending", values.get("largest")) else other < mine
-    tied = torch.logical_and(other == mine, index < index.unsqueeze(1))
-    place = torch.logical_or(ahead, tied).float().sum(2)
+    mine, other = rows.unsqueeze(2), rows.unsqueeze(1)
+    index = positions(size, x, counting_type(size))
+    descending = values.get("descending", values.get("largest"))
+    ahead = _greater(other, mine) if descending else _greater(mine, other)
+    tied = torch.logical_and(_equal(other, mine), index < index.unsqueeze(1))
+    place = torch.logical_or(ahead, tied).to(index.dtype).sum(2)
     chosen = place.unsqueeze(1) == index[: values.get("k", size)].unsqueeze(1)
-    order = from_rows(torch.where(chosen, index, 0.0).sum(2).long(), x, dim)
+    order = from_rows(torch.where(chosen, index, as_tensor(0, index)).sum(2).long(), x, dim)
     if name_of(op) == "argsort":
         return order
     return from_rows(torch.where(chosen, other, as_tensor(0, x)).sum(2).to(x.dtype), x, dim), order
@@ -153,16 +214,21 @@ def sort_by_counting(op: Op, *args: Any) -> Any:
 def topk_by_maxima(op: Op, x: Tensor, k: int, dim: int, largest: bool, ordered: bool) -> Any:
     if not x.is_floating_point() or x.dim() == 0 or not 0 < k <= 8:
         return NotImplemented
-    rows = as_rows(x if largest else -x, dim)
-    free = torch.ones((), dtype=torch.bool, device=x.device)
+    rows = as_rows(x, dim)
+    size, missing = rows.shape[1], is_nan(rows)
+    # A NaN is the greatest value: it counts as infinity, and is taken before or after a real one.
+    keys = torch.where(missing, math.inf, rows) * (1.0 if largest else -1.0)
+    index = positions(size, x, counting_type(2 * size))
+    late, never = as_tensor(size, index), as_tensor(2 * size, index)
+    turns = torch.where(missing, *((index, index + late) if largest else (index + late, index)))
     values, places = [], []
     for _ in range(k):
-        values.append(rows.amax(-1, keepdim=True))
-        places.append(_first_true(torch.logical_and(rows == values[-1], free)).unsqueeze(1))
-        free = torch.logical_and(free, positions(rows.shape[1], x) != places[-1])
-        rows = torch.where(free, rows, -math.inf)
-    best = from_rows(torch.cat(values, 1), x, dim)
-    return best if largest else -best, from_rows(torch.cat(places, 1), x, dim)
+        waiting = torch.where(keys == keys.amax(-1, keepdim=True), turns, never)
+        taken = waiting == waiting.amin(-1, keepdim=True)
+        values.append(torch.where(taken, rows, as_tensor(0, x)).sum(-1, keepdim=True))
+        places.append(torch.where(taken, index, as_tensor(0, index)).sum(-1, keepdim=True))
+        keys, turns = torch.where(taken, -math.inf, keys), torch.where(taken, never, turns)
+    return from_rows(torch.cat(values, 1), x, dim), from_rows(torch.cat(places, 1).long(), x, dim)
 
 
 def search_by_counting(op: Op, *args: Any) -> Any:
@@ -174,7 +240,8 @@ def search_by_counting(op: Op, *args: Any) -> Any:
     edges = edges.unsqueeze(-2) if edges.dim() > 1 else edges
     right = values["right"] or values.get("side") == "right"
     above = edges > x.unsqueeze(-1) if right else edges >= x.unsqueeze(-1)
-    return torch.logical_not(above).float().sum(-1).to(call(op, args).dtype)
+    below = torch.logical_not(above).to(counting_type(edges.shape[-1]))
+    return below.sum(-1).to(call(op, args).dtype)
 
 
 def histogram_by_comparison(op: Op, x: Tensor, bins: int, low: float, high: float) -> Any:

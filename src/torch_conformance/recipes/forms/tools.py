@@ -1,17 +1,22 @@
 """What the forms share."""
 
-import contextlib
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
-from torch._dispatch.python import no_python_dispatcher
-from torch.utils._python_dispatch import _disable_current_modes
+from torch.fx.experimental.symbolic_shapes import statically_known_true
+
+from torch_conformance.core.torch_private import OpOverload, pytree
+from torch_conformance.graph.flat import tensors_of
 
 Op: TypeAlias = Any
+Form: TypeAlias = Callable[..., Any]
 aten = torch.ops.aten
+#: Arguments that say where, and not what.
+PLACES = {"index", "indices", "mask", "condition", "offsets", "attn_mask", "repeats"}
+_NARROW = (torch.float16, torch.bfloat16)
 
 
 def name_of(op: Op) -> str:
@@ -23,6 +28,14 @@ def named(op: Op, args: Sequence[Any]) -> dict[str, Any]:
     return {one.name: value for one, value in zip(op._schema.arguments, args, strict=True)}
 
 
+def schema_arguments(op: Op, args: Any, kwargs: Any) -> list[Any]:
+    """Every argument of the op in order, with defaults filled in."""
+    if not isinstance(op, OpOverload):
+        return list(args)
+    rest = op._schema.arguments[len(args) :]
+    return [*args, *(kwargs.get(one.name, one.default_value) for one in rest)]
+
+
 def call(op: Op, args: Sequence[Any], **changes: Any) -> Any:
     """Call `op` with a value for every argument of its schema, some replaced by name."""
     values = named(op, args) | changes
@@ -31,11 +44,68 @@ def call(op: Op, args: Sequence[Any], **changes: Any) -> Any:
     return op(*positional, **{one.name: values[one.name] for one in schema if one.kwarg_only})
 
 
-@contextlib.contextmanager
-def ahead_of_time() -> Iterator[None]:
-    """Tensors that are made in here are real while a form is traced, and become constants."""
-    with _disable_current_modes(), no_python_dispatcher():
-        yield
+def widened(form: Form, op: Op, *args: Any) -> Any:
+    """Call `form` in float32 where the op gives float16 or bfloat16, and round once at the end."""
+    wanted = tensors_of(call(op, args)) if isinstance(op, OpOverload) else []
+    if not any(one.dtype in _NARROW for one in wanted):
+        return form(op, *args)
+
+    def wide(x: Any) -> Any:
+        if isinstance(x, Tensor):
+            return x.float() if x.dtype in _NARROW else x
+        return torch.float32 if isinstance(x, torch.dtype) and x in _NARROW else x
+
+    results = form(op, *pytree.tree_map(wide, args))
+    if not isinstance(results, tuple | list):
+        return results if results is NotImplemented else results.to(wanted[0].dtype)
+    return [x if x is None else x.to(like.dtype) for x, like in zip(results, wanted, strict=True)]
+
+
+def counting_type(count: Any) -> torch.dtype:
+    """One that holds every number up to `count`: a float if possible, as more backends take it."""
+    return torch.float32 if statically_known_true(count <= 2**24) else torch.int64
+
+
+def first_true(flags: Tensor) -> Tensor:
+    """Along the last dimension."""
+    count = flags.shape[-1]
+    places = positions(count, flags, counting_type(count))
+    return torch.where(flags, places, as_tensor(count - 1, places)).amin(-1).long()
+
+
+def is_nan(x: Tensor) -> Tensor:
+    """Few backends have `isnan`."""
+    return torch.logical_not(x == x)
+
+
+def scale_of(size: Tensor) -> Tensor:
+    """What to divide by, so that the squares of numbers up to `size` stay in range."""
+    limits = torch.finfo(size.dtype)
+    usable = size > as_tensor(limits.tiny, size)
+    return torch.where(usable, torch.minimum(size, as_tensor(limits.max, size)), as_tensor(1, size))
+
+
+def nan_unless(valid: Tensor, x: Tensor) -> Tensor:
+    """`valid` holds 0 or 1. A graph cannot raise an error, so it returns NaN."""
+    if not x.is_floating_point():
+        return x
+    # No NaN is written out: some backends choose between two values by multiplying both.
+    valid = valid.to(x.dtype)
+    return x * (valid / valid)
+
+
+def past_zero_weights(weigh: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+    """The weighted sums `weigh(x)`, in which an infinity or NaN of weight 0 has no effect."""
+    largest, zero = as_tensor(torch.finfo(x.dtype).max, x), as_tensor(0, x)
+    # A NaN counts as both infinities, whose sum it is.
+    below_top, above_bottom = x <= largest, x >= -largest
+    total = weigh(torch.where(torch.logical_and(below_top, above_bottom), x, zero))
+    up, down = (weigh(1.0 - inside.to(x.dtype)) for inside in (below_top, above_bottom))
+    rises, falls = (
+        as_tensor(1, x) / (torch.maximum(one, zero - other) <= zero).to(x.dtype)
+        for one, other in ((up, down), (down, up))
+    )
+    return total + (rises - falls)
 
 
 def positions(size: int, like: Tensor, dtype: torch.dtype = torch.int64) -> Tensor:

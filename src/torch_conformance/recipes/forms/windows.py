@@ -11,7 +11,6 @@ from torch import Tensor
 
 from torch_conformance.recipes.forms.tools import (
     Op,
-    ahead_of_time,
     as_rows,
     as_tensor,
     aten,
@@ -19,13 +18,16 @@ from torch_conformance.recipes.forms.tools import (
     extreme,
     filled,
     from_rows,
+    is_nan,
     joined,
     name_of,
     named,
+    past_zero_weights,
     per_axis,
     positions,
     strided,
 )
+from torch_conformance.recipes.internals import ahead_of_time
 
 
 def _axis_count(op: Op) -> int:
@@ -39,7 +41,11 @@ def _taps(
     """For each place in a window, what `count` windows along `dim` have there."""
     size, stride, padding, dilation = window
     span = (count - 1) * stride + (size - 1) * dilation + 1
-    x = filled(x, dim, padding, max(span - padding - x.shape[dim], 0), value)
+    beyond = span - padding - x.shape[dim]
+    # Where it depends on a dynamic size, the most that any size needs.
+    x = filled(
+        x, dim, padding, max(beyond, 0) if isinstance(beyond, int) else padding + stride, value
+    )
     return (strided(x, dim, tap * dilation, count, stride) for tap in range(size))
 
 
@@ -69,6 +75,7 @@ def max_pool_by_slices(op: Op, *args: Any) -> Any:
         x, place = next(taps)
         for tap, where in taps:
             better = torch.logical_or(tap > x, place < as_tensor(0, place))
+            better = torch.logical_or(better, is_nan(tap)) if x.is_floating_point() else better
             x, place = torch.maximum(x, tap), torch.where(better, where, place)
     return x, place.expand(x.shape)
 
@@ -118,14 +125,20 @@ def resize_by_matrices(op: Op, x: Tensor, *rest: Any) -> Any:
     if not x.is_floating_point():
         return NotImplemented
     axes = _axis_count(op)
-    for axis, dim in enumerate(range(-axes, 0)):
-        with ahead_of_time():
-            identity = torch.eye(
-                int(x.shape[dim]), dtype=torch.promote_types(x.dtype, torch.float32)
-            )
-            matrix = _along_one_axis(op, (x, *rest), axis, identity).to(x.device, x.dtype)
-        x = from_rows(as_rows(x, dim) @ matrix, x, dim)
-    return x
+    with ahead_of_time():
+        matrices = {
+            dim: _along_one_axis(
+                op, (x, *rest), axis, torch.eye(int(x.shape[dim]), dtype=x.dtype)
+            ).to(x.device)
+            for axis, dim in enumerate(range(-axes, 0))
+        }
+
+    def resized(values: Tensor) -> Tensor:
+        for dim, matrix in matrices.items():
+            values = from_rows(as_rows(values, dim) @ matrix, values, dim)
+        return values
+
+    return past_zero_weights(resized, x)
 
 
 def nearest_by_lookup(op: Op, x: Tensor, *rest: Any) -> Any:

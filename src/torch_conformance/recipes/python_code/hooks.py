@@ -9,11 +9,12 @@ from unittest import mock
 
 import torch
 from torch import nn
-from torch.autograd.function import Function, FunctionCtx, _is_setup_context_defined
+from torch.autograd.function import Function, FunctionCtx
 from torch.nn.utils import parametrize, prune
 from torch.nn.utils.spectral_norm import SpectralNorm, remove_spectral_norm
 from torch.nn.utils.weight_norm import WeightNorm, remove_weight_norm
 
+from torch_conformance.recipes.internals import is_setup_context_defined
 from torch_conformance.recipes.python_code.known_values import around_forward
 
 
@@ -61,7 +62,7 @@ def masks_as_given(module: nn.Module) -> None:
 def _forward_alone(function: Any, *args: Any, **kwargs: Any) -> Any:
     context: Any = FunctionCtx()
     context.needs_input_grad = (False,) * len(args)
-    given = args if _is_setup_context_defined(function.setup_context) else (context, *args)
+    given = args if is_setup_context_defined(function.setup_context) else (context, *args)
     with torch.no_grad():
         return function.forward(*given, **kwargs)
 

@@ -2,22 +2,21 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch._subclasses.fake_tensor import FakeTensor
 from torch.overrides import TorchFunctionMode
-from torch.utils import _pytree as pytree
 from torch.utils.weak import WeakIdKeyDictionary
 
+from torch_conformance.core.torch_private import pytree
 from torch_conformance.graph.flat import tensors_of
-from torch_conformance.recipes.forms.tools import ahead_of_time
+from torch_conformance.recipes.internals import FakeTensor, really, version_of
 
-_READS = {"item", "tolist", "numpy", "equal", "allclose", "is_nonzero"}
-_READS |= {"__bool__", "__int__", "__float__", "__index__", "__format__", "__contains__"}
+READS = {"item", "tolist", "numpy", "equal", "allclose", "is_nonzero"}
+READS |= {"__bool__", "__int__", "__float__", "__index__", "__format__", "__contains__"}
 #: They take sizes and places, for which a tensor may stand.
 _TAKE_SIZES = {
     *("zeros", "ones", "full", "empty", "arange", "linspace", "eye", "new_zeros", "new_ones"),
@@ -36,16 +35,14 @@ Slot = tuple[nn.Module, str]
 def around_forward(
     module: nn.Module, context: Callable[[], contextlib.AbstractContextManager[Any]]
 ) -> None:
-    """Run each call of `module` in a new context. One that has `check(outputs)` is shown those."""
+    """Run each call of `module` in a new context. `KnownValues` get to `finish` it."""
     forward = module.forward
 
     @functools.wraps(forward)
     def wrapped(*args: Any, **kwargs: Any) -> Any:
         with context() as entered:
             outputs = forward(*args, **kwargs)
-        if isinstance(entered, KnownValues):
-            entered.check(outputs)
-        return outputs
+        return entered.finish(outputs) if isinstance(entered, KnownValues) else outputs
 
     module.forward = wrapped
 
@@ -60,16 +57,11 @@ def held_tensors(module: nn.Module, *, parameters: bool) -> dict[Slot, Tensor]:
     }
 
 
-@contextlib.contextmanager
-def really() -> Iterator[None]:
-    """Compute with real tensors, unseen by the exporter."""
-    with torch._C.DisableTorchFunction(), ahead_of_time(), torch.no_grad():
-        yield
-
-
 @dataclass(frozen=True)
 class Known:
     value: Tensor
+    #: Of the tensor that it stands beside. It rises with a write through any view of that tensor.
+    version: int
     #: The module's tensors that it was computed from.
     origins: frozenset[Slot] = frozenset()
 
@@ -86,27 +78,32 @@ class KnownValues(TorchFunctionMode):
         self._held = {slot: getattr(*slot) for slot in constants or {}}
         for slot, real in (constants or {}).items():
             now = self._held[slot]
-            self.known[now] = Known(real if isinstance(now, FakeTensor) else now, frozenset([slot]))
+            value = real if isinstance(now, FakeTensor) else now
+            self.known[now] = Known(value, version_of(now), frozenset([slot]))
         self._storage = {slot: _storage(self.known[now]) for slot, now in self._held.items()}
         self._read: set[Slot] = set()
         self._written: set[Slot] = set()
 
-    def check(self, outputs: Any) -> None:
+    def finish(self, outputs: Any) -> Any:
+        """What the call is to return. It raises if the call did something that cannot be kept."""
+        self._forget_stale(list(self._held.values()))
         rebound = {slot for slot, before in self._held.items() if getattr(*slot) is not before}
         if changing := self._read & (self._written | rebound):
             names = ", ".join(sorted(name for _, name in changing))
             raise ValueError(f"Python reads {names}, which is no constant: the model changes it")
+        return outputs
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         return self.call(getattr(func, "__name__", ""), func, args, kwargs or {})
 
     def call(self, name: str, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        self._forget_stale(tensors_of((args, kwargs)))
         if name in _TAKE_SIZES:
             args, kwargs = self._with_numbers(name, args, kwargs)
         operands = tensors_of((args, kwargs))
         all_known = all(one in self.known for one in operands)
         origins = frozenset().union(*(self.known[x].origins for x in operands if x in self.known))
-        if name in _READS and all_known:
+        if name in READS and all_known:
             self._read |= origins
             return self._compute(func, args, kwargs)
         results = func(*args, **kwargs)
@@ -116,13 +113,17 @@ class KnownValues(TorchFunctionMode):
         elif all_known and tensors_of(results) and _repeats(name, args, kwargs):
             values = self._compute(func, args, kwargs)
             for result, value in zip(tensors_of(results), tensors_of(values), strict=True):
-                self.known[result] = Known(value, origins)
+                self.known[result] = Known(value, version_of(result), origins)
         return results
 
     def _compute(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         args, kwargs = pytree.tree_map_only(Tensor, lambda x: self.known[x].value, (args, kwargs))
         with really():
             return func(*args, **kwargs)
+
+    def _forget_stale(self, tensors: list[Tensor]) -> None:
+        known = (one for one in tensors if one in self.known)
+        self._forget([one for one in known if version_of(one) != self.known[one].version])
 
     def _forget(self, written: list[Tensor]) -> None:
         """A write is seen through every view of its target."""

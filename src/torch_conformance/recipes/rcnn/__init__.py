@@ -9,6 +9,10 @@ RECIPES = (
         f"{__package__}.static:static_rcnn",
         "Pads an R-CNN's proposals and detections to fixed numbers, so no size depends on data.",
         removes=("*Could not guard on data-dependent*", "torchvision*nms*", "*roi_align*"),
+        assumption="the images have the sizes of the export, and no chain of overlapping boxes "
+        "takes more than 32 rounds to suppress",
+        checks_assumption=True,
+        cost="the heads run on every slot, and suppression compares all pairs of boxes",
     ),
     Recipe(
         "decompose-upsampling",

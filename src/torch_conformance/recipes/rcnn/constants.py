@@ -12,6 +12,11 @@ def sizes(tensor: Tensor) -> list[int]:
     return [int(size) for size in tensor.shape]
 
 
+def for_areas(boxes: Tensor) -> Tensor:
+    """In float16, the area of a box over 255 pixels square overflows."""
+    return boxes.float() if boxes.element_size() < 4 else boxes
+
+
 def constant(values: Any, like: Tensor, dtype: torch.dtype | None = None) -> Tensor:
     """A list or NumPy array as one constant of the graph, where torch's factories would be ops.
 

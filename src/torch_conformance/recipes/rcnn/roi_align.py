@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding
 
-from torch_conformance.recipes.rcnn.constants import constant, sizes
+from torch_conformance.recipes.rcnn.constants import constant, for_areas, sizes
 
 #: What torchvision's LevelMapper adds before it rounds down.
 _LEVEL_EPSILON = 1e-6
@@ -27,7 +27,7 @@ def roi_align(
     grids = [sizes(level)[1:] for level in maps]
     # torchvision keeps the scales of the first image that it saw.
     scales = pool.scales or [2.0 ** round(math.log2(rows / image_size[0])) for rows, _ in grids]
-    level = _levels(pool, boxes, scales)
+    level = _levels(pool, for_areas(boxes), scales)
 
     # All levels are rows of one table, so that a box needs only its level's first row.
     table = torch.cat([level_map.reshape(channels, -1) for level_map in maps], 1).permute(1, 0)

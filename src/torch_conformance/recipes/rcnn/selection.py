@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from torch_conformance.recipes.rcnn.constants import constant, sizes
+from torch_conformance.recipes.rcnn.constants import constant, for_areas, sizes
 
 #: Ranking compares every pair of values, so longer lists are thinned out first.
 _SHORT_LIST = 512
@@ -41,7 +41,7 @@ def suppress(
     to all boxes at once settles one more link of every chain of overlaps each round, and its only
     fixed point is the greedy result.
     """
-    beats = (_ahead(scores) & _overlapping(boxes, threshold)).to(scores.dtype)
+    beats = (_ahead(scores) & _overlapping(for_areas(boxes), threshold)).to(scores.dtype)
     kept = previous = allowed = eligible.to(scores.dtype)[:, None]
     for _ in range(min(rounds, sizes(scores)[1])):
         previous, kept = kept, torch.relu(allowed - torch.bmm(kept, beats))

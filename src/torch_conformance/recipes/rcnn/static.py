@@ -14,6 +14,7 @@ from torchvision.models.detection.rpn import RegionProposalNetwork
 from torchvision.models.detection.transform import GeneralizedRCNNTransform
 from torchvision.ops import MultiScaleRoIAlign
 
+from torch_conformance.contracts.recipe import Refusal
 from torch_conformance.core.errors import StageFailure
 from torch_conformance.recipes.rcnn.boxes import anchor_grid, decode, large_enough
 from torch_conformance.recipes.rcnn.constants import constant, sizes
@@ -77,6 +78,10 @@ class StaticRCNN(nn.Module):
         self.rpn: Any = model.rpn
         self.roi_heads: Any = model.roi_heads
         self.suppression_rounds = suppression_rounds
+        self.output_checks = {
+            "count": f"static-rcnn: suppression did not settle in {suppression_rounds} rounds. "
+            "Call static_rcnn(model, suppression_rounds=...) with more."
+        }
         cells = model.rpn.anchor_generator.cell_anchors
         self.cell_anchors = [np.array(anchors.tolist()) for anchors in cells]
 
@@ -128,10 +133,7 @@ class StaticRCNN(nn.Module):
         for padded in outputs:
             count = int(padded["count"])
             if count < 0:
-                raise StageFailure(
-                    f"static-rcnn: suppression did not settle in {self.suppression_rounds} rounds."
-                    " Call static_rcnn(model, suppression_rounds=...) with more."
-                )
+                raise Refusal(self.output_checks["count"])
             restored.append({key: rows[:count] for key, rows in padded.items() if key != "count"})
         return restored
 

@@ -8,8 +8,6 @@ from typing import Any, cast
 
 import torch
 from torch import fx
-from torch._guards import detect_fake_mode
-from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.export import ExportedProgram
 from torch.export.graph_signature import (
     ExportGraphSignature,
@@ -18,13 +16,17 @@ from torch.export.graph_signature import (
     TensorArgument,
 )
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
-from torch.utils import _pytree as pytree
 
+from torch_conformance.core.torch_private import pytree
 from torch_conformance.graph.flat import tensors_of
+from torch_conformance.recipes.internals import FakeTensorMode, detect_fake_mode, is_mutable
+from torch_conformance.recipes.proofs.constants import (
+    FOLDED_ELEMENTS,
+    is_foldable,
+    stored_constants,
+)
 
 aten = torch.ops.aten
-#: A folded result may always have this many elements, however small its operands are.
-FOLDED_ELEMENTS = 1 << 22
 #: What tells the diagnosis and the converters where an op comes from.
 PLACE = ("stack_trace", "nn_module_stack", "torch_fn")
 _WRAPPERS = ("wrap_with_set_grad_enabled", "wrap_with_autocast")
@@ -33,8 +35,7 @@ _WRAPPERS = ("wrap_with_set_grad_enabled", "wrap_with_autocast")
 def functional(program: ExportedProgram) -> ExportedProgram:
     """`program` if no op of it writes in place or wraps others, or else such a form of it."""
     for node in program.graph.nodes:
-        schema = getattr(node.target, "_schema", None)
-        if (schema and schema.is_mutable) or getattr(node.target, "__name__", "") in _WRAPPERS:
+        if is_mutable(node.target) or getattr(node.target, "__name__", "") in _WRAPPERS:
             return cast(torch.export.ExportedProgram, program.run_decompositions({}))
     return program
 
@@ -44,7 +45,7 @@ class Editor:
 
     def __init__(self, program: ExportedProgram) -> None:
         self._program = program = functional(program)
-        self.graph = fx.Graph()
+        self.graph = fx.Graph(program.graph_module)
         copies: dict[fx.Node, fx.Node] = {}
         self.graph.output(self.graph.graph_copy(program.graph, copies))
         self.graph.output_node().meta = dict(program.graph.output_node().meta)
@@ -56,14 +57,9 @@ class Editor:
         self.fake_mode = detect_fake_mode([node.meta.get("val") for node in self.graph.nodes]) or (
             FakeTensorMode(shape_env=ShapeEnv())
         )
-        stored = {**program.state_dict, **program.constants}
-        written = {spec.target for spec in program.graph_signature.output_specs} - {None}
         #: The value of each node that is known to depend on no input and no state.
         self.known: dict[fx.Node, Any] = {
-            node: stored[spec.target]
-            for node, spec in self._specs.items()
-            if isinstance(stored.get(spec.target or ""), torch.Tensor)
-            and spec.target not in written
+            copies[node]: value for node, value in stored_constants(program).items()
         }
 
     def attribute(self, node: fx.Node) -> Any:
@@ -84,13 +80,7 @@ class Editor:
 
     def fold(self, node: fx.Node) -> bool:
         """Compute `node` now, if it reads only what is known and gives the same on every call."""
-        if node.op != "call_function" or any(n not in self.known for n in node.all_input_nodes):
-            return False
-        if isinstance(node.target, torch._ops.HigherOrderOperator) or (
-            isinstance(node.target, torch._ops.OpOverload)
-            # A quantizer's ops are there for the backend to see.
-            and (node.target.namespace != "aten" or _is_random(node))
-        ):
+        if not is_foldable(node, self.known):
             return False
         args, kwargs = fx.node.map_arg((node.args, node.kwargs), self.known.__getitem__)
         assert callable(node.target)
@@ -165,10 +155,6 @@ class Editor:
                         {**{n: n for n in user.all_input_nodes}, node: stored}.get,
                     )
             self.graph.erase_node(node)
-
-
-def _is_random(node: fx.Node) -> bool:
-    return torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ())
 
 
 def _elements(tree: Any) -> int:

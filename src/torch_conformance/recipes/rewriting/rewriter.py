@@ -1,6 +1,7 @@
 """Replacing each op of a program by the first of some rewrites that applies to it."""
 
 import functools
+import logging
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -8,26 +9,36 @@ from typing import Any
 import torch
 from torch import fx
 from torch.export import ExportedProgram
-from torch.utils import _pytree as pytree
 
 from torch_conformance.contracts import registry
 from torch_conformance.contracts.rewrite import Rewrite
 from torch_conformance.core.functions import load_function
+from torch_conformance.core.torch_private import pytree
 from torch_conformance.graph.ops import op_name
 from torch_conformance.recipes.forms.catalog import COMPLEX, FOLD
 from torch_conformance.recipes.forms.generic import decompose
+from torch_conformance.recipes.forms.tools import Form, widened
+from torch_conformance.recipes.proofs.facts import Facts, Premises, Unproved
 from torch_conformance.recipes.rewriting import tidying
 from torch_conformance.recipes.rewriting.editor import PLACE, Editor
-from torch_conformance.recipes.rewriting.tracing import Form, operands_of, results_of, trace
+from torch_conformance.recipes.rewriting.strides import pin_strided_reads
+from torch_conformance.recipes.rewriting.tracing import operands_of, results_of, trace
 
 #: The rewrites that made a node, each with the op that it replaced.
 Lineage = frozenset[tuple[str, str | None]]
-_load_form = functools.cache(load_function)
+_load = functools.cache(load_function)
+logger = logging.getLogger(__name__)
 
 
 def rewrite(program: ExportedProgram, *names: str) -> ExportedProgram:
     """A copy of `program` after these rewrites. Each also applies to what the others produce."""
     return Rewriter(program, [_named(name) for name in names]).run()
+
+
+@functools.cache
+def form_of(rewrite: Rewrite) -> Form:
+    form = _load(rewrite.form)
+    return functools.partial(widened, form) if rewrite.widens else form
 
 
 def _named(name: str) -> Rewrite:
@@ -39,7 +50,8 @@ def _named(name: str) -> Rewrite:
 
 class Rewriter:
     def __init__(self, program: ExportedProgram, rewrites: Sequence[Rewrite]) -> None:
-        self._editor = Editor(program)
+        self._editor = editor = Editor(program)
+        self._facts = Facts(editor.graph, editor.inputs, editor.known, Premises.of(program))
         self._rewrites = [one for one in rewrites if one != FOLD]
         self._folds_everything = FOLD in rewrites
         self._traces: dict[tuple[Form, str], fx.GraphModule | None] = {}
@@ -52,6 +64,7 @@ class Rewriter:
 
     def change_graph(self) -> None:
         editor = self._editor
+        pin_strided_reads(editor.graph)
         tidying.drop_idle_ops(editor.graph)
         for node in list(editor.graph.nodes):
             if node.op == "call_function" and not node._erased:
@@ -85,20 +98,25 @@ class Rewriter:
         if op is None or (rewrite.ops and op not in rewrite.ops):
             return None
         if rewrite.condition:
-            if not _load_form(rewrite.condition)(_example_values(node)):
+            if not _load(rewrite.condition)(_example_values(node)):
                 return None
             # Even an op that has no form, such as a reshape, may cancel against its neighbours.
             self.used.add(rewrite.name)
-        return self._trace(_load_form(rewrite.form), node)
+        traced = self._trace(form_of(rewrite), node)
+        if traced and rewrite.proof:
+            try:
+                _load(rewrite.proof)(self._facts, [node])
+            except Unproved as doubt:
+                logger.info("%s is not applied: %s", rewrite.name, doubt)
+                return None
+        return traced
 
     def _trace(self, form: Form, node: fx.Node) -> fx.GraphModule | None:
         """The layers of a model repeat, so most nodes are like one that was traced before."""
         places = {read: at for at, read in enumerate(node.all_input_nodes)}
 
         def outline(read: fx.Node) -> str:
-            value = read.meta.get("val", read.name)
-            strides = value.stride() if isinstance(value, torch.Tensor) else ""
-            return f"{places[read]} {value!r} {strides}"
+            return f"{places[read]} {read.meta.get('val', read.name)!r}"
 
         items = sorted(user.args[1:] for user in node.users if user.target is operator.getitem)
         key = (form, f"{node.target} {fx.node.map_arg((node.args, node.kwargs), outline)} {items}")
@@ -122,7 +140,6 @@ class Rewriter:
                 with graph.inserting_before(node):
                     copies[one] = new = graph.node_copy(one, copies.__getitem__)
                 new.meta = {**place, "val": self._adopted(one.meta.get("val"))}
-                tidying.view_to_reshape(new)
                 editor.fold(new)
                 added.append(new)
         results = [copies.get(result) for result in results_of(traced)]

@@ -2,9 +2,10 @@
 
 import torch
 from torch import fx
-from torch.utils import _pytree as pytree
 
+from torch_conformance.core.torch_private import pytree
 from torch_conformance.recipes.rewriting.editor import Editor
+from torch_conformance.recipes.rewriting.strides import STRIDED
 
 aten = torch.ops.aten
 _COPIES = (
@@ -19,7 +20,7 @@ _DROPOUTS = (aten.dropout.default, aten.feature_dropout.default, aten.alpha_drop
 def only_copies(node: fx.Node) -> bool:
     """Where nothing is written in place, only `as_strided` can tell a copy from its original."""
     return node.target in _COPIES and all(
-        user.op != "output" and user.target is not aten.as_strided.default for user in node.users
+        user.op != "output" and user.target not in STRIDED for user in node.users
     )
 
 

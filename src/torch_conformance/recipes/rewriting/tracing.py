@@ -1,19 +1,27 @@
 """Turning an equivalent form into the graph that stands in for one node."""
 
-import contextlib
-from collections.abc import Callable, Iterator
+import logging
+from collections.abc import Callable
 from typing import Any
-from unittest import mock
 
 import torch
 from torch import fx
-from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
-from torch.fx.experimental.sym_node import SymNode
 from torch.fx.experimental.symbolic_shapes import statically_known_true
-from torch.utils import _pytree as pytree
 
-Form = Callable[..., Any]
+from torch_conformance.core.torch_private import pytree
+from torch_conformance.recipes.forms.tools import Form, call, schema_arguments
+from torch_conformance.recipes.internals import (
+    FakeTensorMode,
+    SizeNeeded,
+    is_mutable,
+    watching_sizes,
+)
+from torch_conformance.recipes.rewriting.other_sizes import holds_at_other_sizes
+from torch_conformance.recipes.rewriting.strides import pin_strided_reads
+from torch_conformance.recipes.rewriting.tidying import view_to_reshape
+
+logger = logging.getLogger(__name__)
 
 
 class _DoesNotApply(Exception):
@@ -25,21 +33,13 @@ def operands_of(node: fx.Node) -> list[fx.Node]:
     return [read for read in node.all_input_nodes if read.op != "get_attr"]
 
 
-def schema_arguments(op: Any, args: Any, kwargs: Any) -> list[Any]:
-    """Every argument of the op in order, with defaults filled in."""
-    if not isinstance(op, torch._ops.OpOverload):
-        return list(args)
-    rest = op._schema.arguments[len(args) :]
-    return [*args, *(kwargs.get(one.name, one.default_value) for one in rest)]
-
-
 def trace(
     form: Form, node: fx.Node, fake_mode: FakeTensorMode, attribute: Callable[[fx.Node], Any]
 ) -> fx.GraphModule | None:
     """None where the form does not apply to this node, or does not give results like its own."""
     operands = operands_of(node)
 
-    def run(*values: Any) -> list[Any]:
+    def run(*values: Any, form: Form = form) -> list[Any]:
         given = dict(zip(operands, values, strict=True))
         args, kwargs = fx.node.map_arg(
             (node.args, node.kwargs), lambda read: given[read] if read in given else attribute(read)
@@ -49,50 +49,50 @@ def trace(
             raise _DoesNotApply
         return list(results) if isinstance(results, tuple | list) else [results]
 
-    with torch.no_grad(), _sizes_stay_dynamic(fake_mode):
-        values = [_own_copy(read.meta["val"]) for read in operands]
+    def expected(*values: Any) -> list[Any]:
         try:
-            traced = make_fx(run, tracing_mode="symbolic", _allow_non_fake_inputs=True)(*values)
-            if any(_writes(one) for one in traced.graph.nodes):
-                pure = torch.func.functionalize(traced)
-                traced = make_fx(pure, tracing_mode="symbolic", _allow_non_fake_inputs=True)(
-                    *values
-                )
-        except _DoesNotApply:
+            return run(*values)
+        except Exception:
+            return run(*values, form=lambda op, *args: call(op, args))
+
+    with torch.no_grad(), watching_sizes(fake_mode) as answers:
+        values = [_stand_in(read.meta["val"]) for read in operands]
+        # Making the stand-ins asks questions too.
+        answers.clear()
+        try:
+            traced = _graph_of(lambda *values: run(*values), values)
+            if any(is_mutable(one.target) for one in traced.graph.nodes):
+                traced = _graph_of(torch.func.functionalize(traced), values)
+            asked = dict(answers)
+            traced.graph.eliminate_dead_code()
+            pin_strided_reads(traced.graph)
+        except (_DoesNotApply, SizeNeeded):
             return None
         except Exception as error:
-            # PyTorch's decompositions refuse arguments by raising, and any form may need a size.
-            print(f"No replacement for {node.target}: {type(error).__name__}: {error}")
+            # PyTorch's decompositions refuse arguments by raising.
+            logger.info("No replacement for %s: %r", node.target, error)
             return None
-    traced.graph.eliminate_dead_code()
-    return traced if _gives_results_of(traced, node) else None
+    for one in traced.graph.nodes:
+        view_to_reshape(one)
+    traced.recompile()
+    if not _gives_results_of(traced, node):
+        return None
+    if asked and not holds_at_other_sizes(traced, expected, values, asked, fake_mode.shape_env):
+        logger.info("No replacement for %s: its form depends on a dynamic size", node.target)
+        return None
+    return traced
 
 
-def _own_copy(value: Any) -> Any:
-    """Two nodes may share one example value, which the tracer would take for one input."""
-    return value.detach() if isinstance(value, torch.Tensor) else value
+def _graph_of(function: Callable[..., Any], values: list[Any]) -> fx.GraphModule:
+    return make_fx(function, tracing_mode="symbolic", _allow_non_fake_inputs=True)(*values)
 
 
-def _writes(node: fx.Node) -> bool:
-    return isinstance(node.target, torch._ops.OpOverload) and node.target._schema.is_mutable
+def _stand_in(value: Any) -> Any:
+    """A contiguous tensor of its own, since earlier rewrites may have changed the strides.
 
-
-@contextlib.contextmanager
-def _sizes_stay_dynamic(fake_mode: FakeTensorMode) -> Iterator[None]:
-    """A form that needs a dynamic size as a number would hold only for the example."""
-
-    def as_number(size: SymNode, *place: Any) -> int:
-        if size.expr.free_symbols:
-            raise _DoesNotApply
-        return int(size.expr)
-
-    shapes = fake_mode.shape_env
-    with (
-        mock.patch.object(SymNode, "guard_int", as_number),
-        mock.patch.object(fake_mode, "allow_non_fake_inputs", True),
-        shapes.suppress_guards() if shapes else contextlib.nullcontext(),
-    ):
-        yield
+    Two nodes may also share one example value, which the tracer would take for one input.
+    """
+    return value.new_empty(value.shape) if isinstance(value, torch.Tensor) else value
 
 
 def results_of(traced: fx.GraphModule) -> list[Any]:

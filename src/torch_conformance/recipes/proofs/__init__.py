@@ -1,0 +1,1 @@
+"""Proving for one program what a recipe assumes."""
