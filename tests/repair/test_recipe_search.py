@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -49,6 +50,7 @@ def test_every_wrong_op_is_repaired_and_the_names_replay_with_no_search(search, 
     [
         ("x.clamp(0, 1).clamp(2, 3) + x", "clamp-by-comparison"),
         ("nn.AvgPool2d(2, divisor_override=3)(x[None])", "average-pool-by-slices"),
+        ("nn.functional.logsigmoid(x * 40)", "logarithms-without-overflow"),
         ("(x * 1e-9 + 1e-9) * 1e9", "full-operands.aten.add"),
     ],
 )
@@ -98,6 +100,22 @@ def test_a_recipe_that_claims_too_much_is_dropped(search):
     found = search(small("return x * self.scale", setup=BUFFER), "export", "tosa", known=known)
 
     assert found.recipes == (known[1],)
+
+
+def test_a_recipe_whose_assumption_nothing_checks_is_not_taken(search):
+    hopeful = replace(recipes()["persistent-buffers"], assumption="the moon is full")
+
+    found = search(small("return x * self.scale", setup=BUFFER), "export", "tosa", known=[hopeful])
+
+    assert not found.found
+
+
+def test_a_remainder_that_the_backend_takes_in_floats_is_made_exact(search):
+    model = small("return ((x.clamp(-2, 2) * 99).int() * 1_000_003) % 97")
+
+    found = search(model, "export", "openvino")
+
+    assert found.record().recipes == ["divide-by-estimates"]
 
 
 def test_giving_up_names_the_op_and_what_was_tried(search):

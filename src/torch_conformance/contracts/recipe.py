@@ -64,6 +64,8 @@ class Recipe:
     #: True if the function itself refuses a model, or has the file refuse a call, where the
     #: assumption does not hold.
     checks_assumption: bool = False
+    #: The ops that it makes faster. `ship` tries it first on a model that has one.
+    speeds_up: tuple[str, ...] = ()
 
     @property
     def is_enforced(self) -> bool:

@@ -114,6 +114,15 @@ RECIPES = (
         "Makes torch.nn's transformers apply a mask without first asking whether it is causal.",
         removes=_FOLLOWS_DATA,
     ),
+    Recipe(
+        "fuse-attention",
+        Point.IR,
+        f"{__package__}.attention:fuse_attention",
+        "Writes attention, and the sums before layer norms, in the form that ONNX Runtime runs "
+        "fastest on a CPU.",
+        backends=("onnxruntime",),
+        speeds_up=("aten.scaled_dot_product_attention",),
+    ),
     *REWRITES,
     *libtorch.RECIPES,
     *mlir_catalog.RECIPES,
