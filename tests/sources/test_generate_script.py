@@ -96,3 +96,7 @@ def test_whisper_finds_the_language_and_runs_its_encoder_once(tmp_path):
         expected = model.generate(features, **settings, max_new_tokens=12)
         ours = generator.generate(input_features=features.numpy(), **settings, max_new_tokens=12)
         assert ours.tolist() == expected.tolist()
+
+    result = torch_conformance.verify(out, against=f"hf:{tmp_path / 'saved'}")
+    assert result.status == "pass", result.message
+    assert not [x for x in out.rglob("*.json") if str(tmp_path) in x.read_text()]

@@ -171,6 +171,8 @@ def _verified(result: Result, file: Path, source: str) -> Iterator[str]:
     gaps = list(not_verified(result)) if matches else []
     yield from _section("Notes", [note for note in result.notes if note not in gaps])
     yield from _section("Not verified", gaps)
+    if result.status.is_failure and result.shapes == "dynamic" and result.stage is not Stage.LOAD:
+        yield "\nIf the file is meant for fewer sizes, say which with --size or --shapes static."
 
 
 def _errors(result: Result) -> Iterator[str]:

@@ -23,10 +23,7 @@ def cells_for(question: Question, scratch: Path) -> list[Cell]:
             raise InputError(f"a file has one {axis}: choose among {', '.join(values)}.")
     file = scratch / "matrix.yaml"
     file.write_text(json.dumps(matrix_for(question), ensure_ascii=False), encoding="utf-8")
-    cells = sorted(load_matrix(file).cells, key=steps_from_program)
-    if question.values("quantization") == ["int8"] and not question.data:
-        return [replace(cell, real_calibration=True) for cell in cells]
-    return cells
+    return sorted(load_matrix(file).cells, key=steps_from_program)
 
 
 def with_shapes(cell: Cell, shapes: str) -> Cell:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from torch_conformance.contracts import registry
+from torch_conformance.core.bundled import manual_page
 from torch_conformance.core.errors import InputError, unknown_name
 from torch_conformance.core.record import Result
 from torch_conformance.core.vocabulary import THROUGH, Failure, Stage, Status
@@ -54,7 +55,8 @@ class Ship:
         if len(set(question.backends)) != 1:
             raise InputError("name one --backend. `conformance check` says which ones work.")
         if lack := registry.backend_class(question.backends[0]).cannot_ship():
-            raise InputError(f"the backend {question.backends[0]} {lack}: see docs/plugins.md.")
+            page = manual_page("plugins")
+            raise InputError(f"the backend {question.backends[0]} {lack}: see {page}.")
         self._question, self._out, self._say = question, out, say
         self._repair, self._repair_seconds, self._cache = repair, repair_seconds, cache
         #: By cell, the routes that were tried for the last file, in order.
@@ -123,6 +125,9 @@ class Ship:
         # A part exists for dynamic shapes, and only then has all its dimensions.
         found = survey(self._runner.pool, with_shapes(first, "dynamic") if is_part else first)
         if isinstance(found, Survey):
+            if first.axes.quantization == "int8" and not found.has_samples:
+                # Unlike that of `check`, the search must then find a form that needs no data.
+                cells = [replace(cell, real_calibration=True) for cell in cells]
             if found.varying and not question.axes.get("shapes"):
                 cells = [with_shapes(cell, "dynamic") for cell in cells]
             if cells[0].axes.shapes == "static":
@@ -177,7 +182,8 @@ class Ship:
         self._say(f"Trying {cell.id}")
         self._runner.pool.listener = show_stage
         task = functools.partial(ship_task, folder, parts=parts)
-        result = self._runner.run(replace(cell, keep_files=False), self._scratch / "cell", task)
+        cell = replace(cell, keep_files=False, real_calibration=True)
+        result = self._runner.run(cell, self._scratch / "cell", task)
         self._runner.pool.listener = None
         return self._record(result)
 

@@ -15,6 +15,7 @@ from torch_conformance.contracts.shipping import Names
 from torch_conformance.contracts.tolerance import Tolerance
 from torch_conformance.core import host
 from torch_conformance.core.axes import AXES
+from torch_conformance.core.bundled import manual_page
 from torch_conformance.core.errors import InputError
 from torch_conformance.core.files import sha256_of
 from torch_conformance.core.record import Result, first_fault
@@ -65,7 +66,8 @@ def _verify(
     question = _with_defaults(asked, evidence) if evidence else asked
     question = replace(question, backends=question.backends[:1] or [_backend_for(file)])
     if not registry.backend_class(question.backends[0]).suffixes:
-        raise InputError(f"the backend {question.backends[0]} opens no file: see docs/plugins.md.")
+        page = manual_page("plugins")
+        raise InputError(f"the backend {question.backends[0]} opens no file: see {page}.")
     with scratch_folder() as scratch, CellRunner() as runner:
         cell = _file_cell(cells_for(question, scratch)[0])
         if evidence and (changes := _changes(file.parent, evidence, whole)):

@@ -34,6 +34,7 @@ class Survey:
     varying: Sequence[str]
     made_up_weights: str | None
     parts: Sequence[str]
+    has_samples: bool
 
 
 def survey_task(cell: Cell, job: Job) -> Survey | Outcome:
@@ -54,7 +55,7 @@ def survey_task(cell: Cell, job: Job) -> Survey | Outcome:
     varying = [
         name for name in sizes if (len({*wanted[name]}) == 2 if name in wanted else declared)
     ]
-    return Survey(sizes, varying, case.made_up_weights, case.parts)
+    return Survey(sizes, varying, case.made_up_weights, case.parts, case.samples is not None)
 
 
 def ship_task(
