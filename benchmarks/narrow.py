@@ -166,7 +166,8 @@ def flan_t5(work):
         error = np.linalg.norm(own - exact) / np.linalg.norm(exact)
         same = (own.argmax(-1) == exact.argmax(-1)).mean()
         print(
-            f"  {label:22}{share:.0%} of the bytes; relative error {error:.2g}; agrees on {same:.1%}"
+            f"  {label:22}{share:.0%} of the bytes; relative error {error:.2g}; "
+            f"agrees on {same:.1%} of the tokens"
         )
 
 

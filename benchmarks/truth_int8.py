@@ -11,20 +11,21 @@ import contextlib
 import io
 import random
 import tempfile
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxruntime
 from onnx import helper, numpy_helper
 from truth import cell_of
 
-from torch_conformance import Job, Status
+from torch_conformance import Job, Stage, Status
+from torch_conformance.contracts.recipe import Point, Recipe
 from torch_conformance.core.axes import Axes
-from torch_conformance.execution.comparing import run_and_compare
 from torch_conformance.execution.outcome import Stages
 from torch_conformance.execution.prepare import prepare
-from torch_conformance.execution.quantization.model import QuantizedModel
+from torch_conformance.execution.route import Route
 
 MODELS = ["perceptron", "classifier", "convnet", "residual", "inverted_residual", "unet"]
 MODELS += ["encoder", "vit", "audio", "recommender"]
@@ -105,35 +106,45 @@ FAULTS = [
 ]
 
 
+@dataclass(frozen=True)
+class Faulty(Recipe):
+    """Spoils each file that goes to the backend, in the same layer."""
+
+    fault: object = None
+
+    def apply(self, file):
+        self.fault(graph := Graph(file, random.Random(self.name).choice))
+        onnx.save(graph.model, faulty := file.with_name(f"faulty-{file.name}"))
+        return faulty
+
+
 def inject(name, seed, job):
     """Each fault's name, and the cell's outcome with it."""
     cell = cell_of(name, "float32", "static", "onnx-legacy/onnxruntime")
     cell = replace(cell, axes=Axes(quantization="int8"))
-    prepared, backend = prepare(cell, job, Stages()), cell.new_backend()
-    # As for a probe, which spares the search for the layers that lose most.
-    reference = replace(prepared.reference, whole=False)
-    model = QuantizedModel.of("int8", backend, prepared.artifact, reference, job)
+    prepared = prepare(cell, job, Stages())
+    artifact, reference = prepared.artifact, prepared.reference
 
-    def verdict(file):
-        runner = backend.load(file, job)
-        return run_and_compare(
-            cell, backend, runner, model.artifact, model.reference, job, quantized=model
-        )
+    def verdict(*recipes):
+        route = Route.start(replace(cell, recipes=recipes), artifact, reference, job)
+        # Not `route.load`, which would object that a fault has undone the fusion of a kernel.
+        return route.compare(route.backend.load(route.convert(), job))
 
-    honest = verdict(model.artifact.value)
+    honest = verdict()
     assert honest.status is Status.PASS, (name, honest.message)
-    choose = random.Random(f"{seed} {name}").choice
     for fault in FAULTS:
-        fault(graph := Graph(model.artifact.value, choose))
-        onnx.save(graph.model, job.folder / "faulty.onnx")
-        yield fault.__name__, verdict(job.folder / "faulty.onnx")
+        label = f"{seed} {name} {fault.__name__}"
+        yield fault.__name__, verdict(Faulty(label, Point.IR, "", fault=fault))
 
 
 def main(models, seed):
+    onnxruntime.set_default_logger_severity(3)
     caught = collections.Counter()
     for name in models:
         with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stderr(io.StringIO()):
             for fault, outcome in inject(name, seed, Job(Path(folder))):
+                # A fault that only broke the file would be caught for no merit.
+                assert outcome.stage is Stage.COMPARE, (name, fault, outcome.message)
                 caught[fault] += outcome.status is Status.FAIL
                 if outcome.status is not Status.FAIL:
                     print(f"survived: {name}: {fault} ({outcome.comparison.max_steps:g} steps)")

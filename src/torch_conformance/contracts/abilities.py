@@ -24,6 +24,8 @@ class Quantizing(Component):
 
     #: Whether `convert` makes a float32 graph narrow by itself, as `artifact.narrowing` asks.
     narrows_floats: ClassVar[bool] = False
+    #: Whether it cheaply and rightly returns every activation, so each layer can be compared.
+    shows_activations: ClassVar[bool] = False
 
     @classmethod
     def quantizations(cls, kind: str) -> tuple[str, ...]:

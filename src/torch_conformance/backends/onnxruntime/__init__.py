@@ -38,6 +38,7 @@ class OnnxRuntime(Backend):
     requires = (Package("onnxruntime", "onnxruntime", alternatives=("onnxruntime-gpu",)),)
     options_type = OnnxRuntimeOptions
     suffixes = (".onnx",)
+    shows_activations = True
     runtime_module = f"{__name__}.runtime"
     _artifact: Artifact
 

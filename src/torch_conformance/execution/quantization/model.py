@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import functools
 import itertools
+import logging
 import random
+import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -16,11 +19,12 @@ from torch_conformance.contracts.exporter import Artifact
 from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.tolerance import Numerics, Tolerance
 from torch_conformance.core.errors import StageFailure
-from torch_conformance.core.record import QuantizationReport
+from torch_conformance.core.record import Blocker, QuantizationReport
 from torch_conformance.core.vocabulary import Failure
+from torch_conformance.core.wording import layer_text
 from torch_conformance.execution.calling import Answer, answers
 from torch_conformance.execution.reference import Reference
-from torch_conformance.quantization import calibration
+from torch_conformance.quantization import calibration, layers
 from torch_conformance.quantization.fidelity import Meter
 from torch_conformance.quantization.floor import Floor, setting_of
 from torch_conformance.quantization.formats import is_quantized, simulation_of
@@ -35,6 +39,8 @@ from torch_conformance.tensors.comparison.outputs import (
     compare,
     tensors_by_path,
 )
+
+logger = logging.getLogger(__name__)
 
 #: So many samples join the calls on which the backend is compared with the quantized reference.
 COMPARED_SAMPLES = 6
@@ -59,6 +65,10 @@ class QuantizedModel:
     unquantized: Simulation | None = None
     #: Where the quantizer's inputs are from.
     calibration: str | None = None
+    #: Whether a pass needs each layer to be right, too. Otherwise only a diagnosis asks that.
+    by_layer: bool = False
+    #: Takes another artifact along the cell's route. Its files go where the job says.
+    runner_for: Callable[[Artifact, Job], Runner] | None = None
 
     @classmethod
     def of(
@@ -79,7 +89,7 @@ class QuantizedModel:
                 reference.calls, reference.samples, unquantized.runner, only_real=only_real
             )
         quantized = backend.quantize(artifact, scheme, inputs, job)
-        model = cls(quantized, reference, scheme, unquantized, origin)
+        model = cls(quantized, reference, scheme, unquantized, origin, backend.shows_activations)
         model._require_weights()
         return model
 
@@ -163,7 +173,35 @@ class QuantizedModel:
             self.judged_outputs(answered), expected, rule.numerics.narrows, limit
         )
         positions = [at for at, call in enumerate(self.calls) if not call.extreme]
-        return finding if finding.call is None else replace(finding, call=positions[finding.call])
+        if finding.call is not None:
+            return replace(finding, call=positions[finding.call])
+        by_layer = self.by_layer and self.reference.whole and limit is None
+        return self._by_layer(finding) if by_layer and not finding.problem else finding
+
+    def _by_layer(self, finding: Finding) -> Finding:
+        try:
+            departure = self.first_departure()
+        except Exception:
+            logger.exception("The backend does not take the graph that returns every activation.")
+            return finding
+        # The only caveat so far is about the width of the limits at the outputs.
+        finding.comparison.caveats.clear()
+        if departure is None:
+            return finding
+        finding.comparison.matches = False
+        layer = layer_text(departure.module or "forward")
+        problem = f"values differ from the quantized reference in {layer}: {departure.detail}"
+        return Finding(finding.comparison, problem, 0, Failure.VALUES)
+
+    def first_departure(self) -> Blocker | None:
+        """Sends the graph to the backend once more, with every activation as an output."""
+        if not self.simulation.activations or self.runner_for is None:
+            return None
+        calls = [call.inputs for call in self.calls if not call.extreme]
+        with tempfile.TemporaryDirectory() as folder:
+            exposed = self.simulation.with_activations_as_outputs(Path(folder))
+            runner = self.runner_for(exposed, Job(Path(folder), calls[0][0].device.type))
+            return layers.first_departure(self.simulation, runner, [calls[0], *calls[-2:]])
 
     def _as_floats(self, calls: Sequence[Call], answered: Sequence[Answer], rule: Rule) -> Finding:
         return compare(calls, self.nested(answered), rule, [one.written for one in answered])

@@ -97,6 +97,7 @@ class OnnxSimulation:
         }
         self._rounded = functools.cache(self._round)
         self.activations = [self._site(node.input[0]) for node in self._quantizers]
+        self.scales = [self._scale(node) for node in self._quantizers]
         self.leeway = [
             leeway_of(self._scale(node), self._averaged_scale(node.input[0]))
             for node in self._quantizers
@@ -157,7 +158,6 @@ class OnnxSimulation:
     def _session(self) -> Any:
         """With an offset and a switch at each activation, and weights that a call can replace."""
         import onnx
-        import onnxruntime
         from onnx.helper import make_node, make_tensor_value_info
 
         model = onnx.ModelProto()
@@ -197,11 +197,7 @@ class OnnxSimulation:
         for name in self._weights.keys() - {port.name for port in graph.input}:
             tensor = self._constants[name]
             graph.input.append(make_tensor_value_info(name, tensor.data_type, tensor.dims))
-        options = onnxruntime.SessionOptions()
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        options.intra_op_num_threads, options.log_severity_level = 1, 3
-        providers = ["CPUExecutionProvider"]
-        return onnxruntime.InferenceSession(model.SerializeToString(), options, providers)
+        return _unoptimized(model)
 
     def runner(
         self,
@@ -228,17 +224,52 @@ class OnnxSimulation:
 
         return run
 
-    def with_activations_as_outputs(self, folder: Path) -> Artifact:
+    def _exposed(self) -> Any:
+        """Each activation gets a conversion of its own, so the layers still fuse with theirs."""
         import onnx
 
         model = onnx.ModelProto()
         model.CopyFrom(self._model)
-        del model.graph.output[:]
-        for node in self._quantizers:
-            name = self._users[node.output[0]][0].output[0]
-            model.graph.output.append(onnx.helper.make_tensor_value_info(name, 1, None))
-        onnx.save(model, folder / "activations.onnx")
+        for at, node in reversed(list(enumerate(self._quantizers))):
+            name, operands = f"activation_{at}", [node.output[0], *node.input[1:]]
+            model.graph.node.append(onnx.helper.make_node(DEQUANTIZE, operands, [name], name))
+            model.graph.output.insert(0, onnx.helper.make_tensor_value_info(name, 1, None))
+        return model
+
+    def with_activations_as_outputs(self, folder: Path) -> Artifact:
+        import onnx
+
+        onnx.save(self._exposed(), folder / "activations.onnx")
         return replace(self._artifact, value=folder / "activations.onnx")
+
+    def forced_runner(self) -> Runner:
+        from onnx.helper import make_node, make_tensor_value_info
+
+        model, count = self._exposed(), len(self._quantizers)
+        forced = {node.output[0]: f"forced_{at}" for at, node in enumerate(self._quantizers)}
+        names = [port.name for port in model.graph.input]
+        model.graph.input.extend(make_tensor_value_info(x, 1, None) for x in forced.values())
+        for node in model.graph.node[:-count]:
+            if node.op_type == DEQUANTIZE and node.input[0] in forced:
+                node.CopyFrom(make_node("Identity", [forced[node.input[0]]], node.output))
+        session = _unoptimized(model)
+
+        def run(inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+            tensors = [tensor.cpu() for tensor in inputs]
+            given = dict(zip(forced.values(), (x.numpy() for x in tensors[-count:]), strict=True))
+            return list(map(torch.from_numpy, session.run(None, feed(names, tensors) | given)))
+
+        return run
+
+
+def _unoptimized(model: Any) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads, options.log_severity_level = 1, 3
+    providers = ["CPUExecutionProvider"]
+    return onnxruntime.InferenceSession(model.SerializeToString(), options, providers)
 
 
 def _weight_of(node: Any) -> tuple[int, int] | None:

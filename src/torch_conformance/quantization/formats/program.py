@@ -174,6 +174,7 @@ class ProgramSimulation:
         ]
         self._weights = _float_weights(self._module)
         self.activations = [_site(node.args[0]) for node in self._quantizers]
+        self.scales = [_scale(node) for node in self._quantizers]
         self.leeway = [leeway_of(_scale(q), _averaged_scale(q.args[0])) for q in self._quantizers]
         self.layers_around = [_layers_around(node) for node in self._quantizers]
         self.float_elements = sum(weight.meta["val"].numel() for weight in self._weights)
@@ -208,9 +209,24 @@ class ProgramSimulation:
 
     def with_activations_as_outputs(self, folder: Path) -> Artifact:
         graph, copies = fx.Graph(), dict[fx.Node, fx.Node]()
-        graph.graph_copy(self._module.graph, copies)
-        graph.output(tuple(copies[next(iter(node.users))] for node in self._quantizers))
+        outputs = graph.graph_copy(self._module.graph, copies)
+        graph.output(
+            (*(copies[next(iter(node.users))] for node in self._quantizers), *filter(None, outputs))
+        )
         return exported_like(fx.GraphModule(self._module, graph), self._artifact)
+
+    def forced_runner(self) -> Runner:
+        interpreter, count = _Interpreter(self._module), len(self._quantizers)
+
+        def run(inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+            pairs = zip(self._quantizers, inputs[-count:], strict=True)
+            interpreter.forced = {user: value for node, value in pairs for user in node.users}
+            with torch.no_grad():
+                outputs = interpreter.run(*inputs[:-count], enable_io_processing=False)
+            own = (interpreter.replaced[next(iter(node.users))] for node in self._quantizers)
+            return [*own, *(output for output in outputs if output is not None)]
+
+        return run
 
 
 def _scale(conversion: fx.Node) -> float | None:
@@ -240,6 +256,9 @@ class _Interpreter(fx.Interpreter):
         super().__init__(module)
         self.offsets: dict[fx.Node, float] = {}
         self.skipped: set[fx.Node] = set()
+        #: The values that these nodes are to have, and those that they had.
+        self.forced: dict[fx.Node, torch.Tensor] = {}
+        self.replaced: dict[fx.Node, torch.Tensor] = {}
         #: Its own copy of each buffer, since the model may update those.
         self.state = {name: buffer.clone() for name, buffer in module.named_buffers()}
 
@@ -247,6 +266,9 @@ class _Interpreter(fx.Interpreter):
         return self.state[target] if target in self.state else super().fetch_attr(target)
 
     def run_node(self, n: fx.Node) -> Any:
+        if n in self.forced:
+            self.replaced[n] = super().run_node(n)
+            return self.forced[n].clone()
         if n not in self.skipped and n not in self.offsets:
             return super().run_node(n)
         (values, scale, *rest), kwargs = self.fetch_args_kwargs_from_env(n)

@@ -26,6 +26,8 @@ class Simulation(Protocol):
     description: str
     #: Where each quantized activation is computed, in the graph's order.
     activations: list[Blocker]
+    #: The scale of each, where that is one fixed number.
+    scales: list[float | None]
     #: For each, how many of its steps a right kernel may be from the value that it rounds.
     leeway: list[float]
     #: And the layers that make and read it, which must all be float for it to stay a float.
@@ -53,7 +55,10 @@ class Simulation(Protocol):
         """
 
     def with_activations_as_outputs(self, folder: Path) -> Artifact:
-        """The same graph, which returns its `activations` and nothing else."""
+        """The same graph, which returns its `activations` and then its own outputs."""
+
+    def forced_runner(self) -> Runner:
+        """Runs that graph, but its layers read the activations that follow the model's inputs."""
 
 
 def leeway_of(scale: float | None, averaged_scale: float | None) -> float:
