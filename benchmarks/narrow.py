@@ -38,7 +38,9 @@ ROUNDS = 7
 def ship(source, folder, *flags):
     if not folder.exists():
         command = [sys.executable, "-m", "torch_conformance", "ship", source, "--out", folder]
-        subprocess.run([*command, "--backend", "onnxruntime", *flags], check=True)
+        subprocess.run(
+            [*command, "--backend", "onnxruntime", "--exporter", "onnx", *flags], check=True
+        )
     recipes = json.loads((folder / "evidence.json").read_bytes())["result"]["recipes"]
     print(f"{folder.name}: {', '.join(recipes) or 'no recipes'}")
     return folder
@@ -86,7 +88,7 @@ def without_shapes(file):
 
 
 def texts_file(work):
-    (work / "texts.txt").write_text("\n".join(narrow_data.reviews()[:100]))
+    (work / "texts.txt").write_text("\n".join(narrow_data.reviews()[:60]))
     return work / "texts.txt"
 
 

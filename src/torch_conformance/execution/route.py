@@ -3,6 +3,7 @@
 It needs only an artifact and the calls to match, so it serves a subgraph as it does a model.
 """
 
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self, TypeAlias
@@ -62,6 +63,9 @@ class Route:
         quantized = QuantizedModel.of(cell, backend, artifact, reference, job)
         if quantized:
             artifact, reference = quantized.artifact, replace(quantized.reference, sweep=())
+            quantized.runner_for = lambda other, its_job: cls(
+                cell, copy.copy(backend), other, reference, its_job
+            ).runner()
         return cls(cell, backend, artifact, reference, job, quantized)
 
     def convert(self) -> Any:

@@ -57,6 +57,8 @@ class _Sums:
             return None
         # A channel that is mostly zero, as after a ReLU, shows nothing of its own scale.
         silent = self.totals[4] > count / 2
+        # Nor does a value or two, where there are enough channels for some to be small by chance.
+        silent |= (count - self.totals[4] < ENOUGH_VALUES) & (len(count) > 2 * ENOUGH_VALUES)
         variance = variance.where(~silent, variance.clamp(min=variance[variance > 0].median()))
         # Both variances are estimates, so the worst of many channels always looks worse than it is.
         chance = (8 * math.log(len(count)) / count).sqrt().exp()

@@ -26,8 +26,8 @@ from torch_conformance.suite.matrix.cell import Cell
 from torch_conformance.tensors.comparison.outputs import Call, Finding, Rule, compare
 from torch_conformance.tensors.comparison.summary import SampleSummary
 
-#: On so many calls the layers that lose most are searched for.
-SEARCHED_CALLS = 4
+#: The layers that lose most are searched for on so many calls, or inputs of so many values.
+SEARCHED_CALLS, SEARCHED_VALUES = 4, 100_000
 #: By this floor, noise is plainly relative to the signal.
 _NO_FLOOR = Floor(0.0, 0.0)
 _NUMERICAL = (None, Failure.VALUES, Failure.NOT_FINITE)
@@ -80,8 +80,10 @@ class Cost:
     def _add(self, call: Call, outputs: Any, meters: Sequence[Meter]) -> None:
         for meter in meters:
             meter.add(call, call.expected, outputs)
-            if meter.calls <= SEARCHED_CALLS:
-                self._seen[id(meter)].append(call)
+            seen = self._seen[id(meter)]
+            values = sum(tensor.numel() for one in seen for tensor in one.inputs)
+            if len(seen) < SEARCHED_CALLS and values < SEARCHED_VALUES:
+                seen.append(call)
             if meter is self.samples and self._type.startswith("int"):
                 measured = compare([call], [outputs], replace(self._rule, custom=None))
                 self._summary.add(call, outputs, replace(measured, problem=None))
@@ -150,8 +152,10 @@ class Cost:
         self, model: QuantizedModel, fidelity: Fidelity, report: QuantizationReport
     ) -> None:
         below = (fidelity.margin_db or 0) < 0
-        # Weights are many and large, and worth a search only where something must change.
-        if model.unquantized is None or not (below or model.simulation.activations):
+        # Many runs are needed, so a file that meets its floor goes without, as weights alone do.
+        if not model.unquantized or not (
+            below or (model.simulation.activations and not self.floor)
+        ):
             return
         calls = [replace(x, fed={}) for x in self._seen[id(self._meter)][: None if below else 1]]
 

@@ -84,7 +84,7 @@ class QuantizedModel:
         # A quantizer may still have to call the model once.
         inputs, origin = [artifact.inputs][: scheme == "int8"], None
         if scheme == "int8" and not artifact.narrowing.int8_dynamic:
-            only_real = cell.real_calibration and reference.whole
+            only_real = reference.whole and (cell.real_calibration or bool(cell.source.data))
             inputs, origin = calibration.choose(
                 reference.calls, reference.samples, unquantized.runner, only_real=only_real
             )
@@ -158,7 +158,7 @@ class QuantizedModel:
     def compare(self, answered: Sequence[Answer], rule: Rule) -> Finding:
         if self.unquantized is not None:
             # The reference is made from the exported graph, and would share a fault of it.
-            calls = [call for call in self.calls if call.sample is None]
+            calls = [*self.reference.calls, *self.reference.sweep]
             exported = self.run(self.unquantized.runner(), calls)
             before = self._as_floats(calls, exported, replace(rule, numerics=Numerics()))
             if before.problem:
