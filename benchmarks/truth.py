@@ -9,25 +9,28 @@ docs/comparison.md has the method and the figures.
 import argparse
 import collections
 import contextlib
+import functools
 import io
+import itertools
 import random
 import tempfile
 from pathlib import Path
 
 import torch
 import truth_models
-from truth_faults import Faulty, size_faults, static_faults
+import truth_weak_spots
+from truth_faults import FAR, Faulty, domain_faults, size_faults, static_faults
 
 from torch_conformance import Artifact, Backend, Job, Stage, Status
 from torch_conformance.core.axes import VALUES, Axes
 from torch_conformance.core.errors import InvalidModel
-from torch_conformance.execution.comparing import rule_for, run_and_compare
+from torch_conformance.execution.comparing import run_and_compare
 from torch_conformance.execution.prepare import build, subject_for, take_reference
 from torch_conformance.runner.cells import CellRunner
 from torch_conformance.sources.source import name_source
 from torch_conformance.suite.matrix.cell import Cell
 from torch_conformance.tensors.comparison.outputs import Call
-from torch_conformance.tensors.reference.blindness import blind_layers, computing_layers
+from torch_conformance.tensors.reference.blindness import computing_layers
 
 HERE = Path(__file__).parent.resolve()
 #: A fault that passes is tried on this many inputs that the product has not seen.
@@ -36,7 +39,7 @@ FRESH_INPUTS = 24
 #: this many times what eager's own rounding does.
 SMALLEST_EFFECT = 1e-3
 TIMES_ROUNDING = 4
-COLUMNS = ("caught", "named", "survived", "no effect")
+COLUMNS = ("caught", "missed", "no effect")
 
 
 class InEager(Backend):
@@ -52,23 +55,29 @@ def cell_of(name, precision, shapes, route="export/linalg"):
     return Cell(name, source, *route.split("/"), axes=axes, diagnose=False)
 
 
-def fresh_inputs(cell, original):
-    """From the model's own generator, and of any size from 1 to 9 where sizes vary."""
+def fresh_inputs(cell, original, far):
+    """From the model's own generator: of sizes from 1 to 9 or 50, and some 40 times as large."""
     torch.manual_seed(1)
     sizes, dtype = random.Random(1), getattr(torch, cell.axes.precision)
-    for _ in range(FRESH_INPUTS):
+    for number in range(FRESH_INPUTS):
         drawn = truth_models.DRAW[cell.model]()
-        other = truth_models.DRAW[cell.model](n=sizes.randint(1, 9), t=sizes.randint(1, 9))
-        if original.dimensions.axes and original.dimensions.fit(other, drawn):
+        n, t = (50 if number == at else sizes.randint(1, 9) for at in (0, 1))
+        other = truth_models.DRAW[cell.model](n=n, t=t)
+        if original.domain.axes and original.domain.fits(other, drawn):
             drawn = other
-        yield [one.to(dtype) if one.is_floating_point() else one for one in drawn]
+        scale = 40 if far and number % 4 == 0 else 1
+        yield [(one * scale).to(dtype) if one.is_floating_point() else one for one in drawn]
 
 
 def results(runner, inputs):
     """For each output and each input after the call: its values in all the calls, end to end."""
     calls = []
     for tensors in inputs:
-        given = [one.clone() for one in tensors]
+        # Every other call lies transposed in memory.
+        turned = len(calls) % 2
+        given = [
+            x.mT.contiguous().mT.clone() if turned and x.ndim > 1 else x.clone() for x in tensors
+        ]
         calls.append([*runner(given), *given])
     return [joined(parts) for parts in zip(*calls, strict=True)]
 
@@ -80,8 +89,8 @@ def joined(parts):
 class Oracle:
     """Tells whether a fault changes the model's function, without the product's comparison."""
 
-    def __init__(self, cell, original):
-        self.inputs = list(fresh_inputs(cell, original))
+    def __init__(self, cell, original, far):
+        self.inputs = list(fresh_inputs(cell, original, far))
         self.right = results(Faulty(original), self.inputs)
         precise = original.eager.in_float32([Call("", one, None) for one in self.inputs])
         exact = [joined(parts) for parts in zip(*(one.results() for one in precise), strict=False)]
@@ -99,19 +108,6 @@ class Oracle:
         )
 
 
-def is_named(fault, cell, reference, caveats):
-    if isinstance(fault.place, str):
-        blind = blind_layers(reference.weak_layers, rule_for(cell, reference))
-        if any(fault.place in trial.paths for trial in blind):
-            return True
-    said = ["a constant would match", "It fails at"]
-    if isinstance(fault.place, int):
-        said.append(reference.calls[0].input_name(fault.place))
-    elif fault.name == "lost state":
-        said.append("changes no output")
-    return any(words in caveat for words in said for caveat in caveats)
-
-
 def inject(cell, seed, job):
     """Each fault, its column, and for a survivor its effect."""
     try:
@@ -121,7 +117,8 @@ def inject(cell, seed, job):
         return
     subject, reference = subject_for(original, None)
     artifact = Artifact("eager", None, subject.inputs)
-    backend, oracle = InEager(InEager.options_type()), None
+    backend = InEager(InEager.options_type())
+    oracle = functools.cache(lambda far: Oracle(cell, original, far))
 
     def verdict(runner):
         return run_and_compare(cell, backend, runner, artifact, reference, job)
@@ -134,34 +131,51 @@ def inject(cell, seed, job):
     else:
         writes = cell.model in truth_models.WRITERS
         faults = static_faults(layers, len(subject.inputs), writes, choose)
+        faults += domain_faults(original, layers, choose)
     for fault in faults:
         outcome = verdict(fault.runner(original))
         if outcome.status is Status.FAIL:
             assert outcome.stage is Stage.COMPARE, (cell.id, fault, outcome.message)
             yield fault, "caught", None
             continue
-        oracle = oracle or Oracle(cell, original)
-        if not (effect := oracle.effect(fault.runner(original))):
+        if not (effect := oracle(fault.family == FAR).effect(fault.runner(original))):
             yield fault, "no effect", None
-        elif is_named(fault, cell, reference, outcome.comparison.caveats):
-            yield fault, "named", None
         else:
-            yield fault, "survived", effect
+            yield fault, "missed", effect
+
+
+def in_exports(arguments):
+    """The faults that a real exporter makes of a weak spot in a model, and how each cell ends."""
+    names = [name for name in arguments.models if name in truth_weak_spots.HOSTS]
+    with CellRunner() as runner, tempfile.TemporaryDirectory() as folder:
+        for model, (spot, (family, shapes)) in itertools.product(
+            names, truth_weak_spots.SPOTS.items()
+        ):
+            source = name_source(f"truth_weak_spots.py:{spot}__{model}", HERE)
+            axes = Axes(shapes=shapes)
+            cell = Cell(model, source, "onnx-legacy", "onnxruntime", axes=axes, diagnose=False)
+            result = runner.run(cell, Path(folder, "cell"))
+            assert result.stage in (Stage.RUN, Stage.COMPARE), (spot, cell.id, result.message)
+            if result.status is Status.PASS:
+                print(f"missed: {model}: {spot}")
+            yield family, "missed" if result.status is Status.PASS else "caught"
 
 
 def faults(arguments):
     counts = collections.defaultdict(collections.Counter)
+    for family, column in in_exports(arguments):
+        for row in (family, "float32", "~all"):
+            counts[row][column] += 1
     for cell in cells(arguments, ["static", "dynamic"]):
         with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stderr(io.StringIO()):
             for fault, column, effect in inject(cell, arguments.seed, Job(Path(folder))):
                 for row in (fault.family, cell.axes.precision, "~all"):
                     counts[row][column] += 1
                 if effect:
-                    print(f"survived: {cell.model} {cell.axes.precision}: {fault} ({effect:.1e})")
-    print(f"{'':16}{''.join(f'{column:>10}' for column in COLUMNS)}  caught or named")
+                    print(f"missed: {cell.model} {cell.axes.precision}: {fault} ({effect:.1e})")
+    print(f"{'':16}{''.join(f'{column:>10}' for column in COLUMNS)}  caught")
     for row, found in sorted(counts.items()):
-        seen = found["caught"] + found["named"]
-        share = seen / max(seen + found["survived"], 1)
+        share = found["caught"] / max(found["caught"] + found["missed"], 1)
         figures = "".join(f"{found[column]:10}" for column in COLUMNS)
         print(f"{row.strip('~'):16}{figures}  {share:.1%}")
 

@@ -43,6 +43,7 @@ OF_SIZE = {
     "smaller": lambda now, then: any(now[name] < then[name] for name in now),
     "odd": lambda now, then: any(now[name] % 2 != then[name] % 2 for name in now),
     "a size of 1": lambda now, then: 1 in now.values(),
+    "above 40": lambda now, then: any(now[name] > 40 >= then[name] for name in now),
     "sizes change places": lambda now, then: any(
         (now[a] < now[b]) != (then[a] < then[b]) for a in now for b in now
     ),
@@ -56,7 +57,7 @@ class Faulty:
         self.module = copy.deepcopy(original.eager.module)
         self.template = original.eager.template
         self.example = original.reference.calls[0].inputs
-        self.sizes = original.dimensions.sizes
+        self.sizes = original.domain.sizes
         self.inputs = self.example
         self.before = lambda inputs: inputs
         self.after = lambda: None
@@ -98,6 +99,15 @@ class Fault:
                 self.place,
                 lambda out: out / 2 if applies(backend.sizes(backend.inputs), then) else out,
             )
+        elif self.family == FAR:
+            _far(backend, self.place, FAR_FAULTS[self.name])
+        elif self.family == "some ids":
+            table = backend.module.get_submodule(self.place).weight
+            table.data[ROWS[self.name](len(table))] = 0
+        elif self.family == "a layout":
+            backend.before = lambda x: [
+                one.as_strided(one.shape, one.contiguous().stride()) for one in x
+            ]
         elif self.name == "baked result":
             _bake(backend, self.place)
         elif self.name == "baked input":
@@ -121,6 +131,37 @@ BAKED_READS = {
     "baked any-zero of input": lambda x: (x == 0).any().item(),
     "baked sign of the mean of input": lambda x: (x.float().mean() > 0).item(),
 }
+
+
+FAR = "far values"
+#: What a layer gives where its result is this many times the largest that the example gives it.
+FAR_FAULTS = {
+    "saturates at 10 times the example": lambda out, peak: out.clamp(-10 * peak, 10 * peak),
+    "overflows at 20 times the example": lambda out, peak: out.where(out.abs() <= 20 * peak, 0),
+}
+#: The rows of a table that are zeroed.
+ROWS = {
+    "the last row": lambda rows: slice(rows - 1, rows),
+    "a row in the middle": lambda rows: slice(2 * rows // 3, 2 * rows // 3 + 1),
+}
+
+
+def _far(backend, layer, fault):
+    peaks, snapshot = [], Snapshot(backend.module)
+    with backend.change(layer, lambda out: peaks.append(float(out.abs().max())) or out):
+        backend(fresh(backend.example))
+    snapshot.restore()
+    backend.change(layer, lambda out: fault(out, max(peaks, default=0.0)))
+
+
+def domain_faults(original, layers, choose):
+    """They show only on inputs that are unlike the example."""
+    module = original.eager.module
+    kinds = torch.nn.Embedding | torch.nn.EmbeddingBag
+    tables = [path for path in layers if isinstance(module.get_submodule(path), kinds)]
+    faults = [Fault(FAR, name, choose(layers)) for name in FAR_FAULTS]
+    faults += [Fault("some ids", name, choose(tables)) for name in ROWS if tables]
+    return [*faults, Fault("a layout", "inputs are read as if contiguous")]
 
 
 def _bake(backend, layer):

@@ -23,7 +23,7 @@ class Trace(Exporter):
     summary = "torch.jit.trace, saved as a TorchScript file"
     makes = "trace"
     requires = (TORCH,)
-    preload = ("torch",)
+    preload = ("torch", "torch.fx.experimental.symbolic_shapes")
 
     def export(self, subject: Subject, job: Job) -> Artifact:
         import torch
@@ -54,7 +54,7 @@ class Script(Exporter):
     summary = "torch.jit.script, saved as a TorchScript file"
     makes = "script"
     requires = (TORCH,)
-    preload = ("torch",)
+    preload = ("torch", "torch.fx.experimental.symbolic_shapes")
 
     def export(self, subject: Subject, job: Job) -> Artifact:
         import torch

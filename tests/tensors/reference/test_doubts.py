@@ -25,6 +25,7 @@ def failure_of(result):
         f"return x * 2 if torch.tensor([{RARE}]) > 1e-9 else x",
         "return x if torch.equal(x, x.new_full((3, 4), 7.0)) else x * 2",
         "return x * len(x[x != 7])",
+        "return x * len(x[x != 7][:2])",
         "return sum(row for row in x[x[:, 0] != 7])",
         "y = torch.zeros(2); y[0] = x[0, 0]; return x if y.sum() == 7 else x * 2",
     ],

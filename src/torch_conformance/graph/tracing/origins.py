@@ -116,6 +116,10 @@ def _origin(node: Any, operands: list[Any], given: list[Origin]) -> Origin:
     # Nothing is known of what a scripted function or a custom op does.
     loose |= {-1} if data and not kind.startswith("aten::") and "Call" in kind else set()
     fixed = {one for one in attributes if isinstance(one, int)}
+    if name == "slice" and (sizes := operands[0].type().sizes()):
+        # The first k of a selection may be fewer than k.
+        axis = operands[1].toIValue()
+        loose |= {node.output().type().sizes()[axis]} if sizes[axis] in given[0].loose else set()
     return Origin(
         hash((kind, attributes, *(one.digest for one in given))),
         inputs,

@@ -26,8 +26,6 @@ _OWN_FILES = (str(Path(torch.__file__).parent) + os.sep, str(Path(__file__).pare
 
 def intercepting(handler: Handler) -> DispatchMode:
     class Mode(DispatchMode):
-        supports_higher_order_operators = True
-
         def __torch_dispatch__(
             self, func: Any, types: Any, args: Any = (), kwargs: Any = None
         ) -> Any:
