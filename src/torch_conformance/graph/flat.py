@@ -225,15 +225,18 @@ def dynamic_axes(node: fx.Node) -> dict[int, Size]:
     """The dimensions that follow the sizes of the inputs, and not their values."""
     found = {}
     for axis, size in enumerate(getattr(node.meta.get("val"), "shape", ())):
+        symbolic: Any = size.node if isinstance(size, torch.SymInt) else None
         # An export takes a size of 0 or 1 in its example as fixed.
-        if isinstance(size, torch.SymInt) and (size.node.hint or 0) > 1:
-            expression = size.node.expr
-            if not expression.is_number:
-                bounds = size.node.shape_env.bound_sympy(expression)
-                # An export takes every size to be 2 or more, whatever was declared.
-                least = int(bounds.lower) if expression.is_symbol and bounds.lower > 2 else 1
-                most = int(bounds.upper) if bounds.upper < sys.maxsize - 1 else None
-                found[axis] = Size(f"size_{digest_of(expression)[:6]}", (least, most))
+        if (
+            symbolic is not None
+            and (symbolic.hint or 0) > 1
+            and not (expression := symbolic.expr).is_number
+        ):
+            bounds = symbolic.shape_env.bound_sympy(expression)
+            # An export takes every size to be 2 or more, whatever was declared.
+            least = int(bounds.lower) if expression.is_symbol and bounds.lower > 2 else 1
+            most = int(bounds.upper) if bounds.upper < sys.maxsize - 1 else None
+            found[axis] = Size(f"size_{digest_of(expression)[:6]}", (least, most))
     return found
 
 

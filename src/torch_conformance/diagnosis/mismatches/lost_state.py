@@ -35,7 +35,7 @@ def lost_state(failed: FailedCell) -> list[Blocker]:
     def test(job: Job, stages: Stages) -> list[Blocker]:
         actuals, rule = failed.outputs_of_backend(job, stages), failed.rule()
 
-        def gives(outputs: list[list[torch.Tensor]], forget: Callable[[], None]) -> bool:
+        def gives(outputs: list[list[torch.Tensor]], forget: Callable[[], object]) -> bool:
             calls = [Call("", (), one) for one in _forgetting(failed, forget)]
             return not compare(calls, outputs, rule).problem
 
@@ -79,7 +79,7 @@ def carried_tensors(failed: FailedCell) -> list[Blocker]:
     return failed.prober.value_of(find) or []
 
 
-def _forgetting(failed: FailedCell, forget: Callable[[], None]) -> list[list[torch.Tensor]]:
+def _forgetting(failed: FailedCell, forget: Callable[[], object]) -> list[list[torch.Tensor]]:
     """Eager's flat outputs if `forget` follows each call."""
 
     def after(module: nn.Module, args: Any, outputs: Any) -> list[torch.Tensor]:

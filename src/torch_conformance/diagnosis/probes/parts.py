@@ -12,12 +12,17 @@ from torch import Tensor, fx
 from torch_conformance.contracts.case import Inputs
 from torch_conformance.contracts.exporter import Subject
 from torch_conformance.contracts.flattening import Signature
+from torch_conformance.core.messages import describe
 from torch_conformance.graph.cutting import Subgraph, cut
 from torch_conformance.graph.flat import Graph, OpSummary, tensors_of
 from torch_conformance.tensors.comparison.call import Call
 
 #: Every backend takes inputs and outputs of this rank.
 PORTABLE_RANK = 4
+
+
+class CannotCut(Exception):
+    """Eager PyTorch cannot run the graph as far as a part, or its ops make no model."""
 
 
 @dataclass(eq=False)
@@ -44,7 +49,10 @@ class Part:
 
     @functools.cached_property
     def subgraph(self) -> Subgraph:
-        return cut(self.program.graph, self.nodes, self.program.calls, connected=self.connected)
+        try:
+            return cut(self.program.graph, self.nodes, self.program.calls, connected=self.connected)
+        except Exception as error:
+            raise CannotCut(describe(error)) from error
 
     @functools.cached_property
     def model(self) -> "PartModel":

@@ -17,10 +17,9 @@ from torch_conformance.contracts.flattening import Signature, leaves, tensors_in
 from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.tolerance import Tolerance
 from torch_conformance.core.errors import Crash
-from torch_conformance.core.messages import describe
 from torch_conformance.core.vocabulary import Stage, Status
 from torch_conformance.diagnosis.probes.cache import KnownProbes, ProbeCache
-from torch_conformance.diagnosis.probes.parts import Part, PartModel
+from torch_conformance.diagnosis.probes.parts import CannotCut, Part, PartModel
 from torch_conformance.execution.comparing import rule_for
 from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.execution.program_recipes import export_with_recipes
@@ -70,9 +69,9 @@ class Prober:
             if self.cache is None:
                 return self._send_part(part)
             return self._recall_or_send(part, self.cache.of_route(self.cell))
-        except (RuntimeError, IndexError, TypeError, ValueError) as error:
+        except CannotCut as error:
             logger.info("%s cannot be cut out: %r", part.nodes[:3], error)
-            return Outcome(Status.INVALID, Stage.REFERENCE, describe(error))
+            return Outcome(Status.INVALID, Stage.REFERENCE, str(error))
 
     def _recall_or_send(self, part: Part, known: KnownProbes) -> Outcome:
         # What happens before a model runs does not depend on the values, and holds for any model.

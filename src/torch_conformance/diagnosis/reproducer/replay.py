@@ -37,7 +37,7 @@ def replay(
     backend: tuple[str, Mapping[str, Any]],
     recipes: Sequence[Sequence[str]],
     axes: Mapping[str, str],
-    tolerances: Sequence[Mapping[str, float]],
+    tolerances: Sequence[Mapping[str, Any]],
 ) -> None:
     """Send `model` down a route, with each call's args and kwargs. Exits non-zero if it fails."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
