@@ -53,6 +53,8 @@ class Paths:
         inside = real + os.sep
         covered = inside.startswith(COVERED) and not inside.startswith("/dev/shm/")
         ours = inside.startswith(self._own) or store.SUFFIX in real
+        # Resolving a job's own folder looks at each one above it, such as a run's.
+        ours |= kind is Kind.FILE and any(own.startswith(inside) for own in self._own)
         return None if covered or ours else Dependency(kind, path)
 
     def dependencies(self, accesses: Counter[Access]) -> Iterator[Dependency | None]:
