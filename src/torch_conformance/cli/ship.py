@@ -20,8 +20,8 @@ from torch_conformance.runner.question import Question
 from torch_conformance.runner.routes import stops_every_route
 from torch_conformance.shipping.evidence import Evidence, Tensor
 
-#: A signature with more tensors, as a decoder's cache has, is cut short.
-MAX_TENSORS = 8
+#: A longer list, such as the tensors of a decoder's cache, is cut short.
+MAX_LISTED = 8
 _progress = functools.partial(print, file=sys.stderr, flush=True)
 
 
@@ -121,6 +121,10 @@ def _shipped_file(evidence: Evidence, folder: Path) -> Iterator[str]:
         if ends:
             yield f"  {heading}  {', '.join(_between(name, *own) for name, own in ends.items())}"
     yield from _errors(result)
+    if delegation := result.delegation:
+        layers = list(dict.fromkeys(one.module or one.op for one in delegation.left))
+        rest = f"; on the host: {_first_few(layers)}" if layers else ""
+        yield f"  Runs:    {delegation}{rest}"
     if (speed := result.measurements) and speed.latency_seconds and speed.eager_latency_seconds:
         own, eager = speed.latency_seconds * 1e3, speed.eager_latency_seconds * 1e3
         threads = plural(speed.threads, "thread")
@@ -198,8 +202,12 @@ def _tensors(tensors: list[Tensor]) -> str:
         for one in tensors
         if one.shape is not None
     ]
-    more = [f"and {len(shown) - MAX_TENSORS} more"] if len(shown) > MAX_TENSORS else []
-    return ", ".join(shown[:MAX_TENSORS] + more)
+    return _first_few(shown)
+
+
+def _first_few(items: list[str]) -> str:
+    more = [f"and {len(items) - MAX_LISTED} more"] if len(items) > MAX_LISTED else []
+    return ", ".join(items[:MAX_LISTED] + more)
 
 
 def _section(heading: str, lines: list[str]) -> Iterator[str]:
