@@ -62,6 +62,8 @@ jobs:
         if: always()
         with:
           name: run-${{ matrix.backend }}
+      - run: tox -e test-litert
+        if: ${{ !cancelled() && matrix.backend == 'litert' }}
 
   ops:
     name: ${{ matrix.folder }} ${{ matrix.env }}

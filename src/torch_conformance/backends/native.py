@@ -6,7 +6,9 @@ import os
 import shlex
 import shutil
 import sys
+import zipfile
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from torch_conformance.core.errors import StageFailure
@@ -39,3 +41,15 @@ def require_device(outputs: Sequence[torch.Tensor], device: str) -> None:
     on_device = any(tensor.device.type == device for tensor in outputs)
     if not on_device and any(tensor.dim() for tensor in outputs):
         raise StageFailure(f"fell back to the CPU: no output is on {device}")
+
+
+def copy_archive(source: Path, target: Path, without: tuple[str, ...]) -> None:
+    """Copy one of torch's zip files, but not the members whose names end so."""
+    with zipfile.ZipFile(source) as old, zipfile.ZipFile(target, "w") as new:
+        for member in old.infolist():
+            if not member.filename.endswith(without):
+                with (
+                    old.open(member) as read,
+                    new.open(member.filename, "w", force_zip64=True) as to,
+                ):
+                    shutil.copyfileobj(read, to)

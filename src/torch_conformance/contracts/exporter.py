@@ -91,6 +91,15 @@ class Artifact:
     #: proved right. A call with other values must be refused.
     proved_values: Mapping[int, tuple[float, float]] = field(default_factory=dict)
 
+    @property
+    def accepted_values(self) -> dict[int, tuple[float, float]]:
+        """By position, the values that are both declared and proved."""
+        accepted = dict(self.values)
+        for at, (low, high) in self.proved_values.items():
+            least, most = accepted.get(at, (low, high))
+            accepted[at] = max(low, least), min(high, most)
+        return accepted
+
 
 def input_name(position: int) -> str:
     """In an `onnx` artifact. By position, because an exporter drops inputs that nothing reads."""

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from torch_conformance.backends.native import missing_compiler, require_device
+from torch_conformance.backends.native import copy_archive, missing_compiler, require_device
 from torch_conformance.contracts.backend import Backend, Runner
 from torch_conformance.contracts.job import captured_stderr
 from torch_conformance.contracts.shipping import Names, Saved
@@ -42,6 +42,8 @@ class AotInductor(Backend):
         from torch._inductor import aoti_compile_and_package
         from torch._inductor.exc import InductorError
 
+        from torch_conformance.backends.aoti.shipping import for_shipping
+
         if job.device == "cuda":
             _require_toolkit()
         # The generated code has the number of threads and the use of TF32 built in.
@@ -53,15 +55,18 @@ class AotInductor(Backend):
             # They go to the cell's own temporary folder, where nothing would use them again.
             "aot_inductor.precompile_headers": False,
         }
+        manner: contextlib.AbstractContextManager[None] = contextlib.nullcontext()
         if names := converted.names:
             listed = {"inputs": " ".join(names.inputs), "outputs": " ".join(names.outputs)}
             settings["aot_inductor.metadata"] = listed
+            manner = for_shipping(converted, names)
         try:
-            package: str = aoti_compile_and_package(
-                converted.value,
-                package_path=str(job.folder / "model.pt2"),
-                inductor_configs=settings,
-            )
+            with manner:
+                package: str = aoti_compile_and_package(
+                    converted.value,
+                    package_path=str(job.folder / "model.pt2"),
+                    inductor_configs=settings,
+                )
         except InductorError as error:
             raise StageFailure(_cause(error.inner_exception)) from error
         return package
@@ -87,7 +92,13 @@ class AotInductor(Backend):
         return run
 
     def save(self, compiled: str, folder: Path, names: Names, job: Job) -> Saved:
-        return Saved(Path(shutil.copy(compiled, folder / "model.pt2")))
+        job.note(
+            "AOTInductor compiled for this host's processor. One that lacks some of its "
+            "instructions cannot run the file."
+        )
+        # The generated sources are not needed to run it, and hold paths.
+        copy_archive(Path(compiled), folder / "model.pt2", without=(".cpp",))
+        return Saved(folder / "model.pt2")
 
 
 def _require_toolkit() -> None:

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from torch_conformance.backends.coreml.options import MlProgramOptions, NeuralNetworkOptions
 from torch_conformance.contracts.backend import Backend, Runner
-from torch_conformance.contracts.shipping import LoadedModel, Names, Saved
+from torch_conformance.contracts.narrowing import Narrowing
+from torch_conformance.contracts.shipping import LoadedModel, Names, Saved, identifier
 from torch_conformance.contracts.standalone import bound_source
 from torch_conformance.contracts.tolerance import Numerics
 from torch_conformance.core import host
@@ -61,6 +62,11 @@ class CoreMl(Backend):
 
         if _has_framework():
             return framework.compile_model(converted, self.options.compute_units, job)
+        if empty := [name for name, (smallest, _) in self._artifact.ranges.items() if not smallest]:
+            raise StageFailure(
+                f"Core ML is reported to fail on an empty input, and {empty[0]} may be 0: "
+                f"give it a range from 1, as with --size {empty[0]}=1:MAX"
+            )
         if rejection := next(compile_checks.rejections(converted.model), None):
             raise StageFailure(f"Core ML's compiler would reject this: {rejection.reason}")
         return converted
@@ -75,8 +81,11 @@ class CoreMl(Backend):
         return features.runner(compiled, emulation.predictor(compiled, self._artifact, job))
 
     def save(self, compiled: Converted, folder: Path, names: Names, job: Job) -> Saved:
-        from torch_conformance.backends.coreml.naming import save_named
+        from torch_conformance.backends.coreml.naming import feature_name, save_named
 
+        for name in (*names.inputs, *names.outputs):
+            if feature_name(name) != identifier(name):
+                job.note(f"Core ML reserves the name {name}, so the file has {feature_name(name)}.")
         if compiled.path.suffix == ".mlpackage" and self.precision() == "float32":
             job.note("The program computes in float32. The Neural Engine needs float16.")
         return Saved(save_named(compiled, folder, names), names)
@@ -116,6 +125,8 @@ class MlProgram(CoreMl):
     options_type = MlProgramOptions
     options: MlProgramOptions
     suffixes = (".mlpackage",)
+    narrows_floats = True
+    _narrowing = Narrowing()
 
     @classmethod
     def quantizations(cls, kind: str) -> tuple[str, ...]:
@@ -126,16 +137,28 @@ class MlProgram(CoreMl):
 
         return quantize_weights(artifact)
 
+    def convert(self, artifact: Artifact, job: Job) -> Converted:
+        self._narrowing = artifact.narrowing
+        if self._narrowing.precision == "float16" and self.options.compute_precision is None:
+            self.options = self.options.model_copy(update={"compute_precision": "float16"})
+            job.report("options", self.options.model_dump(mode="json"))
+        return super().convert(artifact, job)
+
     def precision(self) -> str:
         return self.options.compute_precision or ("float16" if _has_framework() else "float32")
 
     def format_arguments(self, source: Source) -> dict[str, Any]:
         import coremltools as ct
 
+        from torch_conformance.backends.coreml.precision import mixed_precision
+
+        precision = ct.precision(self.precision())
+        if self._narrowing.mixed_precision and self.precision() == "float16":
+            precision = mixed_precision(source, self._narrowing)
         target = self.options.minimum_deployment_target or source.oldest_target()
         return {
             "convert_to": "mlprogram",
-            "compute_precision": ct.precision(self.precision()),
+            "compute_precision": precision,
             "minimum_deployment_target": ct.target[target],
         }
 

@@ -9,10 +9,16 @@ from typing import Any
 
 import coremltools as ct
 import numpy as np
+from coremltools.converters.mil.mil.passes.defs.preprocess import NameSanitizer
 
 from torch_conformance.backends.coreml.compile_checks import layers
 from torch_conformance.backends.coreml.conversion import Converted
 from torch_conformance.contracts.shipping import Names, distinct, identifier
+
+
+def feature_name(name: str) -> str:
+    """Core ML's compiler rejects the words that MIL reserves, such as `state` and `tensor`."""
+    return str(NameSanitizer(prefix="var_").sanitize_name(identifier(name)))
 
 
 def save_named(converted: Converted, folder: Path, names: Names) -> Path:
@@ -25,7 +31,7 @@ def save_named(converted: Converted, folder: Path, names: Names) -> Path:
     values, lists = _named_in(spec)
     used = {value.name for value in values} | {name for one in lists for name in one}
     # A value that is returned twice keeps its first name.
-    renamed = distinct({one.name: identifier(name) for one, name in reversed(pairs)}, used)
+    renamed = distinct({one.name: feature_name(name) for one, name in reversed(pairs)}, used)
     for value in values:
         value.name = renamed.get(value.name, value.name)
     for one in lists:

@@ -13,8 +13,8 @@ from torch_conformance.contracts.exporter import Artifact
 from torch_conformance.core.errors import StageFailure
 from torch_conformance.quantization.formats.program import has_conversions
 
-#: An ML Program needs an upper bound for a dynamic dimension. A trace without a range gets this.
-LARGEST_DIMENSION = 4096
+#: An ML Program needs an upper bound. coremltools gives this one to an ExportedProgram without.
+LARGEST_DIMENSION = (1 << 31) - 1
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ def _input_types(artifact: Artifact) -> list[Any]:
         shape = list(tensor.shape) or [1]  # Core ML has no input of rank 0.
         for axis, name in (artifact.dynamic[index] if artifact.dynamic else {}).items():
             smallest, largest = artifact.ranges.get(name, (1, None))
-            largest = largest or max(LARGEST_DIMENSION, 4 * shape[axis])
+            largest = largest or LARGEST_DIMENSION
             bounds = ct.RangeDim(max(smallest, 1), largest, default=shape[axis])
             shape[axis] = ranges.setdefault(name, bounds)
         narrow_integer = tensor.dtype in (torch.uint8, torch.int8, torch.int16)

@@ -19,9 +19,9 @@ from torch_conformance.core.messages import describe, diagnostic_line, mentions_
 logger = logging.getLogger(__name__)
 
 _PLACED = re.compile(r"^(CPU|NPU) operators = (\d+)", re.MULTILINE)
-#: The columns of Vela's summary, in KiB.
+#: The columns of Vela's summary, in KiB. Its "on-chip flash" stands for constants kept in SRAM.
 _CONSTANT_MEMORY = {
-    "on_chip_flash_memory_used": "flash_bytes",
+    "on_chip_flash_memory_used": "sram_bytes",
     "off_chip_flash_memory_used": "flash_bytes",
     "dram_memory_used": "dram_bytes",
 }
@@ -36,15 +36,15 @@ def postponed() -> Iterator[None]:
 
 def compile_all(files: Sequence[Path], flags: Sequence[str], job: Job) -> list[bytes]:
     """The delegate's bytes for each TOSA file."""
-    streams, total = [], Counter[str]()
+    streams, total, working = [], Counter[str](), 0
     for file in files:
         job.record_command(["vela", *flags, file])
         stream, figures = _compile(file, flags)
         streams.append(stream)
         # The parts run one after another, so they share the working memory.
-        sram = max(total["sram_bytes"], figures["sram_bytes"])
+        working = max(working, figures.pop("working_bytes"))
         total.update(figures)
-        total["sram_bytes"] = sram
+    total["sram_bytes"] += working
     for figure in total.items():
         job.report("resources", figure)
     return streams
@@ -72,7 +72,7 @@ def _compile(file: Path, flags: Sequence[str]) -> tuple[bytes, Counter[str]]:
         raise ToolFailure(f"vela: {count} operators cannot run on the NPU", output.getvalue())
     (summary,) = work.glob("output/*_summary_*.csv")
     (row,) = csv.DictReader(summary.read_text(encoding="utf-8").splitlines())
-    figures["sram_bytes"] = round(1024 * float(row["sram_memory_used"]))
+    figures["working_bytes"] = round(1024 * float(row["sram_memory_used"]))
     for column, name in _CONSTANT_MEMORY.items():
         figures[name] += round(1024 * float(row[column]))
     return result.processed_bytes, figures

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import shutil
 import sys
+import sysconfig
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from torch_conformance.backends.libtorch.build import built_runner
 from torch_conformance.backends.libtorch.process import LibTorchError, RunnerProcess
-from torch_conformance.backends.native import missing_compiler, require_device
+from torch_conformance.backends.native import copy_archive, missing_compiler, require_device
 from torch_conformance.contracts.backend import Backend, Runner
 from torch_conformance.contracts.component import Options
 from torch_conformance.contracts.shipping import LoadedModel, Names, Saved
@@ -83,30 +84,49 @@ class LibTorch(Backend):
     def save(self, compiled: tuple[Artifact, Path], folder: Path, names: Names, job: Job) -> Saved:
         import torch
 
+        from torch_conformance.backends.libtorch.checks import add_checks
         from torch_conformance.backends.libtorch.naming import named
 
-        artifact, target = compiled[0], folder / "model.pt"
-        if artifact.kind == "script":
-            return Saved(Path(shutil.copy(artifact.value, target)))
-        named(torch.jit.load(artifact.value), names).save(str(target))
-        return Saved(target, names)
+        artifact, whole, target = compiled[0], job.folder / "model.pt", folder / "model.pt"
+        is_trace, module = artifact.kind == "trace", torch.jit.load(artifact.value)
+        module = named(module, names) if is_trace else module
+        add_checks(module, artifact, names)
+        module.save(str(whole))
+        # These have the model's source files, with their paths.
+        copy_archive(whole, target, without=(".debug_pkl",))
+        whole.unlink()
+        for library in self._libraries():
+            if _in_package(library) is None:
+                shutil.copy(library, folder)
+        return Saved(target, names if is_trace else None)
+
+    def settings(self, job: Job) -> dict[str, Any]:
+        """A library is named inside its installed package, or else lies beside the file."""
+        libraries = [_in_package(library) or library.name for library in self._libraries()]
+        return super().settings(job) | {"libraries": libraries}
 
     def open(self, file: Path, settings: dict[str, Any], job: Job) -> LoadedModel:
-        from torch_conformance.backends.libtorch.runtime import TorchScriptModel
+        from torch_conformance.backends.libtorch.runtime import TorchScriptModel, find_library
 
+        # The evidence of a shipped file has only the names of its libraries.
+        named = zip(self._libraries(), settings["libraries"], strict=True)
+        found = (path if path.is_file() else find_library(name, file) for path, name in named)
+        self.options.libraries = [library for library in dict.fromkeys(found) if library.is_file()]
         process = RunnerProcess(built_runner(), file, self._arguments(_foreign_ops(file), job), job)
         _await_load(process, job)
 
-        def forward(*arguments: Any) -> Any:
-            try:
-                return process.call(arguments)
-            except LibTorchError as error:
-                raise _run_failure(str(error), job) from None
+        class InCpp(TorchScriptModel):
+            """Python reads the file's signature, and C++ makes the calls."""
 
-        # Python reads the file's signature, and C++ makes the calls.
-        model = TorchScriptModel(file, settings)
-        model.forward = forward
-        return model
+            def forward(self, *arguments: Any) -> Any:
+                try:
+                    return process.call(arguments)
+                except LibTorchError as error:
+                    raise _run_failure(str(error), job) from None
+                finally:
+                    self.last_call_seconds = process.last_call_seconds
+
+        return InCpp(file, settings | {"libraries": self._libraries()})
 
     def reproducer(self, kind: str) -> str:
         main = Path(__file__).with_name("reproducer.cpp").read_text(encoding="utf-8")
@@ -124,6 +144,11 @@ class LibTorch(Backend):
             if not op.startswith("aten."):
                 words += ["--op", op.replace(".", "::", 1)]
         return words
+
+
+def _in_package(library: Path) -> str | None:
+    installed = Path(sysconfig.get_path("platlib")).resolve()
+    return str(library.relative_to(installed)) if library.is_relative_to(installed) else None
 
 
 def _foreign_ops(file: Path) -> list[str]:

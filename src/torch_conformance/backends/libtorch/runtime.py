@@ -1,5 +1,6 @@
 """Runs a TorchScript file. C++ does the same with torch::jit::load and forward."""
 
+import sysconfig
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,12 +18,12 @@ class TorchScriptModel(TensorModel):
         torch.set_num_threads(settings["threads"])
         torch.backends.cudnn.allow_tf32 = False
         for library in settings["libraries"]:
-            torch.ops.load_library(Path(library).expanduser())
+            torch.ops.load_library(find_library(library, path))
         self.device = settings["device"]
-        self.forward = torch.jit.load(path, self.device).forward
+        self.module = torch.jit.load(path, self.device)
         # A parameter that is no plain tensor is laid out as in the model's own call.
         self.arguments = []
-        for parameter in self.forward.schema.arguments[1:]:
+        for parameter in self.module.forward.schema.arguments[1:]:
             if str(parameter.type) == "Tensor":
                 self.arguments.append({"tensor": parameter.name})
             elif parameter.name in settings["arguments"]:
@@ -31,6 +32,9 @@ class TorchScriptModel(TensorModel):
                 self.arguments.append({"value": parameter.default_value})
         self.inputs: list[str] = []
         build({"list": self.arguments}, self.inputs.append)
+
+    def forward(self, *arguments: Any) -> Any:
+        return self.module.forward(*arguments)
 
     def run(self, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
         named = dict(zip(self.inputs, tensors, strict=True))
@@ -41,6 +45,12 @@ class TorchScriptModel(TensorModel):
 
 
 Model = TorchScriptModel
+
+
+def find_library(name: str, model: Path) -> Path:
+    """An op library lies beside the model, or in an installed package."""
+    beside = model.resolve().parent / name
+    return beside if beside.is_file() else Path(sysconfig.get_path("platlib"), name)
 
 
 def build(layout: dict[str, Any], tensor_named: Any) -> Any:

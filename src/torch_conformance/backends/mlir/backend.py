@@ -51,7 +51,7 @@ class MlirBackend(Backend):
     dialect: ClassVar[str]
     #: Known once `convert` has run.
     boundary: Boundary
-    _names: Names | None = None
+    _artifact: Artifact
 
     def own_build(self) -> OwnBuild | None:
         folder = self.options.torch_mlir
@@ -97,7 +97,7 @@ class MlirBackend(Backend):
         lowering.lower_to_backend(module, self.dialect, job)
         lowered = entry_of(module)
         self.boundary = Boundary(source, lowered, lowered, taken, mutations)
-        self._names = artifact.names
+        self._artifact = artifact
         return module
 
     def blockers(self, artifact: Artifact, stage: Stage, job: Job) -> list[Blocker]:
@@ -110,7 +110,10 @@ class MlirBackend(Backend):
 
     def reproducer(self, kind: str) -> str:
         """For the CPU: a failure that only a GPU shows is reported as not reproduced."""
-        flags = [*iree_execution.target_flags("cpu"), *self.options.iree_flags]
+        flags = [
+            *iree_execution.target_flags("cpu", self.options.iree_flags),
+            *self.options.iree_flags,
+        ]
         return self.reproducer_by("on_iree", kind, flags=flags)
 
     def reproducer_by(self, function: str, kind: str, **arguments: Any) -> str:
@@ -131,14 +134,26 @@ class MlirBackend(Backend):
         return lowering.save(module, job.folder / f"{self.dialect}.mlirbc")
 
     def compile_with_iree(self, module: ir.Module, job: Job) -> Path:
-        if self._names:
-            iree_execution.name_interface(module, self.boundary.order(self._names))
+        if names := self._artifact.names:
+            from torch_conformance.backends.mlir.checks import add_checks
+
+            iree_execution.name_interface(module, self.boundary.order(names))
+            add_checks(module, self._artifact, names, self.boundary.taken)
+            # Locations are stack traces, with local paths.
+            lowering.run_passes(module, "builtin.module(strip-debuginfo)")
         source = self.hand_over(module, job)
         return iree_execution.compile_file(source, self.options.iree_flags, job)
 
+    def settings(self, job: Job) -> dict[str, Any]:
+        compiling = ("torch_mlir", "iree_flags")  # These may hold local paths.
+        return {key: one for key, one in super().settings(job).items() if key not in compiling}
+
     def save(self, compiled: Path, folder: Path, names: Names, job: Job) -> Saved:
-        if job.device == "cpu":
-            job.note("IREE compiled for this host's processor. For another, set iree_flags.")
+        if job.device == "cpu" and not iree_execution.names_processor(self.options.iree_flags):
+            job.note(
+                "IREE compiled for this host's processor. For any processor of its family, set "
+                "iree_flags to --iree-llvmcpu-target-cpu=generic."
+            )
         file = shutil.copy(compiled, folder / "model.vmfb")
         return Saved(Path(file), self.boundary.order(names))
 

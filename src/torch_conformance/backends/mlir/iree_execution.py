@@ -26,7 +26,11 @@ NUMERICS = Numerics(narrows={"float64": "float32"})
 _STATUS = re.compile(r"\b([A-Z_]{7,}; .*?)(?:; while |$)", re.MULTILINE)
 
 
-def target_flags(device: str) -> list[str]:
+def names_processor(flags: Sequence[str]) -> bool:
+    return any(flag.lstrip("-").startswith("iree-llvmcpu-target-") for flag in flags)
+
+
+def target_flags(device: str, extra_flags: Sequence[str]) -> list[str]:
     if device == "cuda":
         import torch
 
@@ -36,7 +40,7 @@ def target_flags(device: str) -> list[str]:
     return [
         "--iree-hal-target-device=local",
         "--iree-hal-local-target-device-backends=llvm-cpu",
-        "--iree-llvmcpu-target-cpu=host",
+        *([] if names_processor(extra_flags) else ["--iree-llvmcpu-target-cpu=host"]),
     ]
 
 
@@ -46,7 +50,7 @@ def compile_file(source: Path, extra_flags: Sequence[str], job: Job) -> Path:
     compiled = job.folder / "module.vmfb"
     # The compiler takes either one thread or every core.
     threading = ["--mlir-disable-threading"] if job.threads == 1 else []
-    flags = [*target_flags(job.device), *threading, *extra_flags]
+    flags = [*target_flags(job.device, extra_flags), *threading, *extra_flags]
     run_llvm_tool(["iree-compile", source.name, *flags, "-o", compiled.name], job, EXECUTABLE)
     return compiled
 

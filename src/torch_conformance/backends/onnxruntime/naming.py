@@ -1,12 +1,15 @@
-"""Saving an ONNX model with the model's own names for inputs, outputs and dimensions."""
+"""Saving an ONNX model with the model's own names, and without the exporter's debug notes."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import onnx
+from google.protobuf.message import Message
 
+from torch_conformance.backends.onnxruntime.checks import add_checks
 from torch_conformance.contracts.exporter import Artifact, input_name
 from torch_conformance.contracts.shipping import Names, distinct
 
@@ -19,6 +22,14 @@ def save_named(source: Path, target: Path, names: Names, artifact: Artifact) -> 
     graph = model.graph
     _separate_outputs(graph)
     _name_dimensions(graph, artifact)
+    for output, name in zip(graph.output, names.outputs, strict=False):
+        sizes = names.output_shapes.get(name, ())
+        for dim, size in zip(output.type.tensor_type.shape.dim, sizes, strict=False):
+            if isinstance(size, str) and not dim.HasField("dim_value"):
+                dim.dim_param = size
+    for part in (graph, *model.functions):
+        _drop_notes(part)
+    add_checks(graph, artifact, names)
     renamed = {input_name(position): name for position, name in enumerate(names.inputs)}
     renamed |= {one.name: name for one, name in zip(graph.output, names.outputs, strict=False)}
     _rename(graph, renamed)
@@ -62,8 +73,21 @@ def _name_dimensions(graph: Any, artifact: Artifact) -> None:
     for one in _graphs(graph):
         for value in _values(one):
             for dim in value.type.tensor_type.shape.dim:
-                if dim.dim_param and dim.dim_param in labels:
-                    dim.dim_param = labels[dim.dim_param]
+                if text := dim.dim_param:
+                    in_parts = re.sub(r"\w+", lambda word: labels.get(word[0], word[0]), text)
+                    dim.dim_param = labels.get(text, in_parts)
+
+
+def _drop_notes(message: Any) -> None:
+    """They hold stack traces, with local paths and lines of the model's source."""
+    for field in message.DESCRIPTOR.fields:
+        if field.name in ("doc_string", "metadata_props"):
+            message.ClearField(field.name)
+        elif field.message_type:
+            value = getattr(message, field.name)
+            is_one = isinstance(value, Message)
+            for inner in [value] * message.HasField(field.name) if is_one else value:
+                _drop_notes(inner)
 
 
 def _rename(graph: Any, wanted: Mapping[str, str]) -> None:

@@ -87,11 +87,7 @@ class Shipment:
     def _load(self, backend: Backend, compiled: Any, artifact: Artifact, job: Job) -> Runner:
         if self._saved is None:
             self._backend = backend
-            values = dict(self._subject.values)
-            for at, (low, high) in artifact.proved_values.items():
-                least, most = values.get(at, (low, high))
-                values[at] = max(low, least), min(high, most)
-            self._subject = replace(self._subject, values=values)
+            self._subject = replace(self._subject, values=artifact.accepted_values)
             self._saved = backend.save(compiled, self._folder, self._names, self._job)
         try:
             return self._open(self._saved)
