@@ -71,6 +71,7 @@ def test_one_input_does_not_take_the_room_that_another_needs():
         (lambda x: (x * 1e6).long() % 7, False),
         (lambda x: x.argmax(0) > 2**40, False),
         (lambda x: x.argmax(0) + torch.tensor(2**20) ** 2, False),
+        (lambda x: ((top := x.topk(2))[0].div_(x[:2]), top[1] + 1), True),
         (lambda x: (x.sigmoid() * 1e6).long() % 7, True),
         (lambda x: TABLE[(x.floor().long() + 1).clamp(0, 96)], True),
     ],

@@ -34,11 +34,12 @@ def _views_never_written(graph: torch.fx.Graph) -> Iterator[torch.fx.Node]:
 
 def base_of(node: torch.fx.Node) -> torch.fx.Node:
     """The node that made the memory in which `node`'s result lies."""
-    while node.target is operator.getitem or (
-        isinstance(node.target, OpOverload)
-        and any(result.alias_info for result in node.target._schema.returns)
+    maker = node.all_input_nodes[0] if node.target is operator.getitem else node
+    while isinstance(maker.target, OpOverload) and any(
+        result.alias_info for result in maker.target._schema.returns
     ):
-        node = node.all_input_nodes[0]
+        node = maker.all_input_nodes[0]
+        maker = node.all_input_nodes[0] if node.target is operator.getitem else node
     return node
 
 
