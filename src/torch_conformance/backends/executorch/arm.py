@@ -55,7 +55,9 @@ def _configured(quantizer: Any, kept: Collection[Any]) -> Any:
     from executorch.backends.arm.quantizer import get_symmetric_quantization_config
 
     quantizer.set_global(get_symmetric_quantization_config(is_per_channel=True))
-    for node in kept:
+    # It would otherwise still round the inputs and outputs of the model next to those ops.
+    near = [one for node in kept for one in (*node.all_input_nodes, *node.users)]
+    for node in (*kept, *(one for one in near if one.op in ("placeholder", "output"))):
         quantizer.set_node_name(node.name, None)
     return quantizer
 

@@ -275,4 +275,4 @@ class _Interpreter(fx.Interpreter):
         if n in self.skipped:
             return values
         assert callable(n.target)
-        return n.target(values + self.offsets[n] * scale, scale, *rest, **kwargs)
+        return n.target((values + self.offsets[n] * scale).to(values.dtype), scale, *rest, **kwargs)
