@@ -50,3 +50,19 @@ def test_a_script_of_the_last_release_still_runs(suite):
 
     assert ran.code == 0, ran.text
     assert "The results match" in ran.out
+
+
+def test_a_script_fails_for_a_fault_that_no_call_shows(make_cell, suite):
+    model = """
+        class Model(nn.Module):
+            def forward(self, x):
+                return x.sin() if x.abs().sum() < 1e30 else x
+        def build():
+            return Model(), (torch.randn(2, 3),)
+        """
+    suite.write("export.py", script_for(make_cell(model, "onnx-legacy", "onnxruntime")))
+
+    ran = suite.python("export.py")
+
+    assert ran.code == 1
+    assert "baked in by tracing" in ran.err

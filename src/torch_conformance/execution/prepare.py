@@ -100,7 +100,7 @@ def prepare(cell: Cell, job: Job, stages: Stages) -> Prepared:
             # Tracing calls the model, and an artifact may share its buffers.
             snapshot.restore()
         prepared.artifact = artifact
-        prepared.reference = _settled(cell, original, changed, prepared, job)
+        prepared.reference = settled(cell, original, changed, prepared, job)
         for op in executed_ops(prepared.subject, prepared.artifact):
             job.report("ops", op)
     except Exception as error:
@@ -186,7 +186,7 @@ def take_reference(cell: Cell, case: Case, job: Job, aimed: Sequence[Sizes] = ()
     return Original(eager, domain, reference, chosen.unseen_state)
 
 
-def _settled(
+def settled(
     cell: Cell, original: Original, changed: torch.nn.Module | None, prepared: Prepared, job: Job
 ) -> Reference:
     """The reference with a call or a fault for each doubt that the export has left."""

@@ -16,7 +16,13 @@ from torch_conformance.contracts.flattening import tensors_in
 from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.tolerance import Tolerance
 from torch_conformance.core.axes import Axes
-from torch_conformance.execution.prepare import build, subject_for, take_reference
+from torch_conformance.execution.prepare import (
+    Prepared,
+    build,
+    settled,
+    subject_for,
+    take_reference,
+)
 from torch_conformance.execution.program_recipes import (
     declaring,
     export_with_recipes,
@@ -64,7 +70,7 @@ class ExportRun:
         self.job = Job(Path(out).resolve(), cell.axes.device)
         self.job.folder.mkdir(parents=True, exist_ok=True)
         self.backend = cell.new_backend()
-        case = build(cell, self.job)
+        self._case = case = build(cell, self.job)
         self.model = case.module
         self._premises, self._rewriting = Premises(()), contextlib.ExitStack()
         self._original = take_reference(cell, case, self.job)
@@ -78,7 +84,7 @@ class ExportRun:
     def subject(self, model: torch.nn.Module) -> Subject:
         """`model` with its example, which `flattened()` takes and returns as plain tensors."""
         self._subject, self._reference = subject_for(self._original, model)
-        self._snapshot = Snapshot(model)
+        self._changed, self._snapshot = model, Snapshot(model)
         self.dynamic_shapes = dynamic_shapes(self._subject)
         return self._subject
 
@@ -101,7 +107,9 @@ class ExportRun:
         self._snapshot.restore()
         self._rewriting.close()
         artifact = replace(declaring(artifact, subject), proved_values=self._premises.proved)
-        self._route = Route.start(self._cell, artifact, self._reference, self.job, self.backend)
+        prepared = Prepared(self._case, self._subject, self._reference, artifact)
+        reference = settled(self._cell, self._original, self._changed, prepared, self.job)
+        self._route = Route.start(self._cell, artifact, reference, self.job, self.backend)
         return self._route.artifact
 
     def load(self, compiled: Any) -> Runner:
