@@ -72,10 +72,14 @@ class Tracing:
 
     def baked_data(self) -> list[Blocker]:
         """The lines at which the trace holds a value of the example's data."""
-        found = []
+        found: list[Blocker] = []
         for number, keys in enumerate(self._by_line(lambda key, read: read.data)):
             read = self.first.reads[keys[0]]
-            if number >= MAX_LINES or self._holds(keys, _other_values(read), in_doubt=True):
+            # The first alone too, since two values of one line may be subtracted.
+            tried = (keys, keys[:1])[: len(keys)]
+            holds = (self._holds(some, _other_values(read), in_doubt=True) for some in tried)
+            named = read.blocker.source in {one.source for one in found}
+            if not named and (number >= MAX_LINES or any(holds)):
                 detail = (
                     f"the trace holds {_shown(read.value)}, which depends on the inputs' values"
                 )

@@ -17,6 +17,7 @@ from torch_conformance.core import kinds
 from torch_conformance.core.record import Blocker
 from torch_conformance.graph import sites
 from torch_conformance.graph.tracing.origins import Origins
+from torch_conformance.tensors.reference.watched import watched
 
 #: By the name of a tensor's method, the op that stands for it in a blocker.
 _READS = {
@@ -103,7 +104,10 @@ class Reader(TorchFunctionMode):
         if not operands or not torch.jit.is_tracing() or name.startswith(_HARMLESS):
             return func(*args, **kwargs)
         if name in _READS:
-            return self._read(_READS[name], func(*args, **kwargs), operands)
+            result = self._read(_READS[name], func(*args, **kwargs), operands)
+            if name != "item" or type(result) not in (int, float):
+                return result
+            return watched(result, lambda truth: self._read("python.compare", truth, operands))
         if name in _COPIES:
             result, given = (
                 func(*args, **kwargs),

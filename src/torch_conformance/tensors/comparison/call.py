@@ -41,6 +41,8 @@ class Call:
     given: bool = True
     #: Derived far from the example, and so no sample of what the model usually gets.
     extreme: bool = False
+    #: For a large model in float32: the most that eager's own rounding moves each output.
+    rounding: Mapping[Path, float] = field(default_factory=dict)
     #: By position, the order in memory of the axes of the inputs that are passed not contiguous.
     layouts: Mapping[int, Sequence[int]] = field(default_factory=dict)
     #: For one of `Case.samples`: its number from 1, and what it gives for `Case.metric`.

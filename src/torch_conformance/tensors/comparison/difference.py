@@ -50,14 +50,16 @@ def difference(
         return Difference(name, f"NaN or infinity differs: {values}", Failure.NOT_FINITE)
 
     got, want = widened(actual), widened(expected)
-    errors = (got - want).abs().where(want.isfinite(), 0).flatten()
+    errors = (got - want).abs().nan_to_num_(0, 0, 0).flatten()
     worst = int(errors.argmax())
     overall = relative_l2(got, want, limits.masked_from)
     excess, tolerance, rule = "", {}, f"{name}: {limits.origin}"
     if is_inexact(expected):
         at = position if what else worst
-        atol = float((torch.zeros(want.shape, dtype=torch.float64) + limits.atol).flatten()[at])
-        allowed = limits.rtol * float(want.flatten()[at].abs()) + atol
+        atol = float(
+            torch.as_tensor(limits.atol, dtype=torch.float64).expand(want.shape)[_place(at, want)]
+        )
+        allowed = limits.rtol * float(want[_place(at, want)].abs()) + atol
         excess = f"relative L2 error {overall:.1e}, limit {limits.relative_l2:.1e}"
         if errors[at] > allowed:
             excess = f"error {errors[at]:.1e}, limit {allowed:.1e}; {excess}"
@@ -85,8 +87,12 @@ def difference(
 
 
 def _index(position: int, tensor: torch.Tensor) -> str:
+    return str(list(_place(position, tensor))) if tensor.ndim else ""
+
+
+def _place(position: int, tensor: torch.Tensor) -> tuple[int, ...]:
     index = []
     for size in reversed(tensor.shape):
         position, coordinate = divmod(position, size)
         index.append(coordinate)
-    return str(index[::-1]) if index else ""
+    return tuple(index[::-1])

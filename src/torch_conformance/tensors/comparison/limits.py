@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
@@ -21,6 +21,10 @@ OFFSET_ROUNDING = 16 * FLOAT32_STEP
 #: On an extreme call, a backend may lose this many times what eager does against float64. Eager
 #: sums in blocks, which loses about a tenth of what a plain loop does.
 EXTREME_LOSS_FACTOR = 30.0
+#: The same for the worst element of a large model, whose loss is measured on the example alone.
+ROUNDING_FACTOR = 5.0
+#: The typical size of a larger output is taken from about this many of its elements.
+SAMPLE = 1 << 18
 #: Stands for no limit, which JSON cannot hold.
 MAX_RELATIVE_L2 = 1e30
 
@@ -54,6 +58,14 @@ class Limits:
     #: Where the numbers come from.
     origin: str = "integers and booleans must be equal"
 
+    def beside(self, rounding: float, rule: Rule) -> "Limits":
+        """With room for what eager's own rounding does to an element, unless a limit was set."""
+        least, atol = ROUNDING_FACTOR * rounding, torch.as_tensor(self.atol)
+        if least <= atol.min() or any(one and one.atol is not None for one in rule.tolerances):
+            return self
+        origin = f"{self.origin}, or {ROUNDING_FACTOR:g} times what eager loses against float64"
+        return replace(self, atol=atol.clamp(min=least) if atol.ndim else least, origin=origin)
+
     def plain(self) -> dict[str, Any]:
         names = ("rtol", "atol", "relative_l2", "masked_from", "narrower_dtype")
         return {name: getattr(self, name) for name in names}
@@ -85,16 +97,18 @@ def limits_of(
     defaults, chosen = DEFAULTS[precision], limits_for(precision, *rule.tolerances)
     origin = f"the {precision} tolerance" if chosen == defaults else "the tolerance that was set"
 
-    want = widened(expected)
-    sizes = want.abs().nan_to_num(0, 0, 0)
+    # Double precision takes twice the time, and only a measured loss needs it.
+    want = expected.cpu() if precise is None and expected.itemsize > 2 else widened(expected)
+    magnitudes = want.abs()
+    sizes = magnitudes.nan_to_num(0, 0, 0)
     masked_from = _masked_from(sizes)
-    counted = want.abs() < masked_from
-    plain = sizes.where(counted, 0)
-    size, root_mean_square = _typical_size(plain[counted])
+    counted = magnitudes < masked_from
+    plain = sizes if masked_from == math.inf else sizes.where(counted, 0)
+    size, root_mean_square = _typical_size(_sample(plain)[_sample(counted)].double())
     rtol, overall, eager_relative_l2 = chosen["rtol"], chosen["relative_l2"], None
     floor = min(root_mean_square, 1.0)
     if usual is not None and usual.numel():
-        least = min(_typical_size(widened(usual).abs().nan_to_num(0, 0, 0).flatten())[0], 1.0)
+        least = min(_typical_size(widened(_sample(usual)).abs().nan_to_num(0, 0, 0))[0], 1.0)
         if least > size:
             overall *= least / root_mean_square if root_mean_square else math.inf
             size, floor, overall = least, least, min(overall, MAX_RELATIVE_L2)
@@ -133,10 +147,17 @@ def limits_of(
     return Limits(rtol, uniform, overall, masked_from, narrower, size, eager_relative_l2, origin)
 
 
+def _sample(tensor: torch.Tensor) -> torch.Tensor:
+    flat = tensor.flatten()
+    if len(flat) <= SAMPLE:
+        return flat
+    return flat[torch.randint(len(flat), (SAMPLE,), generator=torch.Generator().manual_seed(0))]
+
+
 def _masked_from(sizes: torch.Tensor) -> float:
     """Where the huge values start that stand far apart from all the rest, as masked logits do."""
     start = math.inf
-    while (peak := float(sizes[sizes < start].max())) >= 1e3:
+    while (peak := float((sizes if start == math.inf else sizes[sizes < start]).max())) >= 1e3:
         rest = sizes[sizes < peak / 3]
         if not len(rest) or rest.max() > peak / 30:
             break

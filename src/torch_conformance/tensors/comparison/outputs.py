@@ -126,7 +126,8 @@ def limits_of_calls(calls: Sequence[Call], rule: Rule) -> list[dict[Path, Limits
             )
             usual = first.get(path) if call.extreme else None
             moved = max(change.get(path, 0.0), grown)
-            found[-1][path] = limits_of(tensor, rule, precise.get(path), moved, usual)
+            limits = limits_of(tensor, rule, precise.get(path), moved, usual)
+            found[-1][path] = limits.beside(call.rounding.get(path, 0.0), rule)
     return found
 
 
@@ -138,7 +139,8 @@ def changes(calls: Sequence[Call]) -> dict[Path, float]:
         for path, tensor in tensors_by_path(call.expected).items():
             base = first.setdefault((path, tensor.shape), tensor)
             if base is not tensor and is_inexact(tensor) and tensor.numel():
-                found[path] = max(found.get(path, 0.0), peak(widened(tensor) - widened(base)))
+                pair = (tensor, base) if tensor.itemsize > 2 else (widened(tensor), widened(base))
+                found[path] = max(found.get(path, 0.0), peak(pair[0] - pair[1]))
     return found
 
 

@@ -24,6 +24,8 @@ from torch_conformance.tensors.reference.ties import with_ties
 NO_REPEAT = "eager PyTorch does not repeat its own result"
 #: Tables are swept with the largest call that is at most this many times the example's size.
 MAX_SWEEP_GROWTH = 64
+#: In a call of more multiplications, rounding alone may reach the limit for a single element.
+MEASURED_WORK = 1e9
 
 
 @dataclass
@@ -139,6 +141,8 @@ def completed(eager: Eager, calls: Sequence[Call], precision: str) -> list[Call]
         first = next((at for at, call in enumerate(calls) if call.extreme), None)
         wider = {} if first is None else dict(list(enumerate(eager.in_float64(calls)))[first:])
     else:
+        if eager.observation and eager.observation.work > MEASURED_WORK:
+            calls = [replace(call, rounding=eager.rounding) for call in calls]
         wanted = [at for at, call in enumerate(calls) if call.extreme and call.precise is None]
         wider = dict(zip(wanted, eager.in_float64([calls[at] for at in wanted]), strict=False))
     return [

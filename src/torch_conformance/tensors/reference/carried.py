@@ -2,7 +2,7 @@
 
 import contextlib
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,10 +12,9 @@ from torch_conformance.tensors.reference.eager import Eager
 from torch_conformance.tensors.reference.flow import Flow
 from torch_conformance.tensors.reference.places import Place, place_of
 from torch_conformance.tensors.reference.state import Snapshot
+from torch_conformance.tensors.reference.watched import watched
 
 _INPUT = object()
-_ARITHMETIC = ("add", "radd", "sub", "rsub", "mul", "rmul", "truediv", "floordiv", "mod", "pow")
-_READS = ("lt", "le", "gt", "ge", "eq", "ne", "bool", "len", "iter", "getitem", "contains")
 #: A counter is tried this much later in its life.
 LATER = 1 << 24
 
@@ -69,15 +68,18 @@ def _python_values(eager: Eager, call: Call) -> Iterator[Carried]:
     plain = eager.call(call).results()
     changed = {name for name, _ in before.changes()}
     before.restore()
+    reads: list[Place] = []
+
+    def note(result: Any) -> Any:
+        reads.append(place_of("python.getattr", eager.module))
+        return result
+
     for name, table, key in before.attributes():
         value = table[key]
         if name not in changed or type(value) not in (int, float, list, deque, set):
             continue
-        reads: list[Place] = []
-        table[key] = _watched(
-            value + LATER if isinstance(value, int | float) else value,
-            lambda reads=reads: reads.append(place_of("python.getattr", eager.module)),  # type: ignore[misc]
-        )
+        reads.clear()
+        table[key] = watched(value + LATER if isinstance(value, int | float) else value, note)
         try:
             # An op takes a number without any of its methods, so then only the results tell.
             alike = all_same(eager.call(call).results(), plain)
@@ -87,23 +89,3 @@ def _python_values(eager: Eager, call: Call) -> Iterator[Carried]:
             unplaced = Place("python.setattr", name.rpartition(".")[0], ())
             yield Carried(name, reads[0] if reads else unplaced, is_tensor=False)
         before.restore()
-
-
-def _watched(value: Any, on_read: Callable[[], None]) -> Any:
-    """A copy that reports when Python decides by it. Counting on and appending are no reads."""
-    kind = type(value)
-
-    def method(name: str, reads: bool) -> Callable[..., Any]:
-        def call(self: Any, *args: Any) -> Any:
-            result = getattr(kind, name)(self, *args)
-            if reads:
-                on_read()
-            is_number = not reads and type(result) in (int, float)
-            return _watched(result, on_read) if is_number else result
-
-        return call
-
-    names = {f"__{name}__": name in _READS for name in (*_ARITHMETIC, *_READS)}
-    methods = {name: method(name, reads) for name, reads in names.items() if hasattr(kind, name)}
-    watched = type(kind.__name__, (kind,), {**methods, "__hash__": kind.__hash__})
-    return watched(value, value.maxlen) if kind is deque else watched(value)

@@ -12,6 +12,7 @@ import torch
 from torch_conformance.contracts.case import Inputs
 from torch_conformance.contracts.flattening import (
     PLAIN_VALUES,
+    Path,
     input_tensors,
     leaves,
     map_tensors,
@@ -23,7 +24,7 @@ from torch_conformance.contracts.flattening import (
 from torch_conformance.core.errors import InvalidModel
 from torch_conformance.core.messages import describe
 from torch_conformance.tensors.comparison.call import Call
-from torch_conformance.tensors.comparison.tensors import same
+from torch_conformance.tensors.comparison.tensors import peak, same
 from torch_conformance.tensors.reference.observation import (
     REDUCED,
     Handler,
@@ -145,6 +146,22 @@ class Eager:
             logger.exception("The ops of a call cannot be watched")
             return None
         return seen
+
+    @functools.cached_property
+    def rounding(self) -> dict[Path, float]:
+        """The most that each output of the example differs from what it is in float64."""
+        example = [Call("", self.example, None)]
+        pairs = zip(self.replay(example), self.in_float64(example), strict=False)
+        return {
+            path: peak(exact - own)
+            for plain, precise in pairs
+            for (path, own), (_, exact) in zip(
+                leaves(plain.expected), leaves(precise.expected), strict=False
+            )
+            if isinstance(own, torch.Tensor)
+            and own.is_floating_point()
+            and own.shape == exact.shape
+        }
 
     def in_float32(self, calls: Sequence[Call]) -> list[Call]:
         """The same rounded weights and inputs, computed without a reduced precision's loss."""

@@ -23,8 +23,9 @@ class Resizer:
 
     def __init__(self, eager: Eager, calls: Sequence[Call], domain: Domain) -> None:
         self._eager, self._domain, self._first = eager, domain, calls[0]
-        self._sets = [call.inputs for call in calls if not call.extreme and not call.fed]
         self.own = domain.sizes(calls[0].inputs)
+        plain = (call.inputs for call in calls if not call.extreme and not call.fed)
+        self._sets = [inputs for inputs in plain if domain.sizes(inputs) == self.own]
         self.calls = list(calls)
         #: Why the last sizes were not taken.
         self.rejection = ""
@@ -166,6 +167,9 @@ def _add_upper_end(resizer: Resizer, name: str, high: int | None, caveats: list[
             f"This host cannot afford a call with {name}={high}, the end of its range, so the "
             f"largest that was tried is {reach}. To test it, give such a call in Case.resized."
         )
-    elif len(own) == 1 and not resizer.add({name: high}):
+    least = {other: min(sizes[other] for sizes in resizer.tested()) or 1 for other in own}
+    if resizer.too_large(own | {name: reach}, FAR_WORK) and resizer.add(least | {name: reach}):
+        return
+    if reach == high and len(own) == 1 and not resizer.add({name: high}):
         raise InvalidModel(f"Case.dynamic allows {name}={high}, but {resizer.rejection}")
     resizer.add_nearest(name, reach)
