@@ -167,3 +167,21 @@ def test_openvinos_script_reads_and_returns_bfloat16(ship):
     _, result, evidence = ship(PHOTOS, "export", "openvino", precision="bfloat16")
     assert {one["dtype"] for one in evidence["signature"]["inputs"]} == {"bfloat16"}
     assert result.status == "pass"
+
+
+def test_an_op_library_is_found_again_without_its_path(ship, shipped, engine, suite):
+    source = """
+        import torchvision
+
+        class Net(nn.Module):
+            def forward(self, x):
+                return torchvision.ops.roi_align(x, torch.tensor([[0.0, 0, 0, 3, 3]]), 2)
+
+        def build():
+            return Net(), (torch.randn(1, 2, 5, 5),)
+    """
+    cell, _, evidence = ship(source, "trace", "libtorch", ["torchvision-ops"])
+    assert all(name.startswith("torchvision/") for name in evidence["settings"]["libraries"])
+    task = functools.partial(verify_task, shipped / "model.pt", Hints())
+    verified = engine.run(verify._file_cell(cell), suite.folder / "verified", task)
+    assert verified.status == "pass", verified.message
