@@ -53,7 +53,7 @@ class ExportRun:
         narrowing: Sequence[str] = (),
         exporter_options: Mapping[str, Any] | None = None,
         backend_options: Mapping[str, Any] | None = None,
-        tolerances: Sequence[Mapping[str, float]] = (),
+        tolerances: Sequence[Mapping[str, Any]] = (),
         **source_settings: Any,
     ) -> None:
         self._cell = cell = Cell(
