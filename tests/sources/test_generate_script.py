@@ -16,7 +16,7 @@ def shipped(model, folder, *tools):
         one.save_pretrained(folder / "saved")
     source, out = f"hf:{folder / 'saved'}", folder / "out"
     result = torch_conformance.ship(source, backend="onnxruntime", out=out)
-    assert result.status == "pass", result.message
+    assert (result.status, result.recipes) == ("pass", ["fuse-attention"]), result.message
     return runpy.run_path(str(out / "generate.py"))["Generator"](out), out
 
 
@@ -53,6 +53,16 @@ def test_padded_prompts_give_transformers_ids_past_the_window(mistral, settings,
     expected = model.generate(**inputs, **settings, max_new_tokens=20)
     arrays = {name: tensor.numpy() for name, tensor in inputs.items()}
     assert generator.generate(**arrays, **settings, max_new_tokens=20).tolist() == expected.tolist()
+
+
+def test_its_attention_is_fused_by_the_runtime(mistral, tmp_path):
+    import onnx
+
+    options = onnxruntime.SessionOptions()
+    options.optimized_model_filepath = str(tmp_path / "optimized.onnx")
+    onnxruntime.InferenceSession(mistral[2] / "model.onnx", options)
+    ops = [node.op_type for node in onnx.load(tmp_path / "optimized.onnx").graph.node]
+    assert (ops.count("FusedMatMul"), ops.count("IsNaN")) == (2, 0)
 
 
 def test_a_folder_whose_script_gives_other_ids_fails(mistral, suite):

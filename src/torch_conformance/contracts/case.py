@@ -70,7 +70,8 @@ class Case:
     #: Adds files, such as a tokenizer's, to the folder that `ship` writes.
     save_files: Callable[[Path], None] | None = None
     #: Tries the whole folder, for `ship` and `verify`, and raises AssertionError if it is wrong.
-    check_folder: Callable[[Path], None] | None = None
+    #: Its second argument says whether the files are quantized, or in a reduced precision.
+    check_folder: Callable[[Path, bool], None] | None = None
     #: With dynamic shapes, `ship` writes a file for each `SOURCE#part` in place of one for the
     #: whole. The last is at the top of the folder, and each other in a folder of its name.
     parts: Sequence[str] = ()

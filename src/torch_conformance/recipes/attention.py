@@ -17,7 +17,10 @@ _LAST_TWO_SWAPPED = [0, 1, 3, 2]
 
 def fuse_attention(file: Path) -> Path:
     model = ir.load(file)
-    for softmax in [node for node in model.graph if node.op_type == "Softmax"]:
+    found = [node for node in model.graph if node.op_type == "Softmax" and _is_attention(node)]
+    if not found:
+        raise ValueError("the file has no scaled_dot_product_attention from the exporter `onnx`")
+    for softmax in found:
         # In float16, a masked score can overflow, and the search for NaN then matters.
         if softmax.outputs[0].dtype == ir.DataType.FLOAT:
             _fuse(model.graph, softmax)
@@ -36,7 +39,7 @@ def fuse_attention(file: Path) -> Path:
 def _fuse(graph: Any, softmax: Any) -> None:
     masking = _maker(softmax.inputs[0], "Add")
     product = _maker((masking or softmax).inputs[0], "MatMul")
-    if product is None or not all(map(_is_attention, (softmax, product))):
+    if product is None or not _is_attention(product):
         return
     query, query_scale = _unscaled(product.inputs[0])
     transposed, key_scale = _unscaled(product.inputs[1])

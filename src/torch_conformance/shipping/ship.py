@@ -25,7 +25,7 @@ from torch_conformance.shipping.completion import complete_evidence
 from torch_conformance.shipping.evidence import Evidence
 from torch_conformance.shipping.folder import publish, require_free
 from torch_conformance.shipping.worker.tasks import Survey, ship_task
-from torch_conformance.suite.matrix.cell import Cell
+from torch_conformance.suite.matrix.cell import Cell, recipe_fits, with_recipes
 
 _DOING = {
     Stage.REFERENCE: "running the model in PyTorch",
@@ -149,7 +149,11 @@ class Ship:
     ) -> Evidence | None:
         self.attempts = {}
         cell = self._first_through(cells, functools.partial(self._attempt, folder, parts))
-        return complete_evidence(folder, cell, self.attempts[cell.id], part) if cell else None
+        if cell is None:
+            return None
+        result = next(one for one in self.attempts.values() if one.status in THROUGH)
+        cell = with_recipes(cell, result.recipes, {one.name: one for one in cell.recipes})
+        return complete_evidence(folder, cell, result, part)
 
     def _first_through(
         self, cells: Sequence[Cell], attempt: Callable[[Cell], Result]
@@ -166,6 +170,9 @@ class Ship:
             if result.status in THROUGH or stops_every_route(result):
                 return cell if result.status in THROUGH else None
             tried.append((cell, result))
+            if self._repair and result.failure and result.failure.needs_another_form:
+                # Another exporter would lose the same.
+                break
         if failed := worth_a_search(tried) if self._repair else []:
             self._say("Looking for recipes")
         for result, found in searches(self._runner, failed, self._repair_seconds, self._say):
@@ -183,9 +190,26 @@ class Ship:
         self._runner.pool.listener = show_stage
         task = functools.partial(ship_task, folder, parts=parts)
         cell = replace(cell, keep_files=False, real_calibration=True)
-        result = self._runner.run(cell, self._scratch / "cell", task)
+        for one in (*self._faster(cell), cell):
+            if (result := self._runner.run(one, self._scratch / "cell", task)).status in THROUGH:
+                break
         self._runner.pool.listener = None
         return self._record(result)
+
+    def _faster(self, cell: Cell) -> list[Cell]:
+        """The cell with the recipes that speed up its ops, if any do. It shares the export."""
+        offered = [
+            recipe
+            for recipe in registry.recipes().values()
+            if recipe.speeds_up and recipe_fits(recipe, cell.exporter, cell.backend)
+        ]
+        # They were measured in float32 on a CPU.
+        plain = cell.axes.changed_axes().keys() <= {"shapes"}
+        if not (offered and plain and self._repair) or why_unavailable(cell):
+            return []
+        ops = self._runner.pool.prepare(cell).progress.reported["ops"]
+        useful = [recipe for recipe in offered if set(recipe.speeds_up) & set(ops)]
+        return [replace(cell, recipes=(*cell.recipes, *useful), diagnose=False)] if useful else []
 
     def _record(self, result: Result) -> Result:
         # The matrix that such a note speaks of is ours.

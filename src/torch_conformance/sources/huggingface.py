@@ -120,7 +120,8 @@ def _folder_of(name: str, trust_remote_code: bool) -> Path:
 def _pretrained(kind: Any, place: str | Path, **how: Any) -> tuple[Any, list[str]]:
     """The model, and the names of the weights that its checkpoint lacks."""
     model, found = kind.from_pretrained(place, dtype=torch.float32, output_loading_info=True, **how)
-    return model, sorted(found["missing_keys"])
+    # A bias that wants gradients, as T5's does, sends attention down a path that fails to export.
+    return model.requires_grad_(False), sorted(found["missing_keys"])
 
 
 def _needs_remote_code(settings: dict[str, Any]) -> bool:

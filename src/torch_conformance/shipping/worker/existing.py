@@ -14,7 +14,7 @@ from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.execution.prepare import Prepared
 from torch_conformance.execution.quantization.existing import compare_with_floats, with_type_of
 from torch_conformance.execution.route import configured_backend
-from torch_conformance.shipping.worker.file_runner import FileRunner
+from torch_conformance.shipping.worker.file_runner import FileRunner, is_narrow
 from torch_conformance.shipping.worker.matching import Hints
 from torch_conformance.shipping.worker.naming import Interface, interface_of
 from torch_conformance.shipping.worker.script_process import open_file
@@ -56,7 +56,7 @@ def compare_file(
         outcome = run_and_compare(cell, backend, runner, prepared.artifact, reference, job, stages)
     try:
         if outcome.status is Status.PASS and hints.folder and case.check_folder:
-            case.check_folder(hints.folder)
+            case.check_folder(hints.folder, is_narrow(cell, backend))
     except Exception as error:
         return stages.outcome_of(error)
     return outcome

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from torch_conformance.contracts.arrays import to_array, to_tensor
+from torch_conformance.contracts.backend import Backend
 from torch_conformance.contracts.exporter import Subject
 from torch_conformance.contracts.flattening import tensors_in
 from torch_conformance.contracts.job import Job
@@ -13,6 +14,7 @@ from torch_conformance.contracts.shipping import LoadedModel, identifier, input_
 from torch_conformance.core.errors import InvalidModel, Mismatch, StageFailure, unknown_name
 from torch_conformance.shipping.worker.matching import Hints, match_inputs, match_outputs
 from torch_conformance.shipping.worker.naming import Interface
+from torch_conformance.suite.matrix.cell import Cell
 
 
 class FileRunner:
@@ -135,3 +137,9 @@ def _like(result: torch.Tensor, example: torch.Tensor) -> torch.Tensor:
     if example.is_complex() and result.is_floating_point() and result.shape[-1:] == (2,):
         return torch.view_as_complex(result)
     return result[0] if example.ndim == 0 and result.shape == (1,) else result
+
+
+def is_narrow(cell: Cell, backend: Backend) -> bool:
+    """Whether the file computes in anything narrower than float32."""
+    precisions = {cell.axes.precision, backend.numerics().precision}
+    return cell.axes.quantization != "none" or precisions != {"float32"}

@@ -27,7 +27,7 @@ from torch_conformance.shipping import run
 from torch_conformance.shipping.evidence import Evidence, InputSet, Signature, Tensor, Vector
 from torch_conformance.shipping.worker import vectors
 from torch_conformance.shipping.worker.dimensions import output_shapes
-from torch_conformance.shipping.worker.file_runner import FileRunner, as_input
+from torch_conformance.shipping.worker.file_runner import FileRunner, as_input, is_narrow
 from torch_conformance.shipping.worker.matching import Hints
 from torch_conformance.shipping.worker.naming import interface_of
 from torch_conformance.shipping.worker.script_process import open_file
@@ -121,7 +121,7 @@ class Shipment:
         if self._case.save_files:
             self._case.save_files(self._folder)
         if executed and self._script_runs() and self._case.check_folder:
-            self._case.check_folder(self._folder)
+            self._case.check_folder(self._folder, is_narrow(self._cell, self._backend))
             evidence.folder_checked = True
             evidence.write(self._folder)
         elif self._case.check_folder:

@@ -46,7 +46,7 @@ def survey_task(cell: Cell, job: Job) -> Survey | Outcome:
     try:
         stages.enter(Stage.BUILD)
         # A size may be meant for a dimension that only one of the parts has.
-        case = build(replace(cell, source=replace(cell.source, sizes=())), job)
+        case = build(replace(cell, source=replace(cell.source, sizes=(), outline=True)), job)
         stages.enter(Stage.REFERENCE)
         sizes = domain_of(case, dynamic=True).sizes(input_tensors(case.inputs[0]))
     except Exception as error:

@@ -97,9 +97,7 @@ def _generation_config(model: Any) -> Any:
     return config
 
 
-def _check_ids(
-    model: Any, prompt: Arguments, count: int, folder: Path, narrow: bool = False
-) -> None:
+def _check_ids(model: Any, prompt: Arguments, count: int, folder: Path, narrow: bool) -> None:
     """A row may part from transformers' at a tie. In a `narrow` file, any two tokens may be one."""
     if not (folder / SCRIPT).is_file():
         # A folder from a release that wrote none.
