@@ -80,7 +80,7 @@ class Shipping(Component):
         """Python source that runs a saved artifact with numpy and the runtime alone.
 
         It defines the class `Model(path, settings)`, a `LoadedModel`. Where the host cannot run
-        the file, that raises NotImplementedError with the reason. It is part of `run.py`.
+        the file, that raises NotImplementedError with the reason. `ship` saves it as `runtime.py`.
         """
         assert self.runtime_module is not None
         return source_of(self.runtime_module, "Model")
