@@ -195,11 +195,12 @@ def _differences(
     for path, tensor in expected.items():
         got = _with_eagers_choices(actual[path], tensor, precise.get(path), call.ties.get(path))
         found.append(difference(path_name(path), got, tensor, limits[path]))
-        if found[-1].kind is Failure.NOT_FINITE and path in precise and not tensor.isfinite().all():
+        if found[-1].problem and path in precise and is_inexact(tensor):
             # Where eager overflows, a backend that gives what float32 does is right.
             exact = precise[path].to(tensor.dtype)
             nearer = difference(path_name(path), got, exact, limits_of(exact, rule))
-            found[-1] = found[-1] if nearer.problem or same(exact, tensor) else nearer
+            own = difference(path_name(path), tensor, exact, limits_of(exact, rule))
+            found[-1] = nearer if own.problem and not nearer.problem else found[-1]
     return found if rule.custom is None else _by_custom_rule(found, outputs, call, rule.custom)
 
 

@@ -25,6 +25,7 @@ from torch_conformance.core.errors import InvalidModel
 from torch_conformance.core.messages import describe
 from torch_conformance.tensors.comparison.call import Call
 from torch_conformance.tensors.comparison.tensors import peak, same
+from torch_conformance.tensors.reference.half_products import fast_half_products
 from torch_conformance.tensors.reference.observation import (
     REDUCED,
     Handler,
@@ -132,7 +133,12 @@ class Eager:
     def _forward(self, tensors: Tensors, handler: Handler | None) -> Any:
         inputs = with_input_tensors(self.template, tensors)
         watching = intercepting(handler) if handler else contextlib.nullcontext()
-        with torch.no_grad(), without_attention_fast_path(), watching:
+        with (
+            torch.no_grad(),
+            without_attention_fast_path(),
+            fast_half_products(self.module),
+            watching,
+        ):
             returned = self.module(*inputs.args, **inputs.kwargs)
         return numbers_as_tensors(returned)
 
