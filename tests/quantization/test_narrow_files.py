@@ -1,14 +1,11 @@
 """`ship` and `verify` on narrow files, which are then judged by the bare runtime."""
 
 import shutil
-from dataclasses import replace
 
 import numpy as np
 import onnxruntime
 import pytest
 import torch
-
-from torch_conformance.quantization.formats.files import narrow_type_of
 
 MODELS = """
 import torch
@@ -60,22 +57,10 @@ def test_ship_does_not_calibrate_on_made_up_inputs(suite):
     assert not (suite.folder / "out").exists()
 
 
-@pytest.mark.parametrize(
-    ("route", "axes", "suffix", "found"),
-    [
-        ("onnx-legacy/onnxruntime", {"quantization": "int8-weights"}, "ts.onnx", "int8-weights"),
-        ("onnx-legacy/onnxruntime", {"precision": "float16"}, ".onnx", "float16"),
-        ("onnx-legacy/openvino", {"quantization": "int8"}, ".xml", "int8"),
-        ("onnx-legacy/openvino", {}, ".xml", None),
-        ("export/executorch", {"quantization": "int8"}, ".pte", "int8"),
-        ("export/executorch", {}, ".pte", None),
-        ("export/coreml", {"precision": "float16"}, ".mlpackage", "float16"),
-        ("export/coreml", {}, ".mlpackage", None),
-    ],
-)
-def test_a_file_shows_its_type(engine, make_cell, tmp_path, route, axes, suffix, found):
-    cell = replace(make_cell(MODELS, *route.split("/"), **axes), keep_files=True)
-    engine.pool.discard_preparation()
-    assert not engine.run(cell, tmp_path / "cell").status.is_failure
-    (file,) = (tmp_path / "cell").glob(f"model*{suffix}")
-    assert narrow_type_of(file) == found
+def test_measuring_gives_the_error_of_the_quantized_file(suite):
+    suite.write("models.py", MODELS)
+    suite.conformance("check", "models.py:build", *INT8, "--measure", "-n", "1", "--out", "out")
+    (result,) = suite.results().values()
+    error = result["measurements"]["float32_relative_l2"]
+    assert error == pytest.approx(result["comparison"]["fidelity"]["relative_l2"])
+    assert error > 1e-3

@@ -7,6 +7,7 @@ import pytest
 
 from torch_conformance.contracts import registry
 from torch_conformance.core.vocabulary import THROUGH, Failure, Status
+from torch_conformance.quantization.formats.files import narrow_type_of
 
 HEAD = """
 from torch_conformance import Case, Inputs
@@ -112,17 +113,31 @@ def repaired(engine, suite):
     return search
 
 
-@pytest.mark.parametrize(
-    ("exporter", "backend"),
-    [("onnx", "onnxruntime"), ("export", "openvino"), ("export", "executorch")],
-)
-def test_the_layer_that_ruins_int8_stays_in_float(attempt, repaired, exporter, backend):
-    cell, result = attempt(UNITS, exporter, backend, quantization="int8")
+def test_the_layer_that_ruins_int8_stays_in_float(attempt, repaired):
+    cell, result = attempt(UNITS, "onnx-legacy", "onnxruntime", quantization="int8")
     assert result.failure is Failure.BELOW_FLOOR, result.message
     assert result.comparison.fidelity.sqnr_db < 10
     found = repaired(cell, result)
     assert [name for name in found.recipes if name.startswith("keep")] == ["keep-float.0"]
     assert found.quantized.integer_share > 0.8
+
+
+@pytest.mark.parametrize(
+    ("model", "backend", "recipes", "file"),
+    [
+        ("units", "openvino", ["keep-float.0"], "model.xml"),
+        ("units", "executorch", ["int8-dynamic", "keep-float.0"], "model.pte"),
+        ("locator", "executorch", ["float-outputs"], "model.pte"),
+        ("units", "ethos-u", ["keep-float.0"], "model.pte"),
+    ],
+)
+def test_each_quantizer_leaves_ops_in_float(attempt, suite, model, backend, recipes, file):
+    source = {"units": UNITS, "locator": LOCATOR}[model]
+    _, result = attempt(source, "export", backend, *recipes, quantization="int8")
+    assert result.status in THROUGH, result.message
+    assert narrow_type_of(suite.folder / "cell" / file) == "int8"
+    if backend == "ethos-u":
+        assert "0" in {op.module for op in result.delegation.left}
 
 
 def test_a_plain_cell_asks_only_whether_the_backend_is_right(run_cell):
@@ -131,11 +146,8 @@ def test_a_plain_cell_asks_only_whether_the_backend_is_right(run_cell):
     assert result.comparison.sqnr_db < 10
 
 
-@pytest.mark.parametrize(
-    ("exporter", "backend"), [("onnx-legacy", "onnxruntime"), ("export", "executorch")]
-)
-def test_small_channels_do_not_hide_behind_large_ones(attempt, repaired, exporter, backend):
-    cell, result = attempt(LOCATOR, exporter, backend, quantization="int8")
+def test_small_channels_do_not_hide_behind_large_ones(attempt, repaired):
+    cell, result = attempt(LOCATOR, "onnx-legacy", "onnxruntime", quantization="int8")
     assert result.comparison.fidelity.sqnr_db > 30
     assert result.failure is Failure.BELOW_FLOOR
     assert "the SQNR of output[:, " in result.message
@@ -143,7 +155,9 @@ def test_small_channels_do_not_hide_behind_large_ones(attempt, repaired, exporte
 
 
 def test_without_real_data_activations_are_not_calibrated(attempt, repaired):
-    cell, result = attempt(TIED, "onnx", "onnxruntime", quantization="int8", for_shipping=True)
+    cell, result = attempt(
+        TIED, "onnx-legacy", "onnxruntime", quantization="int8", for_shipping=True
+    )
     assert result.failure is Failure.NEEDS_DATA
     assert "--data" in result.message
     found = repaired(cell, result)
@@ -159,11 +173,11 @@ def test_a_tied_head_shares_its_integers_with_the_table(attempt, suite, scheme, 
         500 * 64 + 64 * 64
     )
     assert result.quantized.integer_share == 1
+    assert narrow_type_of(file) == scheme
 
 
-@pytest.mark.parametrize(("exporter", "backend"), [("onnx", "onnxruntime"), ("export", "coreml")])
-def test_an_overflow_is_named_and_its_layer_stays_in_float(attempt, repaired, exporter, backend):
-    cell, result = attempt(STREAM, exporter, backend, precision="float16")
+def test_an_overflow_is_named_and_its_layer_stays_in_float(attempt, repaired, suite):
+    cell, result = attempt(STREAM, "onnx", "onnxruntime", precision="float16")
     assert result.failure is Failure.OVERFLOW, result.message
     (overflow,) = result.blockers
     assert (overflow.module, overflow.code) == (
@@ -173,14 +187,7 @@ def test_an_overflow_is_named_and_its_layer_stays_in_float(attempt, repaired, ex
     found = repaired(cell, result)
     assert found.recipes == ["mixed-precision", "keep-float.blocks.1"]
     assert found.comparison.fidelity.relative_l2 < 2e-3
-
-
-def test_mixed_precision_stores_the_other_weights_narrow(engine, make_cell, tmp_path):
-    recipes = ["mixed-precision", "keep-float.blocks.1"]
-    cell = make_cell(STREAM, "onnx", "onnxruntime", recipes, precision="float16")
-    result = engine.run(replace(cell, keep_files=True), tmp_path / "kept")
-    assert result.status is Status.PASS, result.message
-    stored = onnx.load(tmp_path / "kept" / "model.onnx").graph.initializer
+    stored = onnx.load(suite.folder / "found/model.onnx").graph.initializer
     types = sorted(one.data_type for one in stored if one.dims[1:])
     assert types == [onnx.TensorProto.FLOAT, *[onnx.TensorProto.FLOAT16] * 3]
 
@@ -191,8 +198,9 @@ def test_a_backend_that_is_nearer_to_float32_than_eager_is_right(attempt):
     assert result.comparison.fidelity.relative_l2 < 2e-3
 
 
-def test_core_ml_in_float16_keeps_a_norm_in_float32(attempt, repaired):
+def test_core_ml_in_float16_keeps_a_norm_in_float32(attempt, repaired, suite):
     cell, result = attempt(POWER, "export", "coreml", options={"compute_precision": "float16"})
     assert result.failure is Failure.OVERFLOW, result.message
     assert "x.square()" in result.blockers[0].code
     assert repaired(cell, result).recipes == ["mixed-precision"]
+    assert narrow_type_of(suite.folder / "found/model.mlpackage") == "float16"

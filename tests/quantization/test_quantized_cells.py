@@ -138,3 +138,10 @@ def test_core_ml_gets_integer_weights(run_cell, suite):
 def test_a_backend_without_the_scheme_forms_no_cell(make_cell):
     with pytest.raises(InputError, match="adds no cell"):
         make_cell(PLAIN, "export", "linalg", quantization="int8")
+
+
+def test_a_fault_that_the_outputs_hardly_show_is_found_in_its_layer(int8, suite):
+    slight = WRONG_SCALE.replace("1.25", "1.02")
+    source = f"{suite.write('fault.py', slight)}:wrong_scale"
+    result = int8(PLAIN, "fault", own_recipes={"fault": {"source": source, "point": "ir"}})
+    assert "differ from the quantized reference in layer 2" in result.message
