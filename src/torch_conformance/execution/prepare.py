@@ -1,6 +1,7 @@
 """The first job of a cell: build, reference and export. Its cells share what it leaves."""
 
 import contextlib
+import itertools
 import logging
 import os
 import random
@@ -105,16 +106,18 @@ def prepare(cell: Cell, job: Job, stages: Stages) -> Prepared:
             job.report("ops", op)
     except Exception as error:
         prepared.failure, prepared.error = stages.outcome_of(error), error
-        if stages.current is Stage.REFERENCE and cell.eager_precision != "float32":
+        if stages.current is not Stage.BUILD and cell.eager_precision != "float32":
             prepared.failure = _overflow(cell, job) or prepared.failure
     return prepared
 
 
 def _overflow(cell: Cell, job: Job) -> Outcome | None:
-    """Where the cast has left nothing of the outputs, the model itself may be sound."""
+    """A model that overflows after the cast needs mixed precision, whatever else has failed."""
     with contextlib.suppress(Exception):
         case = build_in_float32(cell, job)
-        calls = [Call("", input_tensors(inputs), None) for inputs in case.inputs]
+        samples = itertools.islice(with_targets(case.samples()), 4) if case.samples else ()
+        given = [*case.inputs, *(inputs for inputs, _ in samples)]
+        calls = [Call("", input_tensors(inputs), None) for inputs in given]
         half = HalfPrecision(Eager(case.module, case.inputs[0]), calls, cell.axes.precision)
         if overflow := half.first_overflow(cast=True):
             job.report("blockers", overflow)
