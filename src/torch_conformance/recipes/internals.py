@@ -34,6 +34,10 @@ def is_mutable(op: Any) -> bool:
     return isinstance(op, OpOverload) and op._schema.is_mutable
 
 
+def is_exporting() -> bool:
+    return bool(torch._C._get_tracing_state()) or torch.compiler.is_compiling()
+
+
 def version_of(tensor: torch.Tensor) -> int:
     """How often it, or a view of it, has been written to."""
     with torch._C.DisableTorchFunction():
@@ -57,12 +61,12 @@ def ahead_of_time() -> Iterator[None]:
 def really() -> Iterator[None]:
     """Compute with real tensors, unseen by any exporter."""
     tracer = torch._C._get_tracing_state()
-    torch._C._set_tracing_state(None)
+    torch._C._set_tracing_state(None)  # type: ignore[attr-defined]
     try:
         with torch._C.DisableTorchFunction(), ahead_of_time(), torch.no_grad():
             yield
     finally:
-        torch._C._set_tracing_state(tracer)
+        torch._C._set_tracing_state(tracer)  # type: ignore[attr-defined]
 
 
 @contextlib.contextmanager

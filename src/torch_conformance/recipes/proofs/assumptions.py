@@ -126,7 +126,7 @@ def check_is_the_models_own(facts: Facts, nodes: Sequence[fx.Node]) -> None:
     (node,) = nodes
     if not any(one.target in (operator.eq, operator.ne) for one in node.all_input_nodes):
         return
-    live, numbers, checked = {facts.graph.output_node()}, {node}, set()
+    live, numbers, checked = {facts.graph.output_node()}, {node}, set[fx.Node]()
     for one in reversed(facts.graph.nodes):
         live.update(one.all_input_nodes if one in live else ())
         if one in numbers and op_of(one) in ("sym_size", "sym_numel"):

@@ -213,7 +213,7 @@ class Facts:
         value, reads = node.meta.get("val"), node.all_input_nodes
         if node.target is operator.getitem:
             results, at = read(reads[0]), node.args[1]
-            return results[min(at, len(results) - 1)] if isinstance(results, list) else results  # type: ignore[type-var,call-overload]
+            return results[min(at, len(results) - 1)] if isinstance(results, list) else results  # type: ignore[type-var,index]
         if getattr(node.target, "__name__", "") in _NESTING:
             return self._nested(node, read, found)
         if isinstance(value, torch.SymInt) and op_of(node) not in intervals.MOVES:

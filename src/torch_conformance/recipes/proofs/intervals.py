@@ -98,8 +98,9 @@ def of_tensor(tensor: torch.Tensor) -> Interval:
 
 def of_number(number: Any) -> Interval:
     if isinstance(number, torch.SymInt):
-        ends = number.node.shape_env.bound_sympy(number.node.expr)
-        is_length = number.node.expr.is_symbol and ends.lower >= 0
+        size: Any = number.node
+        ends = size.shape_env.bound_sympy(size.expr)
+        is_length = size.expr.is_symbol and ends.lower >= 0
         # torch.export writes a range that starts at 1 as one that starts at 2.
         return Interval(
             min(float(ends.lower), 0), min(float(ends.upper), _LONGEST if is_length else math.inf)

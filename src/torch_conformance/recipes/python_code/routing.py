@@ -16,7 +16,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 
 from torch_conformance.contracts.flattening import map_tensors, numbers_as_tensors, tensors_in
 from torch_conformance.graph.flat import tensors_of
-from torch_conformance.recipes.internals import really, version_of
+from torch_conformance.recipes.internals import is_exporting, really, version_of
 from torch_conformance.recipes.python_code.known_values import KnownValues
 from torch_conformance.recipes.python_code.rows import Along, RowCount, Rows, SpareRowsShow, caller
 from torch_conformance.tensors.reference.state import Snapshot
@@ -277,7 +277,7 @@ def dense_routing(module: nn.Module) -> None:
             copies, keywords = map_tensors(torch.clone, (args, kwargs))
             return forward(*copies, **keywords)
 
-        if not (is_tried or torch.jit.is_tracing() or torch.compiler.is_compiling()):
+        if not (is_tried or is_exporting()):
             _try_empty_choices(module, on_copies)
             is_tried = True
         with _DenseRouting() as routing:

@@ -11,7 +11,7 @@ from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 aten = torch.ops.aten
 #: By op, the position of its argument `storage_offset`.
-STRIDED = {
+STRIDED: dict[Any, int] = {
     aten.as_strided.default: 3,
     aten.as_strided_copy.default: 3,
     aten.as_strided_scatter.default: 4,
