@@ -61,8 +61,10 @@ def test_its_attention_is_fused_by_the_runtime(mistral, tmp_path):
     options = onnxruntime.SessionOptions()
     options.optimized_model_filepath = str(tmp_path / "optimized.onnx")
     onnxruntime.InferenceSession(mistral[2] / "model.onnx", options)
-    ops = [node.op_type for node in onnx.load(tmp_path / "optimized.onnx").graph.node]
-    assert (ops.count("FusedMatMul"), ops.count("IsNaN")) == (2, 0)
+    nodes = onnx.load(tmp_path / "optimized.onnx").graph.node
+    weights = {node.output[0] for node in nodes if node.op_type == "Softmax"}
+    assert [node.op_type for node in nodes if weights & set(node.input)] == ["MatMul"] * 2
+    assert [node.op_type for node in nodes].count("FusedMatMul") == 2
 
 
 def test_a_folder_whose_script_gives_other_ids_fails(mistral, suite):

@@ -216,7 +216,7 @@ def _from_whole_sequences(case: Case, limits: Limits) -> Case:
         own = next(value for value in outputs.values() if isinstance(value, Cache))
         return main_output(outputs)
 
-    module = DecoderStep(model)
+    module = DecoderStep(model, window=limits.window)
     module.training = False
     source = {0: BATCH, 1: token_dimension("sequence", longest_sequence(model))}
     encoders = case.inputs[0].kwargs.keys() & {"input_ids", "attention_mask"}

@@ -57,9 +57,9 @@ class Encoder(torch.nn.Module):
 class DecoderStep(torch.nn.Module):
     """A transformers model with a cache that grows. An empty cache makes the step a prefill."""
 
-    def __init__(self, model: Any, encoder_width: int = 0) -> None:
+    def __init__(self, model: Any, encoder_width: int = 0, window: int | None = None) -> None:
         super().__init__()
-        self.model, self.encoder_width = model, encoder_width
+        self.model, self.encoder_width, self.window = model, encoder_width, window
 
     def forward(self, past_key_values: Any, **inputs: Any) -> dict[str, Any]:
         if self.model.config.is_encoder_decoder:
@@ -81,18 +81,21 @@ class DecoderStep(torch.nn.Module):
         return main_output(call_with_cache(self.model, both, inputs))
 
     def _with_padding(self, cache: Any, inputs: dict[str, Any]) -> dict[str, Any]:
-        """Padding on the left attends to nothing, so backends differ on it. Here it gives zeros."""
-        begun = (inputs["attention_mask"].cumsum(1) > 0)[:, cache.get_seq_length() :, None]
+        """Backends differ on padding that has no token to attend to. Here it gives zeros."""
+        seen = inputs["attention_mask"].cumsum(1)
+        if self.window:
+            seen = seen - torch.nn.functional.pad(seen, (self.window, 0))[:, : -self.window]
+        defined = (seen > 0)[:, cache.get_seq_length() :, None]
 
         def update(keys: Any, values: Any, *args: Any, **kwargs: Any) -> Any:
             # This refuses a mask that does not cover the cached and the new tokens.
-            kept = begun.reshape(keys.shape[0], 1, keys.shape[2], 1)
+            kept = defined.reshape(keys.shape[0], 1, keys.shape[2], 1)
             return cache.update(keys.where(kept, 0), values.where(kept, 0), *args, **kwargs)
 
         zeroing = copy.copy(cache)
         zeroing.update = update
         outputs = main_output(call_with_cache(self.model, zeroing, inputs))
-        return {name: output.where(begun, 0) for name, output in outputs.items()}
+        return {name: output.where(defined, 0) for name, output in outputs.items()}
 
 
 class StaticStep(torch.nn.Module):
