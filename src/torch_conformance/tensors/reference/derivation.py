@@ -133,8 +133,9 @@ class Derivation:
             at: (0, *range(2, one.ndim), 1) if one.ndim > 2 else (1, 0)
             for at, one in enumerate(inputs)
             if one.layout == torch.strided and sum(size > 1 for size in one.shape) > 1
+            if at not in self.given.written
         }
-        if layouts and not self.given.written:
+        if layouts:
             label = f"{LABEL}: the first set, not contiguous in memory"
             try:
                 self.calls.append(
