@@ -250,7 +250,10 @@ EXAMPLES = {
         (lambda x: F.interpolate(x, scale_factor=(2, 1.5)), floats(1, 2, 3, 3)),
         (lambda x: F.interpolate(x, 3, mode="nearest-exact"), floats(1, 1, 7)),
     ],
-    "fold-by-sums": [(lambda x: F.fold(x, (4, 5), 2, (1, 2), 1, 2), floats(2, 8, 9))],
+    "fold-by-sums": [
+        (lambda x: F.fold(x, (4, 5), 2, (1, 2), 1, 2), floats(2, 8, 9)),
+        (lambda x: F.fold(x, 3, 2), floats(1, 4, 4)),
+    ],
     "convolution-in-2d": [
         (nn.Conv1d(2, 4, 3, 2, 1, groups=2), floats(1, 2, 6)),
         (nn.Conv3d(1, 2, 2, (2, 1, 1), 1, (2, 1, 1)), floats(2, 1, 4, 2, 2)),
