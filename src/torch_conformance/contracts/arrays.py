@@ -12,7 +12,7 @@ from torch_conformance.contracts.shipping import LoadedModel, input_types_of
 
 def to_tensor(array: Any) -> torch.Tensor:
     """Contiguous. It shares the array's memory, unless that has another layout or is read-only."""
-    array = np.require(array, requirements="CW")
+    array = np.require(array, requirements=["C", "W"])
     if array.dtype.name == "bfloat16":
         return torch.from_numpy(array.view("int16")).view(torch.bfloat16)
     return torch.from_numpy(array)

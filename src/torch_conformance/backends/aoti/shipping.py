@@ -22,7 +22,7 @@ from torch_conformance.contracts.shipping import Names
 def for_shipping(artifact: Artifact, names: Names) -> Iterator[None]:
     """Inductor has no setting for either."""
 
-    write_own_checks = CppWrapperCpu.generate_input_output_runtime_checks
+    write_own_checks: Any = CppWrapperCpu.generate_input_output_runtime_checks
 
     def write_checks(wrapper: Any) -> None:
         write_own_checks(wrapper)

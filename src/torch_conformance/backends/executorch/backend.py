@@ -93,7 +93,7 @@ class ExecuTorch(Backend):
         require_kernels(compiled, job)
         model = _with_logged_cause(lambda: self.open_compiled(compiled, job))
         run = keeping_writes(model, compiled.written)
-        return lambda inputs: _with_logged_cause(lambda: run(inputs))  # type: ignore[no-any-return]
+        return lambda inputs: _with_logged_cause(lambda: run(inputs))
 
     def save(self, compiled: Compiled, folder: Path, names: Names, job: Job) -> Saved:
         written = [updated(names.inputs[position]) for position in compiled.written]

@@ -9,7 +9,7 @@ from torch_conformance.contracts.exporter import Artifact
 from torch_conformance.contracts.shipping import Names, identifier
 
 
-def add_checks(module: torch.jit.ScriptModule, artifact: Artifact, names: Names) -> None:
+def add_checks(module: Any, artifact: Artifact, names: Names) -> None:
     """For each parameter that is a plain tensor, as all of a trace's are."""
     graph, (_, *parameters) = module.graph, module.forward.schema.arguments
     given = {

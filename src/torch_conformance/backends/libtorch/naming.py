@@ -1,5 +1,6 @@
 """A traced model behind a forward that has the model's own names for inputs and outputs."""
 
+import operator
 from typing import Any, NamedTuple
 
 import torch
@@ -16,6 +17,6 @@ def named(traced: torch.jit.ScriptModule, names: Names) -> Any:
     results = graph.call_module(
         "traced", tuple(map(graph.placeholder, map(identifier, names.inputs)))
     )
-    items = [fx.Proxy(results)[at].node for at in range(len(fields))]
+    items = [graph.call_function(operator.getitem, (results, at)) for at in range(len(fields))]
     graph.output(graph.call_function(outputs_type, tuple(items)))
     return torch.jit.script(fx.GraphModule({"traced": traced}, graph, "Model").eval())

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import onnx
-from google.protobuf.message import Message
 
 from torch_conformance.backends.onnxruntime.checks import add_checks
 from torch_conformance.contracts.exporter import Artifact, input_name
@@ -85,8 +84,7 @@ def _drop_notes(message: Any) -> None:
             message.ClearField(field.name)
         elif field.message_type:
             value = getattr(message, field.name)
-            is_one = isinstance(value, Message)
-            for inner in [value] * message.HasField(field.name) if is_one else value:
+            for inner in [value] * message.HasField(field.name) if field.has_presence else value:
                 _drop_notes(inner)
 
 

@@ -56,7 +56,7 @@ def dtype_of(element_type: Any) -> Any:
 
 
 def to_openvino(array: Any) -> Any:
-    array = np.require(array, requirements="CW")
+    array = np.require(array, requirements=["C", "W"])
     if array.dtype.name != "bfloat16":
         return array
     return openvino.Tensor(array.view(np.int16), list(array.shape), openvino.Type.bf16)
