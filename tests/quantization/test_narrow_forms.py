@@ -204,3 +204,24 @@ def test_core_ml_in_float16_keeps_a_norm_in_float32(attempt, repaired, suite):
     assert "x.square()" in result.blockers[0].code
     assert repaired(cell, result).recipes == ["mixed-precision"]
     assert narrow_type_of(suite.folder / "found/model.mlpackage") == "float16"
+
+
+def test_a_model_in_a_global_is_still_compared_in_float32(attempt):
+    source = """
+    LAYER = nn.Linear(4, 4, bias=False).eval()
+    # The first two weights of each row cancel, except for digits that float16 lacks.
+    LAYER.weight.data[:, :2] = torch.tensor([1000.2, -1000.0])
+
+    class Twice(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.layer = LAYER
+
+        def forward(self, x):
+            return self.layer(torch.cat([x[:, :1], x], 1))
+
+    def build():
+        return Twice().eval(), (torch.randn(16, 3),)
+    """
+    _, result = attempt(source, "onnx-legacy", "onnxruntime", precision="float16")
+    assert result.failure is Failure.BELOW_FLOOR, result.message

@@ -88,6 +88,8 @@ class Fidelity(Record):
             parts[-1] += f" ({self.sure_agreement:.1%} of {self.sure_predictions} sure predictions)"
         if self.exact_agreement is not None:
             parts.append(f"{self.exact_agreement:.1%} of integers equal")
+        if not parts:
+            return "not measured against the float32 model"
         return f"{', '.join(parts)} against the float32 model, on {self.data}"
 
 

@@ -36,6 +36,7 @@ from torch_conformance.execution.reference import Reference
 from torch_conformance.graph import sites
 from torch_conformance.graph.executed import executed_ops
 from torch_conformance.graph.torch_hooks import whole_stacks
+from torch_conformance.quantization.casting import cast, uncast
 from torch_conformance.quantization.half import HalfPrecision, overflow_text
 from torch_conformance.suite.matrix.cell import Cell
 from torch_conformance.tensors.comparison.call import Call
@@ -131,7 +132,8 @@ def _overflow(cell: Cell, job: Job) -> Outcome | None:
 def build_in_float32(cell: Cell, job: Job) -> Case:
     """The user's own model, built anew."""
     axes = cell.axes.model_copy(update={"precision": "float32"})
-    return build(replace(cell, axes=axes), replace(job, report=lambda field, value: None))
+    case = build(replace(cell, axes=axes), replace(job, report=lambda field, value: None))
+    return replace(case, module=uncast(case.module))
 
 
 def build(cell: Cell, job: Job) -> Case:
@@ -175,7 +177,7 @@ def build(cell: Cell, job: Job) -> Case:
     return replace(
         case,
         samples=samples if case.samples else None,
-        module=case.module.to(cell.axes.device, dtype),
+        module=cast(case.module, cell.axes.device, dtype),
         inputs=[place(inputs) for inputs in case.inputs],
         resized=[place(inputs) for inputs in case.resized],
     )

@@ -5,6 +5,7 @@ import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -16,6 +17,7 @@ from torch_conformance.suite.matrix.cell import Cell
 from torch_conformance.tensors.comparison.call import Call
 from torch_conformance.tensors.comparison.tensors import same
 from torch_conformance.tensors.reference.eager import Eager
+from torch_conformance.tensors.reference.samples import with_targets
 
 
 class Float32Model:
@@ -35,8 +37,8 @@ class Float32Model:
         return Eager(self._case.module, self._case.inputs[0])
 
     @functools.cached_property
-    def _samples(self) -> Iterator[tuple[int, tuple[Inputs, object]]]:
-        return enumerate(self._case.samples() if self._case.samples else (), start=1)  # type: ignore[arg-type]
+    def _samples(self) -> Iterator[tuple[int, tuple[Inputs, Any]]]:
+        return enumerate(with_targets(self._case.samples() if self._case.samples else ()), start=1)
 
     def call(self, call: Call) -> Call:
         """With the float32 model's outputs. It must be given every call, in order."""

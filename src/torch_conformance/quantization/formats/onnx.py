@@ -119,10 +119,10 @@ class OnnxSimulation:
         readers = [
             x for one in self._users[quantizer.output[0]] for x in self._users[one.output[0]]
         ]
-        maker = self._producers.get(quantizer.input[0])
-        nodes = [*([maker] if maker else []), *readers]
-        made = [self._site(quantizer.input[0]).module or ""] if maker else []
-        return [*made, *(site_of(node, self._artifact.program).module or "" for node in nodes)]
+        sites = [site_of(node, self._artifact.program) for node in readers]
+        if maker := self._producers.get(quantizer.input[0]):
+            sites += [self._site(quantizer.input[0]), site_of(maker, self._artifact.program)]
+        return [site.module or "" for site in sites]
 
     def _round(self, name: str) -> Any:
         values = torch.tensor(self._constant(name))
