@@ -105,7 +105,7 @@ def repaired(engine, suite):
         found = engine.repair(cell, result, registry.recipes())
         assert found, result.repair.explanation
         assert result.repair.script, result.repair.explanation
-        replayed = engine.run(found, suite.folder / "found")
+        replayed = engine.run(replace(found, keep_files=True), suite.folder / "found")
         assert replayed.status in THROUGH, replayed.message
         assert replayed.comparison.fidelity.margin_db >= 0
         return replayed

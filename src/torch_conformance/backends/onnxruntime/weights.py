@@ -32,8 +32,9 @@ class Weights:
             inner = self._matrix(node.input[0])
             return inner and (inner[0], inner[1] != flips)
         stored = self._stored.get(name)
-        is_matrix = stored is not None and len(stored.dims) == 2
-        return (name, False) if is_matrix and stored.data_type == onnx.TensorProto.FLOAT else None
+        if stored is None or len(stored.dims) != 2 or stored.data_type != onnx.TensorProto.FLOAT:
+            return None
+        return name, False
 
     def _table(self, node: Any) -> str | None:
         """The table that an embedding reads."""
@@ -127,7 +128,7 @@ class Weights:
         return self._store(f"{name}_int8", integers), self._store(f"{name}_scales", scales)
 
     def _row_lookup(self, node: Any) -> list[Any]:
-        names = [f"{node.output[0]}_{part}" for part in ("integers", "scales")]
+        names = f"{node.output[0]}_integers", f"{node.output[0]}_scales"
         stored = self._by_row(self._table(node) or "")
         pairs = zip(stored, names, strict=True)
         lookups = [helper.make_node("Gather", [x, node.input[1]], [name]) for x, name in pairs]
