@@ -61,7 +61,9 @@ def guards_of(program: ExportedProgram, axes: Sequence[Mapping[int, str]]) -> li
                 shapes = size.node.shape_env
     if shapes is None:
         return []
-    conditions = {one.expr: [one.sloc.framework_loc] for one in shapes.guards}
+    conditions: dict[Any, Sequence[Any]] = {
+        one.expr: [one.sloc.framework_loc] for one in shapes.guards
+    }
     # The ONNX exporter turns its guards into assertions, and then drops those.
     for one in itertools.chain(*shapes.deferred_runtime_asserts.values()):
         conditions.setdefault(one.expr, one.stack.summary())

@@ -18,7 +18,8 @@ from torch_conformance.contracts.exporter import Exporter, Subject
 from torch_conformance.contracts.flattening import Flattened
 from torch_conformance.contracts.job import Job
 from torch_conformance.core.record import Blocker
-from torch_conformance.graph.tracing.reads import Key, Read, Reader, Trace, recorded
+from torch_conformance.core.torch_private import traced_value, tracer
+from torch_conformance.graph.tracing.reads import Key, Read, Reader, Trace
 from torch_conformance.tensors.reference.eager import Tensors, fresh
 from torch_conformance.tensors.reference.state import Snapshot
 
@@ -44,8 +45,8 @@ class Tracing:
 
         @functools.wraps(own)
         def forward(module: Flattened, *tensors: torch.Tensor) -> None:
-            if torch.jit.is_tracing():
-                records = [recorded(one) for one in tensors]
+            if tracer():
+                records = [traced_value(one) for one in tensors]
                 try:
                     with reader:
                         outputs = own(module, *tensors)
@@ -166,7 +167,7 @@ def _other_values(read: Read) -> list[Callable[[Any], Any]]:
     if not isinstance(read.value, int):
         changes += [lambda x: x * 0 - 10**9, lambda x: x * 0 + 10**9]
     for constant in sorted(read.constants, key=abs, reverse=True)[:MAX_CONSTANTS]:
-        changes += [lambda x, at=constant + step: x * 0 + at for step in (-1, 0, 1)]  # type: ignore[misc]
+        changes += [lambda x, at=constant + step: x * 0 + at for step in (-1, 0, 1)]
     return [functools.partial(_each, change) for change in changes]
 
 

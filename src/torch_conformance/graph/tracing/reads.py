@@ -9,12 +9,12 @@ from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
-from torch.jit import TracerWarning
 from torch.overrides import TorchFunctionMode
 
 from torch_conformance.contracts.flattening import leaves
 from torch_conformance.core import kinds
 from torch_conformance.core.record import Blocker
+from torch_conformance.core.torch_private import TracerWarning, set_tracer, traced_value, tracer
 from torch_conformance.graph import sites
 from torch_conformance.graph.tracing.origins import Origins
 from torch_conformance.tensors.reference.watched import watched
@@ -78,8 +78,8 @@ class Reader(TorchFunctionMode):
 
     def finish(self, inputs: Sequence[Any], outputs: Sequence[Tensor]) -> None:
         """Call it before the tracer stops. `inputs` are its records, from before the call."""
-        results = [recorded(one) for one in outputs]
-        graph = torch._C._get_tracing_state().graph()
+        results = [traced_value(one) for one in outputs]
+        graph = tracer().graph()
         with _paused():
             origins = Origins(graph, inputs)
         self.trace.digest = hash(tuple(origins[one].digest for one in results))
@@ -101,7 +101,7 @@ class Reader(TorchFunctionMode):
 
     def _call(self, func: Any, name: str, args: Any, kwargs: Any) -> Any:
         operands = [leaf for _, leaf in leaves((args, kwargs)) if isinstance(leaf, Tensor)]
-        if not operands or not torch.jit.is_tracing() or name.startswith(_HARMLESS):
+        if not operands or not tracer() or name.startswith(_HARMLESS):
             return func(*args, **kwargs)
         if name in _READS:
             result = self._read(_READS[name], func(*args, **kwargs), operands)
@@ -113,7 +113,7 @@ class Reader(TorchFunctionMode):
                 func(*args, **kwargs),
                 operands[1:] if name == "new_tensor" else operands,
             )
-            return self._read(f"python.{name}", result, given, copy=recorded(result))
+            return self._read(f"python.{name}", result, given, copy=traced_value(result))
         numbers = [one for one in operands if one.dim() == 0]
         with (
             warnings.catch_warnings(record=True) if numbers else contextlib.nullcontext() as warned
@@ -133,7 +133,7 @@ class Reader(TorchFunctionMode):
         if name.strip("_") in _COMPARISONS and isinstance(result, Tensor) and result.dim() == 0:
             left, right = map(_plain, args[:2]) if len(args) > 1 else (None, None)
             if isinstance(left, int | float) and isinstance(right, int | float):
-                self._margins[recorded(result).unique()] = left - right
+                self._margins[traced_value(result).unique()] = left - right
         return result
 
     def _read(
@@ -149,7 +149,7 @@ class Reader(TorchFunctionMode):
         self._counts[blocker.source, op] += 1
         own = [frame for frame, line in stack if f"{frame.f_code.co_filename}:{line}" == key[0]]
         constants = [x for frame in own for x in frame.f_code.co_consts if type(x) in (int, float)]
-        records = [recorded(one) for one in operands]
+        records = [traced_value(one) for one in operands]
         margin = self._margins.get(records[0].unique()) if records else None
         self.trace.reads[key] = Read(
             blocker, _plain(value), records, size=size, margin=margin, constants=constants, **more
@@ -160,18 +160,14 @@ class Reader(TorchFunctionMode):
             return _like(self._instead[key], value)
 
 
-def recorded(tensor: Tensor) -> Any:
-    return torch._C._get_value_trace(tensor)
-
-
 @contextlib.contextmanager
 def _paused() -> Iterator[None]:
-    state = torch._C._get_tracing_state()
-    torch._C._set_tracing_state(None)
+    state = tracer()
+    set_tracer(None)
     try:
         yield
     finally:
-        torch._C._set_tracing_state(state)
+        set_tracer(state)
 
 
 def _plain(value: Any) -> Any:

@@ -53,7 +53,7 @@ def _tensors(eager: Eager, call: Call) -> Iterator[Carried]:
     buffers = {id(buffer) for buffer in eager.module.buffers()} & earlier
     held = dict(Snapshot(eager.module).tensors())
     # State that is only passed on to other state, which is read, counts too.
-    while more := flow.of(*(held[name] for name in needed & held.keys())) - needed:
+    while more := flow.of(*(one for name, one in held.items() if name in needed)) - needed:
         needed |= more
     for name, tensor in held.items():
         if name in needed and (name in changed or _INPUT in flow.of(tensor)):

@@ -47,7 +47,7 @@ def given_calls(eager: Eager, sets: Sequence[Inputs], domain: Domain | None = No
 
 def _layouts(tensors: Sequence[torch.Tensor]) -> dict[int, Sequence[int]]:
     return {
-        at: sorted(range(one.ndim), key=lambda axis: -one.stride(axis))
+        at: sorted(range(one.ndim), key=one.stride().__getitem__, reverse=True)
         for at, one in enumerate(tensors)
         if one.layout == torch.strided and not one.is_contiguous()
     }
