@@ -88,7 +88,9 @@ class Preprocessor:
         for name in longer.keys() & inputs.keys():
             # Whisper's processor pads everything to 30 seconds, so nothing differs there.
             sizes = enumerate(zip(inputs[name].shape, longer[name].shape, strict=True))
-            declared[name] |= {axis: duration for axis, (one, other) in sizes if one != other}
+            declared[name] |= {
+                axis: duration for axis, (one, other) in sizes if axis and one != other
+            }
         return declared
 
     def samples(self, data: Data) -> Callable[[], Iterator[Tensors]]:

@@ -43,9 +43,15 @@ class OnnxModel:
         self.outputs = [one.name for one in self.session.get_outputs()]
         types = [one.type.removeprefix("tensor(")[:-1] for one in self.session.get_inputs()]
         self.input_types = [NUMPY_TYPES.get(name, name) for name in types]
+        both = (*self.session.get_inputs(), *self.session.get_outputs())
+        self.has_bfloat16 = any("bfloat16" in one.type for one in both)
         self.input_shapes = [one.shape for one in self.session.get_inputs()]
 
     def __call__(self, arrays: Sequence[Any]) -> list[Any]:
+        if not self.has_bfloat16:
+            # Wrapping and copying each array would add a tenth to a decoder's step.
+            plain = (np.asarray(array, order="C") for array in arrays)
+            return list(self.session.run(self.outputs, dict(zip(self.inputs, plain, strict=True))))
         feed = dict(zip(self.inputs, map(to_value, arrays), strict=True))
         return [from_value(value) for value in self.session.run_with_ort_values(None, feed)]
 
