@@ -24,8 +24,9 @@ from truth_faults import FAR, Faulty, domain_faults, size_faults, static_faults
 from torch_conformance import Artifact, Backend, Job, Stage, Status
 from torch_conformance.core.axes import VALUES, Axes
 from torch_conformance.core.errors import InvalidModel
+from torch_conformance.execution.building import build
 from torch_conformance.execution.comparing import run_and_compare
-from torch_conformance.execution.prepare import build, subject_for, take_reference
+from torch_conformance.execution.original import subject_for, take_reference
 from torch_conformance.runner.cells import CellRunner
 from torch_conformance.sources.source import name_source
 from torch_conformance.suite.matrix.cell import Cell

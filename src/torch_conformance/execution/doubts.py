@@ -118,11 +118,9 @@ def _guards(artifact: Artifact, calls: Sequence[Call], domain: Domain) -> Iterat
             yield from (SizeBranch(one, blocker) for one in guard.broken_by(tested[0], domain))
 
 
-def sizes_to_add(
-    branches: Sequence[SizeBranch], resizer: Resizer
-) -> tuple[list[Sizes], list[Blocker]]:
-    """The new sizes that the model takes, and a fault for each that is too large to try."""
-    known, faults = len(resizer.calls), []
+def aim_at(branches: Sequence[SizeBranch], resizer: Resizer) -> list[Blocker]:
+    """Add a call for each branch. Returns a fault for each that is too large to try."""
+    faults = []
     for branch in branches:
         if not resizer.too_large(branch.sizes):
             resizer.add_with_ties(branch.sizes)
@@ -130,7 +128,7 @@ def sizes_to_add(
             untried = ", ".join(f"{name}={size}" for name, size in branch.sizes.items())
             detail = f"{branch.blocker.detail}, and {untried} is too large to try"
             faults.append(branch.blocker.model_copy(update={"detail": detail}))
-    return resizer.tested()[known:], faults
+    return faults
 
 
 def lost_state(state: Sequence[Carried], artifact: Artifact) -> tuple[list[Blocker], list[Blocker]]:

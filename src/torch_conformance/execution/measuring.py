@@ -24,7 +24,8 @@ from torch_conformance.core import host
 from torch_conformance.core.errors import StageFailure
 from torch_conformance.core.record import Measurements
 from torch_conformance.core.vocabulary import THROUGH
-from torch_conformance.execution.prepare import Prepared, build_in_float32
+from torch_conformance.execution.building import build_in_float32
+from torch_conformance.execution.prepare import Prepared
 from torch_conformance.execution.route import route
 from torch_conformance.suite.matrix.cell import Cell
 from torch_conformance.tensors.reference.eager import Eager, fresh

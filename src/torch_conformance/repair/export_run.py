@@ -16,13 +16,9 @@ from torch_conformance.contracts.flattening import tensors_in
 from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.tolerance import Tolerance
 from torch_conformance.core.axes import Axes
-from torch_conformance.execution.prepare import (
-    Prepared,
-    build,
-    settled,
-    subject_for,
-    take_reference,
-)
+from torch_conformance.execution.building import build
+from torch_conformance.execution.original import subject_for, take_reference
+from torch_conformance.execution.prepare import Prepared, settled
 from torch_conformance.execution.program_recipes import (
     declaring,
     export_with_recipes,

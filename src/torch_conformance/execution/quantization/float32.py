@@ -12,7 +12,7 @@ import torch
 from torch_conformance.contracts.case import Case, Inputs
 from torch_conformance.contracts.flattening import input_tensors, tensors_in
 from torch_conformance.contracts.job import Job
-from torch_conformance.execution.prepare import build_in_float32
+from torch_conformance.execution.building import build_in_float32
 from torch_conformance.suite.matrix.cell import Cell
 from torch_conformance.tensors.comparison.call import Call
 from torch_conformance.tensors.comparison.tensors import same

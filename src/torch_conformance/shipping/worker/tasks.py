@@ -39,7 +39,7 @@ class Survey:
 
 def survey_task(cell: Cell, job: Job) -> Survey | Outcome:
     from torch_conformance.contracts.flattening import input_tensors
-    from torch_conformance.execution.prepare import build
+    from torch_conformance.execution.building import build
     from torch_conformance.tensors.reference.domain import domain_of
 
     stages, wanted = announced_stages(), dict(cell.source.sizes)
