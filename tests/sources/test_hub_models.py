@@ -103,3 +103,11 @@ def test_a_head_that_the_checkpoint_lacks_is_marked(suite, architecture, made_up
     file = suite.folder / "saved/config.json"
     file.write_text(file.read_text().replace("BertModel", architecture))
     assert ("classifier.weight" in (load().made_up_weights or "")) == made_up
+
+
+def test_a_speech_models_batch_is_dynamic_and_its_rounding_can_be_measured(suite):
+    from torch_conformance.tensors.reference.eager import Eager
+
+    case = saved(suite, "WhisperForConditionalGeneration", WHISPER)("#encoder", dynamic=True)
+    assert [dim.__name__ for dim in case.dynamic["input_features"].values()] == ["batch"]
+    assert 0 < Eager(case.module, case.inputs[0]).rounding["last_hidden_state",] < 1e-4

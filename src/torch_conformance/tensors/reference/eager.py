@@ -196,7 +196,9 @@ class Eager:
             return []
         # A handler widens each weight as it is used, where a wide copy of all might not fit.
         held = [*self.module.buffers()]
-        held += self.module.parameters() if wide is torch.float32 or not self.observation else ()
+        whole = wide is torch.float32 or not self.observation
+        # A convolution checks the type of its bias before a handler sees it.
+        held += [one for one in self.module.parameters() if whole or one.ndim < 2]
         narrowed = [(tensor, tensor.data) for tensor in held if tensor.dtype in narrow]
         wanted = [replace(call, inputs=list(map(widen, call.inputs))) for call in calls]
         try:
