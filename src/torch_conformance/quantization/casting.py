@@ -7,7 +7,7 @@ import torch
 from torch.utils.weak import WeakIdKeyDictionary
 
 #: For each weight and buffer that was cast, what it held before.
-_before = WeakIdKeyDictionary()  # type: ignore[no-untyped-call]
+_before = WeakIdKeyDictionary()
 
 
 def _tensors(module: torch.nn.Module) -> dict[str, torch.Tensor]:

@@ -71,7 +71,7 @@ def by_layer(sources: Sequence[Source]) -> list[LayerLoss]:
 
 def enough_layers(sources: Sequence[Source], total: float, margin_db: float) -> list[str]:
     """The fewest whose noise makes up the margin that is missing. `sources` come worst first."""
-    layers, excess = [], total * (1 - 10 ** (margin_db / 10))
+    layers, excess = list[str](), total * (1 - 10 ** (margin_db / 10))
     for source in sources:
         layers += source.layers
         if (excess := excess - source.noise) <= 0:

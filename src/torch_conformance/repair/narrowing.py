@@ -16,9 +16,9 @@ from torch_conformance.repair.proposal import extended
 from torch_conformance.suite.matrix.cell import Cell
 
 Recipes: TypeAlias = tuple[Recipe, ...]
-#: By the axis `quantization`: the forms, from the smallest change to the largest.
+#: By the axis `quantization`: the forms, in the order of what a trial costs.
 FORMS = {
-    "int8": ("float-outputs", "int8-dynamic", "nncf"),
+    "int8": ("int8-dynamic", "float-outputs", "nncf"),
     "int4-weights": ("int8-tables",),
     "none": ("mixed-precision",),
 }

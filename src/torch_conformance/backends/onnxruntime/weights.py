@@ -144,7 +144,7 @@ class Weights:
         return [*scaled, node]
 
     def _replace(self, replaced: Any) -> None:
-        nodes = []
+        nodes: list[Any] = []
         for node in self._graph.node:
             new = None if node.output[0] in self._kept else replaced(node)
             for at, one in enumerate(x for x in new or () if x is not node):

@@ -20,7 +20,7 @@ from torch_conformance.execution.quantization.model import QuantizedModel
 from torch_conformance.execution.reference import Reference
 from torch_conformance.quantization import calibration, losses
 from torch_conformance.quantization.fidelity import Meter
-from torch_conformance.quantization.floor import STEP_DB, Floor, own_floors
+from torch_conformance.quantization.floor import STEP_DB, Floor, own_floors, setting_of
 from torch_conformance.quantization.half import HalfPrecision, overflow_text
 from torch_conformance.suite.matrix.cell import Cell
 from torch_conformance.tensors.comparison.outputs import Call, Finding, Rule, compare
@@ -123,8 +123,12 @@ class Cost:
     def of_integers(self, model: QuantizedModel, answered: Sequence[Answer]) -> Finding:
         """Both questions: whether the backend is right, and whether enough of the model is left."""
         undecided = None
+        below = self.floor and self.floor.shortfall(self._meter)
+        ruined = bool(
+            below and setting_of(self._rule.tolerances, "floor") and self._is_ruined(model)
+        )
         try:
-            finding = model.compare(answered, self._rule)
+            finding = model.compare(answered, self._rule, ruined=ruined)
         except CannotExecute as error:
             finding, undecided = Finding(Comparison(matches=False)), error
         if finding.kind in _NUMERICAL:
@@ -132,8 +136,6 @@ class Cost:
             report.top1_agreement = fidelity.agreement
             self._find_losses(model, fidelity, report)
             self._job.report("quantized", report)
-            if finding.problem and (fidelity.margin_db or 0) < 0 and self._is_ruined(model):
-                finding = Finding(finding.comparison)
             worst = next((layer.module for layer in report.lossiest), None)
             finding = self.held_to_floor(finding, worst)
         if undecided and not finding.problem:
@@ -141,7 +143,7 @@ class Cost:
         return finding
 
     def _is_ruined(self, model: QuantizedModel) -> bool:
-        """Whether no backend could meet the floor. Right kernels then differ by much, too."""
+        """Whether the quantized reference misses the floor too, so the backend is not to blame."""
         calls, meter = [replace(call, fed={}) for call in self._seen[id(self._meter)]], Meter()
         simulated = model.nested(model.run(model.simulation.runner(), calls))
         for call, outputs in zip(calls, simulated, strict=True):

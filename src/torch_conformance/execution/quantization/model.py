@@ -19,7 +19,7 @@ from torch_conformance.contracts.exporter import Artifact
 from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.tolerance import Numerics, Tolerance
 from torch_conformance.core.errors import StageFailure
-from torch_conformance.core.record import Blocker, QuantizationReport
+from torch_conformance.core.record import Blocker, Comparison, QuantizationReport
 from torch_conformance.core.vocabulary import Failure
 from torch_conformance.core.wording import layer_text
 from torch_conformance.execution.calling import Answer, answers
@@ -82,7 +82,8 @@ class QuantizedModel:
             return None
         unquantized = simulation_of(artifact, 4 if scheme == "int4-weights" else 8)
         # A quantizer may still have to call the model once.
-        inputs, origin = [artifact.inputs][: scheme == "int8"], None
+        inputs: calibration.Inputs = [artifact.inputs] if scheme == "int8" else []
+        origin = None
         if scheme == "int8" and not artifact.narrowing.int8_dynamic:
             only_real = reference.whole and (cell.real_calibration or bool(cell.source.data))
             inputs, origin = calibration.choose(
@@ -155,7 +156,8 @@ class QuantizedModel:
     def nested(self, answered: Sequence[Answer]) -> list[Any]:
         return [self.reference.nest(answer.outputs) for answer in answered]
 
-    def compare(self, answered: Sequence[Answer], rule: Rule) -> Finding:
+    def compare(self, answered: Sequence[Answer], rule: Rule, *, ruined: bool = False) -> Finding:
+        """Where the model is `ruined`, right kernels differ by much, and only its export counts."""
         if self.unquantized is not None:
             # The reference is made from the exported graph, and would share a fault of it.
             calls = [*self.reference.calls, *self.reference.sweep]
@@ -164,6 +166,8 @@ class QuantizedModel:
             if before.problem:
                 problem = f"{before.problem}, before it is quantized"
                 return replace(before, problem=problem, kind=Failure.WRONG_IN_FLOATS)
+        if ruined:
+            return Finding(Comparison(matches=False, calls=len(answered)))
         if self.rounds_as_it_runs and self.unquantized is not None:
             return self._by_noise(answered, rule)
         if not self.simulation.activations:

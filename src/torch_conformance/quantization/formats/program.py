@@ -209,7 +209,7 @@ class ProgramSimulation:
 
     def with_activations_as_outputs(self, folder: Path) -> Artifact:
         graph, copies = fx.Graph(), dict[fx.Node, fx.Node]()
-        outputs = graph.graph_copy(self._module.graph, copies)
+        outputs: Any = graph.graph_copy(self._module.graph, copies)
         graph.output(
             (*(copies[next(iter(node.users))] for node in self._quantizers), *filter(None, outputs))
         )

@@ -84,5 +84,6 @@ def round_weight(weight: torch.Tensor, axis: int, bits: int) -> torch.Tensor:
     flat = rows.flatten(1)
     blocks = torch.nn.functional.pad(flat, (0, -flat.shape[1] % BLOCK)).reshape(-1, BLOCK)
     scales = weight_scales(blocks, 0) * 127 / 2 ** (bits - 1)
-    rounded = ((blocks / scales).round() * scales).reshape(len(flat), -1)[:, : flat.shape[1]]
+    rounded: torch.Tensor = (blocks / scales).round() * scales
+    rounded = rounded.reshape(len(flat), -1)[:, : flat.shape[1]]
     return rounded.reshape(rows.shape).movedim(0, axis).contiguous()
