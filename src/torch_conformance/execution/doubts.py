@@ -18,6 +18,8 @@ from torch_conformance.tensors.reference.sizes import Resizer
 
 #: A dimension without an upper end is followed to this many times a tested change of it.
 FURTHER = 1000.0
+#: The two sides of a branch may agree where they meet, so it is also tried this many times as far.
+DEEPER = 3
 
 
 @dataclass(frozen=True)
@@ -25,8 +27,8 @@ class SizeBranch:
     """Sizes at which the model may take another path than the exporter saw."""
 
     sizes: Sizes
-    #: What to report if they are too large to try.
-    blocker: Blocker
+    #: What to report if they are too large to try. None for sizes that are only worth trying.
+    blocker: Blocker | None = None
 
 
 @dataclass
@@ -67,14 +69,14 @@ def doubts_about(
             doubts.faults += tracing.baked_sizes(other, call.label, further=min(room))
         for blocker, turn in tracing.crossings(other):
             # Strides round sizes on their way, so the turn is not known exactly.
-            for share, beyond in ((1.0, 0), (1.0, 1), (1.25, 1)):
+            for share, beyond in ((1.0, 0), (1.0, 1), (1.25, 1), (DEEPER, 0)):
                 aimed = example | {
                     name: _past(example[name], step * turn * share, beyond)
                     for name, step in steps.items()
                 }
                 if domain.allows(aimed) and min(aimed[name] for name in steps) > 1:
                     blocker.detail = "the trace holds one side of a branch on a size"
-                    doubts.branches.append(SizeBranch(aimed, blocker))
+                    doubts.branches.append(SizeBranch(aimed, blocker if share < DEEPER else None))
     doubts.faults = sites.merged(doubts.faults)
     return doubts
 
@@ -115,7 +117,16 @@ def _guards(artifact: Artifact, calls: Sequence[Call], domain: Domain) -> Iterat
         if all(guard.holds(one) for one in tested if min(one[name] for name in guard.names) > 1):
             blocker = guard.blocker.model_copy(update={"kind": kinds.FIXED_SIZE})
             blocker.detail = f"the export assumes {guard.text}"
-            yield from (SizeBranch(one, blocker) for one in guard.broken_by(tested[0], domain))
+            # On a GPU, torch chooses among its own kernels by the size of a grid.
+            of_grid = calls[0].inputs[0].is_cuda and {65535, 65536} & {*guard.constants}
+            for sizes in guard.broken_by(tested[0], domain):
+                yield SizeBranch(sizes, None if of_grid else blocker)
+                deeper = {
+                    name: domain.clamped(name, DEEPER * size) if size > tested[0][name] else size
+                    for name, size in sizes.items()
+                }
+                if not guard.holds(deeper):
+                    yield SizeBranch(deeper)
 
 
 def aim_at(branches: Sequence[SizeBranch], resizer: Resizer) -> list[Blocker]:
@@ -124,7 +135,7 @@ def aim_at(branches: Sequence[SizeBranch], resizer: Resizer) -> list[Blocker]:
     for branch in branches:
         if not resizer.too_large(branch.sizes):
             resizer.add_with_ties(branch.sizes)
-        elif resizer.may_take(branch.sizes):
+        elif branch.blocker and resizer.may_take(branch.sizes):
             untried = ", ".join(f"{name}={size}" for name, size in branch.sizes.items())
             detail = f"{branch.blocker.detail}, and {untried} is too large to try"
             faults.append(branch.blocker.model_copy(update={"detail": detail}))

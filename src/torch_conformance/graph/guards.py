@@ -19,9 +19,8 @@ from torch_conformance.tensors.reference.domain import Domain, Sizes
 
 #: Every size up to this is searched for one that breaks a guard, and above it only some.
 EVERY_SIZE = 300
+#: No real input is larger. Guards about 32-bit indices only choose among torch's kernels.
 LARGEST = 1 << 24
-#: Guards about 32-bit indices, or about the size of a CUDA grid, only choose among torch's kernels.
-_GRID = (65535, 65536)
 
 
 @dataclass(frozen=True)
@@ -76,9 +75,7 @@ def guards_of(program: ExportedProgram, axes: Sequence[Mapping[int, str]]) -> li
         _guard(condition, names, frames)
         for condition, frames in conditions.items()
         if condition.free_symbols and condition.free_symbols <= names.keys()
-        if not any(
-            number >= 2**31 - 2 or number in _GRID for number in condition.atoms(sympy.Integer)
-        )
+        if not any(number >= 2**31 - 2 for number in condition.atoms(sympy.Integer))
     ]
 
 

@@ -186,3 +186,44 @@ def test_a_branch_that_only_the_file_lacks_is_aimed_at(check):
 def test_a_result_that_depends_on_the_layout_in_memory_fails(check):
     result = check("return x * (2 if x.is_contiguous() else 3)")
     assert "not contiguous in memory" in failure_of(result)[1]
+
+
+@pytest.mark.parametrize(
+    "factor",
+    [
+        "2 if x.shape[0] * x.shape[1] > 65536 else 3",
+        "1 + (x.shape[1] - 2048) * 1e-6 if x.shape[1] > 2048 else 1",
+        "2 if x.shape[0] == 1 and x.shape[1] > 16 else 3",
+    ],
+)
+def test_a_branch_on_sizes_that_hides_at_its_edge_is_found(check, factor):
+    result = check(f"return x * ({factor})", **ROWS, route=ONNX, shapes="dynamic")
+    assert failure_of(result)[0] == "values"
+
+
+def test_a_column_of_whole_numbers_is_varied_too(check):
+    table = "torch.cat([torch.tensor([[1.0], [0], [2]]), torch.rand(3, 3)], 1)"
+    result = check("return nn.functional.logsigmoid(-x[:, 0]) + x[:, 1]", table, route=ONNX)
+    assert failure_of(result)[0] in ("values", "not-finite")
+
+
+def test_a_model_that_looks_for_nan_gets_some(check):
+    result = check("return x.nan_to_num(1.0 + torch.jit.is_tracing())")
+    assert "with NaN" in failure_of(result)[1]
+
+
+def test_state_in_an_object_that_is_called_counts(check):
+    step = "lambda self: setattr(self, 'n', self.n + 1) or self.n > 999"
+    init = f"self.late = type('Late', (), {{'__call__': {step}}})(); self.late.n = 0"
+    assert failure_of(check("return x * (2 if self.late() else 3)", init=init))[0] == "lost-state"
+
+
+@pytest.mark.parametrize(
+    ("masked", "status"), [("mask[:, None]", "pass"), ("bias[:, None]", "fail")]
+)
+def test_a_wholly_masked_row_of_an_attention_must_stay_finite(check, masked, status):
+    bias = "bias = torch.zeros(2, 1, 5).masked_fill(~mask, -torch.inf)"
+    body = f"{bias}; return nn.functional.scaled_dot_product_attention(x, x, x, {masked})"
+    inputs = "torch.randn(2, 1, 5, 4), (torch.arange(5) < torch.tensor([[5], [3]]))[:, None]"
+    result = check(body, inputs, "x, mask", case="values={'x': (-9, 9)}", route=ONNX)
+    assert result.status == status, result.message

@@ -215,7 +215,7 @@ def _with_eagers_choices(
         actual = torch.where(actual == precise, expected.to(actual.dtype), actual)
     if tie is None or (tie.keys is not None and not _sorts_alike(actual, expected, tie)):
         return actual
-    return torch.where(tie.open, expected.to(actual.dtype), actual)
+    return torch.where(tie.open & actual.isfinite(), expected.to(actual.dtype), actual)
 
 
 def _sorts_alike(actual: torch.Tensor, expected: torch.Tensor, tie: Tie) -> bool:

@@ -14,7 +14,7 @@ from torch_conformance.tensors.comparison.tensors import dense, is_inexact
 from torch_conformance.tensors.comparison.values import widened
 from torch_conformance.tensors.reference.eager import Eager, Tensors
 from torch_conformance.tensors.reference.observation import Observation
-from torch_conformance.tensors.reference.ties import with_ties
+from torch_conformance.tensors.reference.ties import with_masked_rows, with_ties
 
 logger = logging.getLogger(__name__)
 #: An extreme call proves nothing if eager's own relative error is above this, or in a reduced
@@ -52,10 +52,15 @@ def accepted(
     (nan, peak), (given_nan, given_peak) = _extent(call), _extent(given)
     if nan > given_nan or peak > (1e12 if extreme else 1e4) * max(given_peak, 1.0):
         raise Rejected("it takes the model out of its domain, to NaN or infinity")
-    outputs = tensors_by_path(call.expected)
-    if any(tie.keys is None and not is_inexact(outputs[path]) for path, tie in call.ties.items()):
+    masked = (
+        with_masked_rows(eager, replace(call, ties={})).ties if seen and seen.masks_rows else {}
+    )
+    if masked and eager.stateful:
+        raise Rejected("a row of an attention is wholly masked")
+    outputs, ties = tensors_by_path(call.expected), {**call.ties, **masked}
+    if any(tie.keys is None and not is_inexact(outputs[path]) for path, tie in ties.items()):
         raise Rejected("its result depends on the order of equal values in a sort")
-    call = replace(call, ties={})
+    call = replace(call, ties=masked)
     if extreme and (precise := eager.in_float64([call])):
         _require_stable(call, precise[0])
         call = replace(call, precise=precise[0].expected, precise_written=precise[0].written)

@@ -1,5 +1,6 @@
 """Making more input sets out of a model's first."""
 
+import functools
 from dataclasses import dataclass, field, replace
 
 import torch
@@ -57,6 +58,7 @@ class Derivation:
         for direction in range(ORDINARY, DIRECTIONS):
             self._add(self._varied(range(count), direction, LABEL))
         self._aim_at_branches()
+        self._leave_values_out()
         self._change_layouts()
 
     def _add(self, call: Call | None) -> None:
@@ -66,8 +68,9 @@ class Derivation:
     def _varied(self, positions: range, direction: int, label: str) -> Call | None:
         """Each of these inputs with the boldest of its variations that the model takes."""
         inputs, extreme = list(self.given.inputs), direction >= FIRST_EXTREME
-        spans = self.domain.values
-        options = {at: variations(inputs[at], direction, at + 1, spans.get(at)) for at in positions}
+        spans, seen = self.domain.values, self.eager.observation
+        vary = functools.partial(variations, cautious=seen is None or seen.custom)
+        options = {at: vary(inputs[at], direction, at + 1, spans.get(at)) for at in positions}
         boldest = {at: one for at in positions if (one := next(options[at], None)) is not None}
         if len(boldest) > 1 and (call := self._tried(inputs, boldest, label, extreme)):
             return call
@@ -125,6 +128,15 @@ class Derivation:
                 known = len(self._outcomes)
                 call = self._tried(inputs, changed, LABEL, extreme=True) if changed else None
                 self._add(call if len(self._outcomes) > known else None)
+
+    def _leave_values_out(self) -> None:
+        """A model that looks for NaN is meant to get some. It counts if the outputs have none."""
+        seen, inputs = self.eager.observation, self.given.inputs
+        for at, tensor in enumerate(inputs[:MAX_GROUPS] if seen and seen.expects_nan else ()):
+            if at not in self.domain.values and scaled(tensor, 1.0, None) is not None:
+                holes = torch.arange(tensor.numel(), device=tensor.device) % 7 == 1
+                changed = tensor.masked_fill(holes.reshape(tensor.shape), torch.nan)
+                self._add(self._tried(inputs, {at: changed}, f"{LABEL} with NaN", extreme=True))
 
     def _change_layouts(self) -> None:
         """The first set again, as a decoded photograph or a transposed array lies in memory."""

@@ -11,13 +11,14 @@ from typing import Any, TypeAlias
 import torch
 
 from torch_conformance.core.torch_private import DispatchMode, OpOverload
-from torch_conformance.tensors.reference.undefined import broken_condition
+from torch_conformance.tensors.reference.undefined import broken_condition, masked_rows
 
 #: Is called in place of each op, with the op and its arguments.
 Handler: TypeAlias = Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]
 REDUCED = (torch.float16, torch.bfloat16)
 #: A comparison's place in the code, with each result that it has had.
 Outcomes: TypeAlias = set[tuple[Hashable, bool]]
+_ABOUT_NAN = {"isnan", "nan_to_num", "nansum", "nanmedian", "fmax", "fmin"}
 _COMPARISONS = {"gt", "ge", "lt", "le"}
 #: Python does not show what it compares a number with, so one that it reads is aimed at these.
 _FAR_NUMBERS = (1e4, -1e4, 1e-4)
@@ -61,6 +62,10 @@ class Observation:
     sorts: bool = False
     draws: bool = False
     attends: bool = False
+    #: Whether any masks a whole row of an attention, is not torch's own, or looks for NaN.
+    masks_rows: bool = False
+    custom: bool = False
+    expects_nan: bool = False
     #: The conditions of ops that the call breaks and that eager does not check.
     undefined: set[str] = field(default_factory=set)
     outcomes: Outcomes = field(default_factory=set)
@@ -87,6 +92,9 @@ class Observation:
             self.undefined.add(broken)
         first = result[0] if isinstance(result, tuple | list) and result else result
         self.ops += 1
+        self.masks_rows = self.masks_rows or masked_rows(name, op, args, kwargs) is not None
+        self.custom = self.custom or op.namespace != "aten"
+        self.expects_nan = self.expects_nan or name in _ABOUT_NAN
         self.sorts = self.sorts or leaves_ties_open(op, kwargs)
         self.draws = self.draws or may_be_random(op)
         self.attends = self.attends or "softmax" in name or "attention" in name

@@ -127,7 +127,13 @@ def at_other_sizes(
             resizer.add_nearest(name, low)
         if all(sizes[name] != high for sizes in resizer.tested()):
             _add_upper_end(resizer, name, high, caveats)
-    resizer.add({name: min(sizes[name] for sizes in resizer.tested()) for name in own})
+    least = {name: min(sizes[name] for sizes in resizer.tested()) for name in own}
+    resizer.add(least)
+    # An exporter does not look at what a model does with a size of 1.
+    for name in own:
+        largest = least | {name: max(sizes[name] for sizes in resizer.tested())}
+        if not resizer.too_large(largest, FAR_WORK):
+            resizer.add(largest)
     for sizes in aimed:
         resizer.add_with_ties(sizes)
     for name, size in example.items():

@@ -123,7 +123,9 @@ def _is_own_object(value: Any) -> bool:
     """Not a function, a layer, or a part of torch or Python such as a logger."""
     package = type(value).__module__.partition(".")[0]
     foreign = package == "torch" or package in sys.stdlib_module_names
-    plain = isinstance(getattr(value, "__dict__", None), dict) and not callable(value)
+    plain = isinstance(getattr(value, "__dict__", None), dict) and not isinstance(
+        value, torch.nn.Module
+    )
     return isinstance(value, SimpleNamespace) or (plain and not foreign)
 
 

@@ -11,8 +11,8 @@ from torch_conformance.tensors.comparison.detections import in_order_of
 from torch_conformance.tensors.comparison.outputs import tensors_by_path
 from torch_conformance.tensors.comparison.tensors import is_inexact, same
 from torch_conformance.tensors.reference.eager import Eager
-from torch_conformance.tensors.reference.observation import leaves_ties_open
-from torch_conformance.tensors.reference.undefined import named_arguments
+from torch_conformance.tensors.reference.observation import leaves_ties_open, name_of
+from torch_conformance.tensors.reference.undefined import masked_rows, named_arguments
 
 
 @dataclass
@@ -52,6 +52,23 @@ def with_ties(eager: Eager, calls: Sequence[Call]) -> list[Call]:
             break
         found = [_marked(*pair, order) for pair in zip(found, others, strict=True)]
     return found
+
+
+def with_masked_rows(eager: Eager, call: Call) -> Call:
+    """Nearly every exporter attends evenly where a whole row is masked, as for a padded token.
+
+    The elements that depend on such a row are left open, but they must be finite.
+    """
+
+    def filled(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        result = op(*args, **kwargs)
+        if (rows := masked_rows(name_of(op), op, args, kwargs)) is not None:
+            first = result[0] if isinstance(result, tuple) else result
+            noise = torch.rand(first.shape, generator=torch.Generator().manual_seed(0))
+            first += rows * (1 + noise).to(first)
+        return result
+
+    return _marked(call, eager.replay([call], filled)[0], _OtherOrder(rotated=False))
 
 
 def _marked(call: Call, other: Call, order: _OtherOrder) -> Call:

@@ -74,7 +74,23 @@ def _writes_once(given: dict[str, Any]) -> bool:
 
 
 def _some_unmasked(scores: torch.Tensor | None, axis: int) -> bool:
-    return scores is None or not scores.numel() or not (scores.amax(axis) < -1e3).any()
+    """Rounding does not decide a row of minus infinity: see `ties.with_masked_rows`."""
+    if scores is None or not scores.numel():
+        return True
+    peaks = scores.amax(axis)
+    return not ((peaks < -1e3) & peaks.isfinite()).any()
+
+
+def masked_rows(name: str, op: Any, args: Any, kwargs: Any) -> torch.Tensor | None:
+    """The rows that an attention masks wholly, of which PyTorch makes zeros."""
+    if name != "safe_softmax" and not name.startswith("scaled_dot_product"):
+        return None
+    given = named_arguments(op, args, kwargs)
+    key = next((key for key in ("attn_mask", "attn_bias", "self") if key in given), "")
+    if (scores := given.get(key)) is None or not scores.numel():
+        return None
+    rows = scores.amax(given.get("dim", -1), keepdim=True).isneginf()
+    return rows if rows.any() else None
 
 
 def _upright(boxes: torch.Tensor) -> bool:

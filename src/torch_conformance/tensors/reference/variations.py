@@ -19,9 +19,12 @@ FAR, FAR_PEAK = 100.0, 300.0
 
 
 def variations(
-    tensor: torch.Tensor, direction: int, seed: int, span: Span | None = None
+    tensor: torch.Tensor, direction: int, seed: int, span: Span | None, *, cautious: bool
 ) -> Iterator[torch.Tensor]:
-    """Boldest first, and within `span`. The later ones serve a model that rejects those."""
+    """Boldest first, and within `span`. The later ones serve a model that rejects those.
+
+    `cautious` leaves alone a column of whole numbers, by which a custom op may index unchecked.
+    """
     if (original := _plain(tensor)) is None:
         return
     if is_mask(original):
@@ -37,8 +40,13 @@ def variations(
     for change in options:
         generator = torch.Generator().manual_seed(seed * ORDINARY + direction)
         changed = _within(change(original, generator), span).to(tensor.device, tensor.dtype)
-        if not torch.equal(changed, tensor) and _finite_count(changed) >= _finite_count(tensor):
-            yield changed
+        if (whole := _whole_column(tensor)) is None:
+            forms = [changed]
+        else:
+            forms = [changed.round().where(whole, changed), tensor.where(whole, changed)][cautious:]
+        for form in forms:
+            if not torch.equal(form, tensor) and _finite_count(form) >= _finite_count(tensor):
+                yield form
 
 
 def scaled(tensor: torch.Tensor, factor: float, span: Span | None) -> torch.Tensor | None:
@@ -47,6 +55,7 @@ def scaled(tensor: torch.Tensor, factor: float, span: Span | None) -> torch.Tens
     if original is None or not is_inexact(original) or is_mask(original):
         return None
     changed = _within(_moved(original, original * factor), span).to(tensor.device, tensor.dtype)
+    changed = changed if (whole := _whole_column(tensor)) is None else tensor.where(whole, changed)
     return changed if _finite_count(changed) >= _finite_count(tensor) else None
 
 
@@ -97,12 +106,16 @@ def is_mask(tensor: torch.Tensor) -> bool:
 
 
 def _moved(tensor: torch.Tensor, values: torch.Tensor) -> torch.Tensor:
-    """Take `values`, but keep infinities, and a column of whole numbers that holds indices."""
-    keep = ~tensor.isfinite() | ~values.isfinite()
-    if tensor.ndim == 2 and not tensor.is_complex():
-        whole_columns = (tensor == tensor.round()).all(dim=0)
-        keep = keep | (whole_columns & (whole_columns.sum() == 1) & (tensor.shape[1] > 1))
-    return torch.where(keep, tensor, values)
+    """Take `values`, but keep infinities."""
+    return torch.where(~tensor.isfinite() | ~values.isfinite(), tensor, values)
+
+
+def _whole_column(tensor: torch.Tensor) -> torch.Tensor | None:
+    """The one column of a table of floats that holds whole numbers: counts, or indices."""
+    if tensor.ndim != 2 or not tensor.is_floating_point() or tensor.itemsize == 1:
+        return None
+    whole = (tensor == tensor.round()).all(dim=0)
+    return whole if whole.sum() == 1 and tensor.shape[1] > 1 else None
 
 
 def _scaled(tensor: torch.Tensor, generator: torch.Generator, factor: float) -> torch.Tensor:
@@ -255,6 +268,10 @@ def _other_lengths(mask: torch.Tensor, generator: torch.Generator) -> torch.Tens
     return _flipped(mask, torch.arange(width) >= lengths.where(had > 1, width))
 
 
+def _padded_on_the_left(mask: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
+    return torch.atleast_1d(_other_lengths(mask, generator)).flip(-1).reshape(mask.shape)
+
+
 def _full_length(mask: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
     return _flipped(mask, torch.tensor(False).expand(torch.atleast_1d(mask).shape))
 
@@ -288,4 +305,5 @@ _MASKS: tuple[tuple[Change, ...], ...] = (
     (_other_lengths, _with_holes, _shuffled),
     (_full_length, _with_holes),
     (_opposite, _with_holes),
+    (_padded_on_the_left,),
 )
