@@ -67,7 +67,8 @@ class Weights:
             if table := self._table(node):
                 return self._block_lookup(node, table, table_bits)
             if node.op_type in ("MatMul", "Gemm") and (matrix := self._matrix(node.input[1])):
-                return self._product(node, *matrix, table_bits if matrix[0] in tables else bits)
+                tied = matrix[0] in tables
+                return self._product(node, *matrix, table_bits if tied else bits, is_head=tied)
             return self._convolution(node) if node.op_type == "Conv" else None
 
         self._replace(replaced)
@@ -78,7 +79,9 @@ class Weights:
         """One scale for a whole table, as `quantize_dynamic` has it, loses the rarer tokens."""
         self._replace(lambda node: self._row_lookup(node) if self._table(node) else None)
 
-    def _product(self, node: Any, name: str, flipped: bool, bits: int) -> list[Any] | None:
+    def _product(
+        self, node: Any, name: str, flipped: bool, bits: int, *, is_head: bool
+    ) -> list[Any] | None:
         given = _attributes(node)
         if given.get("transA") or given.get("alpha", 1) != 1 or given.get("beta", 1) != 1:
             return None
@@ -96,7 +99,39 @@ class Weights:
             block_size=BLOCK,
             accuracy_level=ACCURACY_LEVEL,
         )
-        return [product, *(helper.make_node("Add", [result, x], node.output) for x in bias)]
+        nodes = self._in_two_parts(product) if is_head and not inner % BLOCK else [product]
+        return [*nodes, *(helper.make_node("Add", [result, x], node.output) for x in bias)]
+
+    def _in_two_parts(self, product: Any) -> list[Any]:
+        """The product of its input as the kernel rounds it, plus that of what the rounding left.
+
+        A language model's last state has a few huge values, beside which the rest of their blocks
+        would be lost. Both parts go through one call, so the weights are still read once.
+        """
+        source, result, sizes = product.input[0], product.output[0], _attributes(product)
+        nodes: list[Any] = []
+
+        def op(kind: str, *operands: Any, **attributes: Any) -> str:
+            """An operand that is no name is a constant."""
+            name = f"{result}_part{len(nodes)}"
+            inputs = [
+                x if isinstance(x, str) else self._store(f"{name}_{at}", np.array(x))
+                for at, x in enumerate(operands)
+            ]
+            nodes.append(helper.make_node(kind, inputs, [name], **attributes))
+            return name
+
+        blocks = op("Reshape", source, [-1, sizes["K"] // BLOCK, BLOCK])
+        peaks = op("Max", op("GlobalMaxPool", op("Abs", blocks)), np.float32(1e-30))
+        step = op("Div", peaks, np.float32(127))
+        rounded = op("Mul", op("Round", op("Div", blocks, step)), step)
+        parts = op("Concat", rounded, op("Sub", blocks, rounded), axis=0)
+        product.input[0] = op("Reshape", parts, [2, -1, sizes["K"]])
+        product.output[0] = both = f"{result}_both"
+        nodes.append(product)
+        total = op("Add", op("Gather", both, 0), op("Gather", both, 1))
+        shape = op("Concat", op("Slice", op("Shape", source), [0], [-1]), [sizes["N"]], axis=0)
+        return [*nodes, helper.make_node("Reshape", [total, shape], [result])]
 
     def _block_lookup(self, node: Any, table: str, bits: int) -> list[Any]:
         rows, width = self._stored[table].dims
