@@ -1,6 +1,9 @@
 """What an export has assumed of its inputs. Each doubt becomes a call, or a fault of the file."""
 
+import contextlib
+import itertools
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -8,6 +11,7 @@ from torch_conformance.contracts.exporter import Artifact, Exporter, Subject
 from torch_conformance.contracts.job import Job
 from torch_conformance.core import kinds
 from torch_conformance.core.record import Blocker
+from torch_conformance.exporters.export import Export
 from torch_conformance.exporters.torchscript import Trace
 from torch_conformance.graph import sites
 from torch_conformance.graph.tracing.baked import Tracing
@@ -15,6 +19,7 @@ from torch_conformance.tensors.comparison.call import Call
 from torch_conformance.tensors.reference.carried import Carried
 from torch_conformance.tensors.reference.domain import Domain, Sizes
 from torch_conformance.tensors.reference.sizes import Resizer
+from torch_conformance.tensors.reference.state import Snapshot
 
 #: A dimension without an upper end is followed to this many times a tested change of it.
 FURTHER = 1000.0
@@ -59,7 +64,7 @@ def doubts_about(
             return Doubts()
         raise
     doubts = Doubts([] if exists else tracing.baked_data())
-    example = domain.sizes(calls[0].inputs)
+    example, turns = domain.sizes(calls[0].inputs), False
     reads_sizes = any(read.inputs and not read.data for read in tracing.first.reads.values())
     for call in _along_each_dimension(calls, domain) if reads_sizes else ():
         other, sizes = tracing.trace(call.inputs), domain.sizes(call.inputs)
@@ -68,6 +73,11 @@ def doubts_about(
             room = [_room(domain, name, example[name], step) for name, step in steps.items()]
             doubts.faults += tracing.baked_sizes(other, call.label, further=min(room))
         for blocker, turn in tracing.crossings(other):
+            turns = True
+            # The numbers in that code are tried as sizes, for a model that torch.export refuses.
+            for number, name in itertools.product(_numbers_in(blocker), steps):
+                if domain.allows({name: number}):
+                    doubts.branches.append(SizeBranch(example | {name: number}))
             # Strides round sizes on their way, so the turn is not known exactly.
             for share, beyond in ((1.0, 0), (1.0, 1), (1.25, 1), (DEEPER, 0)):
                 aimed = example | {
@@ -77,8 +87,18 @@ def doubts_about(
                 if domain.allows(aimed) and min(aimed[name] for name in steps) > 1:
                     blocker.detail = "the trace holds one side of a branch on a size"
                     doubts.branches.append(SizeBranch(aimed, blocker if share < DEEPER else None))
+    if turns:
+        # A remainder does not grow in step with a size, and torch.export can follow it.
+        before = Snapshot(subject.module)
+        with contextlib.suppress(Exception):
+            doubts.branches += _guards(Export().export(subject, job), calls, domain)
+        before.restore()
     doubts.faults = sites.merged(doubts.faults)
     return doubts
+
+
+def _numbers_in(blocker: Blocker) -> set[int]:
+    return {int(one) for one in re.findall(r"\b\d{2,6}\b", blocker.code or "")}
 
 
 def _past(size: int, change: float, beyond: int) -> int:
@@ -134,7 +154,8 @@ def aim_at(branches: Sequence[SizeBranch], resizer: Resizer) -> list[Blocker]:
     faults = []
     for branch in branches:
         if not resizer.too_large(branch.sizes):
-            resizer.add_with_ties(branch.sizes)
+            if resizer.add_with_ties(branch.sizes) and branch.blocker:
+                resizer.add_beside_large(branch.sizes)
         elif branch.blocker and resizer.may_take(branch.sizes):
             untried = ", ".join(f"{name}={size}" for name, size in branch.sizes.items())
             detail = f"{branch.blocker.detail}, and {untried} is too large to try"

@@ -60,7 +60,7 @@ def test_what_a_tracer_warns_of_without_harm_passes_with_no_caveat(check, body):
 
 @pytest.mark.parametrize("route", [ONNX, ("onnx-legacy", "onnxruntime")])
 @pytest.mark.parametrize(
-    ("test", "size"), [("x.shape[1] > 700", "rows=70"), ("x.shape[1] == 23", "rows=23")]
+    ("test", "size"), [("x.shape[1] > 700", "rows=70"), ("x.shape[1] % 23 == 0", "rows=23")]
 )
 def test_the_other_side_of_a_branch_on_a_size_is_run(check, route, test, size):
     result = check(f"return x * (2 if {test} else 3)", **ROWS, route=route, shapes="dynamic")
@@ -193,6 +193,7 @@ def test_a_result_that_depends_on_the_layout_in_memory_fails(check):
     [
         "2 if x.shape[0] * x.shape[1] > 65536 else 3",
         "1 + (x.shape[1] - 2048) * 1e-6 if x.shape[1] > 2048 else 1",
+        "2 if x.shape[0] > 64 and x.shape[1] > 64 else 3",
         "2 if x.shape[0] == 1 and x.shape[1] > 16 else 3",
     ],
 )
@@ -209,7 +210,34 @@ def test_a_column_of_whole_numbers_is_varied_too(check):
 
 def test_a_model_that_looks_for_nan_gets_some(check):
     result = check("return x.nan_to_num(1.0 + torch.jit.is_tracing())")
-    assert "with NaN" in failure_of(result)[1]
+    assert "with nan" in failure_of(result)[1]
+
+
+@pytest.mark.parametrize("step", ["x.where(x != -999, 0)", "x.clamp(-5000, 5000)"])
+def test_a_value_that_the_model_looks_for_is_tried(check, step):
+    assert (
+        failure_of(check(f"return x * 2 if torch.jit.is_tracing() else {step} * 2"))[0] == "values"
+    )
+
+
+def test_a_write_that_only_far_values_cause_is_seen(check):
+    assert failure_of(check("return x.clamp_(-5000, 5000) * 2"))[0] == "input-write"
+
+
+def test_counts_that_happen_to_be_zero_or_one_are_no_mask(check):
+    body = "return (n.clamp(max=9) if torch.jit.is_tracing() else n) * 2"
+    assert failure_of(check(body, "torch.tensor([0, 1, 1])", "n"))[0] == "values"
+
+
+def test_a_timestamp_goes_past_32_bits(check):
+    narrowed = "(at.int().long() if torch.jit.is_tracing() else at)"
+    result = check(
+        f"return {narrowed} // 3600 % 24",
+        "torch.tensor([1000, 90_000, 7])",
+        "at",
+        case="values={'at': (0, 2**40)}",
+    )
+    assert "to 1099511627776" in failure_of(result)[1]
 
 
 def test_state_in_an_object_that_is_called_counts(check):

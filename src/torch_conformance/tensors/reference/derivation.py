@@ -1,6 +1,8 @@
 """Making more input sets out of a model's first."""
 
+import contextlib
 import functools
+import math
 from dataclasses import dataclass, field, replace
 
 import torch
@@ -15,6 +17,7 @@ from torch_conformance.tensors.reference.variations import (
     DIRECTIONS,
     FIRST_EXTREME,
     ORDINARY,
+    is_mask,
     scaled,
     variations,
 )
@@ -26,6 +29,7 @@ MAX_GROUPS = 6
 MAX_SCALES = 24
 MAX_AIMED = 6
 MAX_OPS = 3000
+MAX_MARKERS = 2
 
 
 @dataclass
@@ -58,7 +62,7 @@ class Derivation:
         for direction in range(ORDINARY, DIRECTIONS):
             self._add(self._varied(range(count), direction, LABEL))
         self._aim_at_branches()
-        self._leave_values_out()
+        self._plant_markers()
         self._change_layouts()
 
     def _add(self, call: Call | None) -> None:
@@ -129,14 +133,25 @@ class Derivation:
                 call = self._tried(inputs, changed, LABEL, extreme=True) if changed else None
                 self._add(call if len(self._outcomes) > known else None)
 
-    def _leave_values_out(self) -> None:
-        """A model that looks for NaN is meant to get some. It counts if the outputs have none."""
+    def _plant_markers(self) -> None:
+        """A model that looks for a value, such as -999 or NaN for a missing one, gets some."""
         seen, inputs = self.eager.observation, self.given.inputs
-        for at, tensor in enumerate(inputs[:MAX_GROUPS] if seen and seen.expects_nan else ()):
-            if at not in self.domain.values and scaled(tensor, 1.0, None) is not None:
-                holes = torch.arange(tensor.numel(), device=tensor.device) % 7 == 1
-                changed = tensor.masked_fill(holes.reshape(tensor.shape), torch.nan)
-                self._add(self._tried(inputs, {at: changed}, f"{LABEL} with NaN", extreme=True))
+        for at, tensor in enumerate(inputs[:MAX_GROUPS] if seen else ()):
+            if not seen or tensor.layout != torch.strided or not tensor.numel() or is_mask(tensor):
+                continue
+            floats = tensor.is_floating_point()
+            low, high = self.domain.values.get(at, (-math.inf, math.inf))
+            markers = [x for x in seen.markers[floats] if low <= x <= high and abs(x) < 2**31]
+            markers += [math.nan] if floats and seen.expects_nan and math.isinf(low) else []
+            places = torch.arange(tensor.numel(), device=tensor.device).reshape(tensor.shape)
+            for marker in markers[-MAX_MARKERS:] if not tensor.is_complex() else ():
+                with contextlib.suppress(RuntimeError):
+                    # In the first column too, which a decoder tests for the end of its text.
+                    where = (places % 7 == 1) | (places % [1, *tensor.shape][-1] == 0)
+                    changed = {at: tensor.masked_fill(where, marker)}
+                    self._add(
+                        self._tried(inputs, changed, f"{LABEL} with {marker:g}", extreme=True)
+                    )
 
     def _change_layouts(self) -> None:
         """The first set again, as a decoded photograph or a transposed array lies in memory."""

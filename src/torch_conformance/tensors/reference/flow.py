@@ -17,6 +17,7 @@ Origins: TypeAlias = frozenset[Hashable]
 _SHAPE_ALONE = {"copy", "fill", "zero"} | {
     name for kind in ("empty", "full", "ones", "zeros") for name in (f"{kind}_like", f"new_{kind}")
 }
+_DIVISIONS = {"remainder", "fmod", "div", "floor_divide", "rshift", "bitwise_right_shift"}
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class Flow:
         self.lookups: list[Lookup] = []
         #: The origins of the values that Python has read, as for a branch.
         self.read: set[Hashable] = set()
+        #: And of the integers that are taken apart, as a hash or a timestamp is.
+        self.divided: set[Hashable] = set()
 
     def mark(self, tensor: torch.Tensor, origin: Hashable) -> None:
         self._origins[_storage(tensor)] = self.of(tensor) | {origin}
@@ -59,6 +62,8 @@ class Flow:
         origins = self.of(*tensors_in((args[1:] if name in _SHAPE_ALONE else args, kwargs)))
         if isinstance(result, bool | int | float | complex):
             self.read |= origins
+        elif name in _DIVISIONS and not result.is_floating_point():
+            self.divided |= self.of(*tensors_in(args[:1]))
         given = named_arguments(op, args, kwargs) if op._schema.is_mutable else {}
         written = [
             given[one.name]

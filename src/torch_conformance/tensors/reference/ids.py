@@ -18,7 +18,7 @@ from torch_conformance.tensors.reference.observation import Observation
 from torch_conformance.tensors.reference.variations import is_mask, unmasked
 
 #: Integers that no table bounds are tried up to each of these. The third is past what float32
-#: holds exactly, and the last, for ids that are hashed into a table, past 32 bits.
+#: holds exactly, and the last, for hashes and timestamps, past 32 bits.
 MAGNITUDES = (300, 30_000, 30_000_000, 1 << 40)
 #: A table is swept in as many calls as take these ops and multiplications, within these counts.
 MAX_OPS = 3000
@@ -53,12 +53,12 @@ class Ids:
         spans = {}
         for at in positions[:MAX_INPUTS]:
             tables = [one for one in flow.lookups if at in one.origins and one.indices.numel()]
-            if span := self._span(at, tables):
+            if span := self._span(at, tables, hashed=at in flow.divided):
                 spans[at] = span
         if spans:
             self._sweep(spans)
 
-    def _span(self, at: int, tables: Sequence[Lookup]) -> tuple[int, int] | None:
+    def _span(self, at: int, tables: Sequence[Lookup], *, hashed: bool) -> tuple[int, int] | None:
         """The values to sweep. For an input that no table bounds, it adds calls of its own."""
         given = self.base.inputs[at].long()
         limits = torch.iinfo(self.base.inputs[at].dtype)
@@ -66,7 +66,9 @@ class Ids:
         low, high = math.ceil(max(low, limits.min)), math.floor(min(high, limits.max))
         least, most = max(low, min(0, int(given.min()))), int(given.max())
         direct = [one.rows - 1 for one in tables if _holds_the_same(one.indices, given)]
-        if is_mask(given) and not direct and at not in self.domain.values:
+        # Zeros and ones may also be counts that happen to be small.
+        is_flag = tables or "mask" in self.base.input_name(at).lower() or limits.bits == 8
+        if is_mask(given) and is_flag and not direct and at not in self.domain.values:
             return None
         if low < least and (call := self._reaching(at, max(low, -most - 1), -1)):
             self.calls.append(call)
@@ -74,7 +76,7 @@ class Ids:
             return least, min(high, *direct)
 
         largest, bounded = None, False
-        sizes = MAGNITUDES if tables else MAGNITUDES[:-1]
+        sizes = MAGNITUDES if hashed else MAGNITUDES[:-1]
         declared = [high] if at in self.domain.values else []
         for size in sorted({min(size, high) for size in (*sizes, *declared)}):
             if size <= most:

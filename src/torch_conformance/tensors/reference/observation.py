@@ -71,7 +71,9 @@ class Observation:
     outcomes: Outcomes = field(default_factory=set)
     #: For each comparison of floats, by how much its left side must grow to meet its right.
     thresholds: dict[Hashable, float] = field(default_factory=dict)
-    #: Those that compare one number, on which Python or `torch.cond` may branch.
+    #: The numbers that integers, and that floats, are tested for, such as a padding id or -999.
+    markers: tuple[dict[float, None], ...] = field(default_factory=lambda: ({}, {}))
+    #: The comparisons of one number, on which Python or `torch.cond` may branch.
     branches: set[Hashable] = field(default_factory=set)
 
     def __call__(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -81,9 +83,14 @@ class Observation:
             least = -rows if name == "index" else 0
             if ((indices < least) | (indices >= rows)).any():
                 raise IndexError("index out of range")
+        if name.startswith("clamp") and args[0].is_floating_point() and args[0].numel():
+            for limit in (one for one in args[1:] if isinstance(one, int | float)):
+                self._note_comparison((_line(), limit), args[0], limit, args[0] > limit)
         result = op(*args, **kwargs)
         if name in _COMPARISONS and args[0].is_floating_point() and result.numel():
             self._note_comparison(_line(), args[0], args[1], result)
+        elif name in ("eq", "ne") and isinstance(args[1], int | float):
+            self.markers[args[0].is_floating_point()].setdefault(args[1])
         elif isinstance(result, float):
             for far in _FAR_NUMBERS:
                 beyond = result / far > 1 if abs(far) > 1 else abs(result) < far

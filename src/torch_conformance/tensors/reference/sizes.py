@@ -65,6 +65,19 @@ class Resizer:
             found, reached, wanted = (call, middle, wanted) if call else (found, reached, middle)
         self.calls += [found] if found else []
 
+    def add_beside_large(self, sizes: Sizes) -> None:
+        """With the dimensions that these sizes leave alone as large as is cheap."""
+        for share in (1, 2, 4, 8):
+            wanted = {
+                name: max(size, *(one[name] // share for one in self.tested()))
+                if size == self.own[name]
+                else size
+                for name, size in sizes.items()
+            }
+            if not self.too_large(wanted, 30 * FAR_WORK):
+                self.add(wanted)
+                return
+
     def may_take(self, sizes: Sizes) -> bool:
         """For sizes that are too large to try. False if the model has refused smaller ones."""
         return not any(all(one[name] <= sizes[name] for name in sizes) for one in self._refused())
@@ -129,11 +142,11 @@ def at_other_sizes(
             _add_upper_end(resizer, name, high, caveats)
     least = {name: min(sizes[name] for sizes in resizer.tested()) for name in own}
     resizer.add(least)
-    # An exporter does not look at what a model does with a size of 1.
-    for name in own:
-        largest = least | {name: max(sizes[name] for sizes in resizer.tested())}
-        if not resizer.too_large(largest, FAR_WORK):
-            resizer.add(largest)
+    largest = {name: max(sizes[name] for sizes in resizer.tested()) for name in own}
+    # An exporter sees neither what a size of 1 does, nor the second half of an `and`.
+    for sizes in (*(least | {name: largest[name]} for name in own), largest):
+        if not resizer.too_large(sizes, FAR_WORK):
+            resizer.add(sizes)
     for sizes in aimed:
         resizer.add_with_ties(sizes)
     for name, size in example.items():
