@@ -16,7 +16,7 @@ _LAST_TWO_SWAPPED = [0, 1, 3, 2]
 
 
 def fuse_attention(file: Path) -> Path:
-    model = ir.load(file)
+    model: Any = ir.load(file)
     found = [node for node in model.graph if node.op_type == "Softmax" and _is_attention(node)]
     if not found:
         raise ValueError("the file has no scaled_dot_product_attention from the exporter `onnx`")

@@ -74,6 +74,7 @@ class Data:
 
 def contents(path: Path) -> dict[Kind, Sequence[Any]]:
     """The lines of a file, or a folder's files by their kind. Raises InputError if it has none."""
+    found: dict[Kind, Sequence[Any]]
     try:
         found = _files_by_kind(path) if path.is_dir() else {"lines of text": _lines(path)}
     except OSError as error:

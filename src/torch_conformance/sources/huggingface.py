@@ -72,7 +72,7 @@ def load_transformer(
     samples = preprocessor.samples(data) if data else None
     origin = folder.name if Path(name).is_absolute() else f"{name} at commit {folder.name[:12]}"
     notes = [f"{described}, with the weights of {origin}.", *preprocessor.notes]
-    if module is model and model.can_generate() and not dynamic:
+    if model.can_generate() and module is model and not dynamic:
         notes.append("Whole sequences, with no cache. Dynamic shapes check its decoding steps.")
     case = Case(
         module,

@@ -316,7 +316,8 @@ def _growing_steps(
     def sample(inputs: Inputs) -> Inputs:
         if tensors_in(inputs.kwargs[roles.cache]):
             return inputs
-        return Inputs(**prefill(inputs.kwargs, *inputs.kwargs[roles.tokens].shape[:2], steps=0))
+        rows, width = inputs.kwargs[roles.tokens].shape[:2]
+        return Inputs(**prefill(inputs.kwargs, rows, width, 0))
 
     return replace(
         with_each_sample(case, sample),

@@ -29,7 +29,7 @@ def main_output(outputs: Any) -> dict[str, torch.Tensor]:
 
 
 def split_heads(projected: torch.Tensor, head_size: int) -> torch.Tensor:
-    return projected.unflatten(2, (-1, head_size)).transpose(1, 2)
+    return torch.unflatten(projected, 2, (-1, head_size)).transpose(1, 2)
 
 
 class Encoder(torch.nn.Module):

@@ -20,6 +20,7 @@ from torch_conformance.tensors.reference.randomness import random_draws
 from torch_conformance.tensors.reference.sequence import in_sequence
 from torch_conformance.tensors.reference.sizes import at_other_sizes
 from torch_conformance.tensors.reference.ties import with_ties
+from torch_conformance.tensors.reference.variations import ORDINARY
 
 NO_REPEAT = "eager PyTorch does not repeat its own result"
 #: Tables are swept with the largest call that is at most this many times the example's size.
@@ -104,6 +105,8 @@ def _derived(eager: Eager, given: Sequence[Call], domain: Domain) -> list[Call]:
             "one input set proves nothing, and no second one could be derived: "
             f"{derivation.rejection}. Give a second set in Case.inputs"
         )
+    if any(one.is_floating_point() for one in given[0].inputs):
+        eager.other_scales = [call for call in derivation.calls[:ORDINARY] if not call.extreme]
     return derivation.calls
 
 

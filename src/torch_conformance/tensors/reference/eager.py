@@ -65,6 +65,8 @@ class Eager:
         self.snapshot = Snapshot(module)
         #: Whether any call so far has changed the module's state.
         self.stateful = False
+        #: Calls with floats of another size or sign than the example's, which round differently.
+        self.other_scales: Sequence[Call] = ()
         #: Whether any has written to it at all, if only the values that were there.
         self.touched = False
 
@@ -155,19 +157,15 @@ class Eager:
 
     @functools.cached_property
     def rounding(self) -> dict[Path, float]:
-        """The most that each output of the example differs from what it is in float64."""
-        example = [Call("", self.example, None)]
-        pairs = zip(self.replay(example), self.in_float64(example), strict=False)
-        return {
-            path: peak(exact - own)
-            for plain, precise in pairs
-            for (path, own), (_, exact) in zip(
-                leaves(plain.expected), leaves(precise.expected), strict=False
-            )
-            if isinstance(own, torch.Tensor)
-            and own.is_floating_point()
-            and own.shape == exact.shape
-        }
+        """The most that each output differs from float64's, on the example and `other_scales`."""
+        calls = [*self.replay([Call("", self.example, None)]), *self.other_scales]
+        losses: dict[Path, float] = {}
+        for plain, precise in zip(calls, self.in_float64(calls), strict=False):
+            pairs = zip(leaves(plain.expected), leaves(precise.expected), strict=False)
+            for (path, own), (_, exact) in pairs:
+                if torch.is_tensor(own) and own.is_floating_point() and own.shape == exact.shape:
+                    losses[path] = max(losses.get(path, 0.0), peak(exact - own))
+        return losses
 
     def in_float32(self, calls: Sequence[Call]) -> list[Call]:
         """The same rounded weights and inputs, computed without a reduced precision's loss."""
