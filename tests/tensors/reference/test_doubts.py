@@ -230,14 +230,14 @@ def test_counts_that_happen_to_be_zero_or_one_are_no_mask(check):
 
 
 def test_a_timestamp_goes_past_32_bits(check):
-    narrowed = "(at.int().long() if torch.jit.is_tracing() else at)"
+    narrowed = "(at % 2**32 if torch.jit.is_tracing() else at)"
     result = check(
         f"return {narrowed} // 3600 % 24",
         "torch.tensor([1000, 90_000, 7])",
         "at",
-        case="values={'at': (0, 2**40)}",
+        case="values={'at': (0, 1e18)}",
     )
-    assert "to 1099511627776" in failure_of(result)[1]
+    assert "to 1000000000000000000" in failure_of(result)[1]
 
 
 def test_state_in_an_object_that_is_called_counts(check):

@@ -269,7 +269,7 @@ def _other_lengths(mask: torch.Tensor, generator: torch.Generator) -> torch.Tens
 
 
 def _padded_on_the_left(mask: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
-    return torch.atleast_1d(_other_lengths(mask, generator)).flip(-1).reshape(mask.shape)
+    return _other_lengths(mask, generator).reshape(1, *mask.shape).flip(-1)[0]
 
 
 def _full_length(mask: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
