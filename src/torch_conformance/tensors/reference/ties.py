@@ -60,15 +60,20 @@ def with_masked_rows(eager: Eager, call: Call) -> Call:
     The elements that depend on such a row are left open, but they must be finite.
     """
 
+    generator = torch.Generator().manual_seed(0)
+
     def filled(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         result = op(*args, **kwargs)
         if (rows := masked_rows(name_of(op), op, args, kwargs)) is not None:
             first = result[0] if isinstance(result, tuple) else result
-            noise = torch.rand(first.shape, generator=torch.Generator().manual_seed(0))
+            noise = torch.rand(first.shape, generator=generator)
             first += rows * (1 + noise).to(first)
         return result
 
-    return _marked(call, eager.replay([call], filled)[0], _OtherOrder(rotated=False))
+    # Among many elements, one may come back to its value by chance, but hardly three times.
+    for _ in range(3):
+        call = _marked(call, eager.replay([call], filled)[0], _OtherOrder(rotated=False))
+    return call
 
 
 def _marked(call: Call, other: Call, order: _OtherOrder) -> Call:
