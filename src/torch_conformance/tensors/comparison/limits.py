@@ -23,6 +23,7 @@ OFFSET_ROUNDING = 16 * FLOAT32_STEP
 EXTREME_LOSS_FACTOR = 30.0
 #: The same for the worst element of a large model, whose loss is measured on the example alone.
 ROUNDING_FACTOR = 5.0
+MAX_WIDENING = 20.0
 #: The typical size of a larger output is taken from about this many of its elements.
 SAMPLE = 1 << 18
 #: Stands for no limit, which JSON cannot hold.
@@ -60,7 +61,9 @@ class Limits:
 
     def beside(self, rounding: float, rule: Rule) -> "Limits":
         """With room for what eager's own rounding does to an element, unless a limit was set."""
-        least, atol = ROUNDING_FACTOR * rounding, torch.as_tensor(self.atol)
+        atol = torch.as_tensor(self.atol)
+        # A masked logit or a swapped detection loses far more than the other elements may.
+        least = min(ROUNDING_FACTOR * rounding, MAX_WIDENING * float(atol.min()))
         if least <= atol.min() or any(one and one.atol is not None for one in rule.tolerances):
             return self
         origin = f"{self.origin}, or {ROUNDING_FACTOR:g} times what eager loses against float64"
