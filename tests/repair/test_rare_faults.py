@@ -68,11 +68,11 @@ def test_an_op_that_is_wrong_only_on_large_ids(repaired):
     assert result.repair.recipes == ["floor-by-truncation"]
 
 
-def test_a_product_that_overflows_the_backends_integers_needs_declared_values(repaired):
+def test_a_product_that_overflows_the_backends_integers_gets_a_proved_range(repaired):
     result = repaired(HASHED.replace("VALUES", "{}"), "export", "openvino")
 
-    assert result.repair.recipes is None
-    assert any("Case.values" in line for line in result.repair.explanation)
+    assert result.repair.recipes == ["in-int32.aten.mul"]
+    assert any("integers fit int32" in line for line in result.repair.explanation)
 
 
 def test_state_that_no_call_shows(repaired):

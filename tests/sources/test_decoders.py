@@ -143,4 +143,5 @@ def test_a_cache_that_cannot_be_stepped_is_said_to_be(source):
 
 def test_the_static_cache_wrapper_decodes_on_linalg(source, run_cell):
     result = run_cell("decoders.py:wrapper", "export", "linalg", ["persistent-buffers"])
-    assert (result.status, result.comparison.calls) == ("pass", 5), result.message
+    assert result.status == "pass", result.message
+    assert any("4 decoding steps" in note for note in result.notes), result.notes

@@ -34,9 +34,11 @@ def nudge(model):
 )
 def test_one_wrong_weight_turns_the_cell_red(run_cell, suite, source):
     cell = (f"models/{source}", "onnx-legacy", "onnxruntime")
-    untouched = run_cell(*cell)
+    # A trace of torchvision's own R-CNN holds a branch on the number of proposals.
+    recipes = ["static-rcnn"] if source.endswith("rcnn.py:build") else []
+    untouched = run_cell(*cell, recipes)
     assert untouched.status == Status.PASS, untouched.message
 
     recipe = {"source": f"{suite.write('nudge.py', NUDGE)}:nudge", "point": "module"}
-    nudged = run_cell(*cell, ["nudge"], own_recipes={"nudge": recipe})
+    nudged = run_cell(*cell, ["nudge", *recipes], own_recipes={"nudge": recipe})
     assert (nudged.status, nudged.stage) == (Status.FAIL, Stage.COMPARE), nudged.message

@@ -7,6 +7,8 @@ from typing import Any
 
 import torch
 
+from torch_conformance.tensors.comparison.tensors import dense
+
 #: The size of their result depends on the values that they are given.
 _SELECTIONS = {
     *("argwhere", "bincount", "masked_select", "nms", "nonzero", "nonzero_numpy", "unique"),
@@ -154,9 +156,7 @@ def _attributes(node: Any) -> tuple[Any, ...]:
     for name in node.attributeNames():
         kind = node.kindOf(name)
         if kind == "t":
-            tensor = node.t(name).detach()
-            values = tensor.to_dense().flatten() if not tensor.is_quantized else tensor.dequantize()
-            found.append(hash(values.cpu().contiguous().view(torch.uint8).numpy().tobytes()))
+            found.append(_digest(node.t(name).detach()))
         elif kind in ("i", "f", "s"):
             # As text too, since -1 and -2 have one hash, and NaN has none of its own.
             value = getattr(node, kind)(name)
@@ -164,3 +164,10 @@ def _attributes(node: Any) -> tuple[Any, ...]:
         elif node.kind() == "prim::Constant":
             found.append(repr(node.output().toIValue()))
     return tuple(found)
+
+
+def _digest(tensor: torch.Tensor) -> int:
+    # A loaded program may leave a tensor without values among the constants.
+    if type(tensor) is not torch.Tensor:
+        return hash(tensor.shape)
+    return hash(dense(tensor).cpu().flatten().contiguous().view(torch.uint8).numpy().tobytes())

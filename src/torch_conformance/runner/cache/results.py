@@ -157,8 +157,11 @@ class ResultCache:
 def _read_by(jobs: Sequence[JobProgress], scratch: Path) -> set[Dependency]:
     paths = Paths([scratch, *(folder for job in jobs for folder in job.reported[OWN_FOLDER])])
     accesses = Counter[Access]()
+    searched = {one for job in jobs for one in job.reported[SEARCHED]}
     for job in jobs:
-        accesses += (job.accesses or Counter()) - Counter(job.reported[SEARCHED])
+        own = (job.accesses or Counter()) - Counter(job.reported[SEARCHED])
+        # A diagnosis has no stage, and its probes cannot say which folders their imports list.
+        accesses.update(one for one in own if job.stage is not None or one not in searched)
     reported = (one for job in jobs for one in job.reported[READ])
     return {*reported, *filter(None, paths.dependencies(accesses))}
 

@@ -32,8 +32,9 @@ class Editor:
         text = file.read_bytes().decode() if file.exists() else "version: 1\n"
         # Both are written back as they were.
         self._mark = _BOM if text.startswith(_BOM) else ""
-        self._newline = "\r\n" if "\r\n" in text else "\n"
-        text = text.removeprefix(_BOM).replace("\r\n", "\n")
+        stream = io.StringIO(text.removeprefix(_BOM), newline=None)
+        text = stream.read()
+        self._newline = stream.newlines if isinstance(stream.newlines, str) else "\n"
         try:
             self._layout = _with_dashes(Layout(text.removesuffix("\n") + "\n" if text else ""))
         except YAMLError:
