@@ -29,6 +29,7 @@ models:
     source: models/mask_rcnn.py:pretrained
     <<: *full_size
     exporters: [export, onnx-legacy]
+    timeout: 7200  # TOSA's reference model takes six minutes a call.
 
 exporters:
   export:
@@ -86,6 +87,7 @@ include:
     exporter: onnx
     backend: onnxruntime
     recipes: static-rcnn
+  - {model: mask_rcnn_resnet50, exporter: onnx-legacy, backend: onnxruntime, recipes: static-rcnn}
   - model: [mask_rcnn, faster_rcnn, mask_rcnn_resnet50]
     exporter: export
     backend: coreml

@@ -17,6 +17,17 @@ xfail:
     reason: LibTorch does not have torchvision's ops. The recipe torchvision-ops loads their library.
     link: https://github.com/pytorch/vision/issues/5697
 
+  - model: [mask_rcnn, faster_rcnn]
+    exporter: trace
+    recipes: [torchvision-ops]
+    status: fail
+    stage: compare
+    match: baked in by tracing
+    reason: >-
+      The tracer keeps one side of `if box_sum > 0` in torchvision's box decoding. On an image with
+      no proposal, eager returns no detections and the file fails in a reshape. A scripted model
+      keeps both sides.
+
   - model: vit
     exporter: trace
     device: [cpu, cuda]
