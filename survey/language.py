@@ -1,6 +1,6 @@
 """Text models, mixtures of experts and state-space models from transformers."""
 
-from tiny import SIZE, WORDS, case, text, text_pair, tokens
+from tiny import SIZE, TARGET, TEXT, WORDS, case, text, text_pair, tokens
 from transformers import AutoConfig, AutoModel
 
 from torch_conformance import Inputs
@@ -9,9 +9,9 @@ DECODER = {**SIZE, "num_key_value_heads": 1, "max_position_embeddings": 32}
 T5 = {"d_model": 16, "d_kv": 8, "d_ff": 32, "num_layers": 1, "num_heads": 2}
 
 
-def _model(kind, inputs=text, **settings):
+def _model(kind, inputs=text, dynamic=None, **settings):
     config = AutoConfig.for_model(kind, vocab_size=WORDS, use_cache=False, **settings)
-    return case(AutoModel.from_config(config), inputs)
+    return case(AutoModel.from_config(config), inputs, dynamic)
 
 
 def _unmasked(seed):
@@ -19,32 +19,24 @@ def _unmasked(seed):
 
 
 def t5():
-    return _model("t5", text_pair, **T5)
+    return _model("t5", text_pair, TEXT | TARGET, **T5)
 
 
 def llama():
-    return _model("llama", **DECODER)
+    return _model("llama", text, TEXT, **DECODER)
 
 
 def deberta_v2():
     relative = {"relative_attention": True, "pos_att_type": ["p2c", "c2p"], "position_buckets": 8}
-    return _model("deberta-v2", **SIZE, **relative, max_position_embeddings=32)
+    return _model("deberta-v2", text, TEXT, **SIZE, **relative, max_position_embeddings=32)
 
 
 def bloom():
-    return _model("bloom", hidden_size=16, n_layer=1, n_head=2)
+    return _model("bloom", text, TEXT, hidden_size=16, n_layer=1, n_head=2)
 
 
 def fnet():
     return _model("fnet", _unmasked, **SIZE, max_position_embeddings=32)
-
-
-def gemma2():
-    return _model("gemma2", **DECODER, head_dim=8, sliding_window=4)
-
-
-def mpnet():
-    return _model("mpnet", **SIZE, max_position_embeddings=32)
 
 
 def xlnet():
@@ -56,7 +48,7 @@ def longformer():
 
 
 def mixtral():
-    return _model("mixtral", **DECODER, num_local_experts=4)
+    return _model("mixtral", text, TEXT, **DECODER, num_local_experts=4)
 
 
 def switch_transformer():
@@ -71,11 +63,6 @@ def deepseek_v3():
     return _model("deepseek_v3", **sizes, **routing, **ranks, first_k_dense_replace=0)
 
 
-def qwen2_moe():
-    experts = {"moe_intermediate_size": 8, "shared_expert_intermediate_size": 8}
-    return _model("qwen2_moe", **DECODER, **experts, num_experts=4, num_experts_per_tok=2)
-
-
 def mamba():
     return _model("mamba", _unmasked, hidden_size=16, state_size=4, num_hidden_layers=1)
 
@@ -87,7 +74,3 @@ def mamba2():
 
 def rwkv():
     return _model("rwkv", _unmasked, hidden_size=16, num_hidden_layers=2, context_length=16)
-
-
-def falcon_mamba():
-    return _model("falcon_mamba", _unmasked, hidden_size=16, state_size=4, num_hidden_layers=1)

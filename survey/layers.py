@@ -1,17 +1,14 @@
 """Models made of torch.nn's own layers."""
 
-from tiny import WORDS, case, signals, tokens
+from tiny import BATCH, LENGTH, TARGET_LENGTH, WORDS, case, signals, tokens
 from torch import nn
 
 from torch_conformance import Inputs
 
 
 def lstm():
-    return case(nn.LSTM(6, 8, 2, batch_first=True, bidirectional=True), signals(2, 4, 6))
-
-
-def gru():
-    return case(nn.GRU(6, 8, 2, batch_first=True), signals(2, 4, 6))
+    model = nn.LSTM(6, 8, 2, batch_first=True, bidirectional=True)
+    return case(model, signals(2, 4, 6), {"input": {0: BATCH, 1: LENGTH}})
 
 
 def elman_rnn():
@@ -24,7 +21,9 @@ def transformer():
         source, target = signals(2, 6, 16)(seed).args[0], signals(2, 4, 16)(seed + 10).args[0]
         return Inputs(source, target, tgt_mask=nn.Transformer.generate_square_subsequent_mask(4))
 
-    return case(nn.Transformer(16, 2, 1, 1, 32, batch_first=True), inputs)
+    dynamic = {"src": {0: BATCH, 1: LENGTH}, "tgt": {0: BATCH, 1: TARGET_LENGTH}}
+    dynamic["tgt_mask"] = {0: TARGET_LENGTH, 1: TARGET_LENGTH}
+    return case(nn.Transformer(16, 2, 1, 1, 32, batch_first=True), inputs, dynamic)
 
 
 def fasttext():

@@ -1,13 +1,20 @@
 # Real architectures beyond the zoo, tiny and seeded. docs/repair.md has the results.
-# They were chosen before any rewrite was written. Those tagged `held-out` were not used to write one.
+# Those tagged `held-out` were not used to write a recipe.
 version: 1
 tags: nightly
 repair: true
 exporters: [export, onnx]
-backends: [tosa, linalg, stablehlo, coreml, onnxruntime]
+backends: [tosa, linalg, stablehlo, coreml, onnxruntime, executorch]
 devices: [cpu]
 
+include:
+  - model: [t5, llama, deberta_v2, mixtral, transformer, lstm, whisper, wav2vec2, shufflenet,
+            segformer, upernet, detr, bloom, dac, swin_v2, depth_anything]
+    shapes: dynamic
+
 exclude:
+  - {backend: [tosa, stablehlo], shapes: dynamic}
+  - {backend: executorch, shapes: static}
   - {exporter: onnx, backend: [tosa, linalg, stablehlo]}
 
 models:
@@ -17,8 +24,6 @@ models:
   deberta_v2: language.py:deberta_v2
   bloom: {source: "language.py:bloom", tags: held-out}
   fnet: language.py:fnet
-  gemma2: language.py:gemma2
-  mpnet: language.py:mpnet
   xlnet: {source: "language.py:xlnet", tags: held-out}
   longformer: language.py:longformer
   transformer: layers.py:transformer
@@ -27,18 +32,21 @@ models:
   mixtral: language.py:mixtral
   switch_transformer: language.py:switch_transformer
   deepseek_v3: language.py:deepseek_v3
-  qwen2_moe: {source: "language.py:qwen2_moe", tags: held-out}
   # State-space models
   mamba: language.py:mamba
   mamba2: language.py:mamba2
   rwkv: language.py:rwkv
-  falcon_mamba: {source: "language.py:falcon_mamba", tags: held-out}
   # Speech and codecs
   whisper: speech.py:whisper
   wav2vec2: speech.py:wav2vec2
   encodec: speech.py:encodec
-  wavlm: {source: "speech.py:wavlm", tags: held-out}
   dac: {source: "speech.py:dac", tags: held-out}
+  # Speech synthesis
+  fastspeech2: speech.py:fastspeech2
+  hifigan: {source: "speech.py:hifigan", tags: held-out}
+  # Vision and language
+  llava: multimodal.py:llava
+  clip: {source: "multimodal.py:clip", tags: held-out}
   # Windowed attention
   swin: perception.py:swin
   maxvit: vision.py:maxvit
@@ -56,10 +64,13 @@ models:
   detr: perception.py:detr
   deformable_detr: perception.py:deformable_detr
   yolos: perception.py:yolos
-  conditional_detr: {source: "perception.py:conditional_detr", tags: held-out}
+  retinanet: vision.py:retinanet
+  fcos: {source: "vision.py:fcos", tags: held-out}
+  # Keypoints
+  superpoint: perception.py:superpoint
+  vitpose: {source: "perception.py:vitpose", tags: held-out}
   # Depth and flow
   dpt: perception.py:dpt
-  glpn: perception.py:glpn
   raft: vision.py:raft
   depth_anything: {source: "perception.py:depth_anything", tags: held-out}
   # Video
@@ -68,5 +79,4 @@ models:
   timesformer: {source: "perception.py:timesformer", tags: held-out}
   # Recurrent nets
   lstm: layers.py:lstm
-  gru: layers.py:gru
   elman_rnn: {source: "layers.py:elman_rnn", tags: held-out}

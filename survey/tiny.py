@@ -3,7 +3,7 @@
 import zlib
 
 import torch
-from torch import nn
+from torch.export import Dim
 
 from torch_conformance import Case, Inputs
 from torch_conformance.sources.synthetic import pictures, uniform
@@ -12,24 +12,16 @@ from torch_conformance.sources.synthetic import pictures, uniform
 SIZE = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
 SIZE |= {"intermediate_size": 32}
 WORDS = 50
-
-
-class Tensors(nn.Module):
-    """Returns a model's tensors, and leaves out objects such as a cache."""
-
-    def __init__(self, model):
-        super().__init__()
-        self.model = model
-
-    def forward(self, *args, **kwargs):
-        outputs = self.model(*args, **kwargs)
-        if isinstance(outputs, dict):
-            return {key: one for key, one in outputs.items() if isinstance(one, torch.Tensor)}
-        return outputs
+#: ExecuTorch plans its memory for the largest sizes, so each dimension has an upper end.
+BATCH = Dim("batch", min=1, max=4)
+LENGTH, TARGET_LENGTH = Dim("length", min=1, max=32), Dim("target_length", min=1, max=8)
+PICTURES = {0: BATCH, 2: Dim("height", min=16, max=64), 3: Dim("width", min=16, max=64)}
+TEXT = {key: {0: BATCH, 1: LENGTH} for key in ("input_ids", "attention_mask")}
+TARGET = {"decoder_input_ids": {0: BATCH, 1: TARGET_LENGTH}}
 
 
 @torch.no_grad()
-def case(model, inputs):
+def case(model, inputs, dynamic=None):
     """`inputs(seed)` makes one call's arguments. Weights that start at zero would prove nothing."""
     for name, weight in model.named_parameters():
         seed = zlib.crc32(name.encode())
@@ -38,7 +30,7 @@ def case(model, inputs):
             weight.copy_(uniform(weight.shape, -bound, bound, seed))
         else:
             weight.add_(uniform(weight.shape, -0.2, 0.2, seed))
-    return Case(Tensors(model).eval(), [inputs(1), inputs(2)])
+    return Case(model.eval(), [inputs(1), inputs(2)], dynamic=dynamic or {})
 
 
 def tokens(seed, length=8):
@@ -56,6 +48,10 @@ def text_pair(seed):
 
 def images(*shape):
     return lambda seed: Inputs(pictures(shape, seed))
+
+
+def pixel_values(*shape):
+    return lambda seed: Inputs(pixel_values=pictures(shape, seed))
 
 
 def signals(*shape):

@@ -3,8 +3,11 @@
 from timm.models import nfnet as nfnets
 from timm.models.maxxvit import MaxxVit, MaxxVitCfg
 from timm.models.volo import VOLO
-from tiny import case, images
+from tiny import BATCH, PICTURES, case, images
+from torch import nn
 from torchvision.models import ShuffleNetV2, SwinTransformer
+from torchvision.models.detection import FCOS, RetinaNet
+from torchvision.models.detection.anchor_utils import AnchorGenerator
 from torchvision.models.optical_flow import raft_small
 from torchvision.models.segmentation import lraspp_mobilenet_v3_large
 from torchvision.models.swin_transformer import PatchMergingV2, SwinTransformerBlockV2
@@ -34,13 +37,13 @@ def volo():
 
 def shufflenet():
     model = ShuffleNetV2([2, 1, 1], [8, 16, 16, 16, 16], num_classes=10)
-    return case(model, images(1, 3, 32, 32))
+    return case(model, images(1, 3, 32, 32), {"x": PICTURES})
 
 
 def swin_v2():
     layers = {"block": SwinTransformerBlockV2, "downsample_layer": PatchMergingV2}
     model = SwinTransformer([4, 4], 8, [2, 1], [1, 2], [4, 4], num_classes=10, **layers)
-    return case(model, images(1, 3, 32, 32))
+    return case(model, images(1, 3, 32, 32), {"x": {0: BATCH}})
 
 
 def video_swin():
@@ -51,6 +54,22 @@ def video_swin():
 def lraspp():
     model = lraspp_mobilenet_v3_large(weights_backbone=None, num_classes=3)
     return case(model, images(1, 3, 32, 32))
+
+
+def _detector(kind, ratios, **settings):
+    backbone = nn.Sequential(nn.Conv2d(3, 32, 8, stride=8), nn.ReLU())
+    backbone.out_channels = 32
+    settings["anchor_generator"] = AnchorGenerator(((12,),), (ratios,))
+    model = kind(backbone, 3, 32, 32, detections_per_img=8, topk_candidates=16, **settings)
+    return case(model, lambda seed: Inputs(images=list(images(1, 3, 32, 32)(seed).args[0])))
+
+
+def retinanet():
+    return _detector(RetinaNet, (0.5, 2.0), score_thresh=0.012)
+
+
+def fcos():
+    return _detector(FCOS, (1.0,), score_thresh=0.08)
 
 
 def raft():
