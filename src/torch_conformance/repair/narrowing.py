@@ -41,6 +41,8 @@ class NarrowSearch:
     usable: Mapping[str, Recipe]
     #: Runs the cell with these recipes, or recalls its result.
     trial: Callable[[Recipes], Result]
+    #: The same with the layers that lose most, which for integers takes many runs of the model.
+    diagnosed: Callable[[Recipes], Result]
     has_time: Callable[[], bool]
 
     def best(self) -> Recipes:
@@ -54,15 +56,21 @@ class NarrowSearch:
             best = max(best, recipes, key=self._margin)
         form = best
         for _ in range(ROUNDS):
-            wider = self._with_layers(best, self.trial(best))
+            if not self.has_time():
+                break
+            wider = self._with_layers(best, self._measured(best))
             if wider == best or not self.has_time():
                 break
+            self._measured(wider)
             if self._passes(wider):
                 return self._pruned(wider, form)
             if self._margin(wider) == -float("inf"):
                 break
             best = wider
         return best
+
+    def _measured(self, recipes: Recipes) -> Result:
+        return (self.trial if self.cell.axes.quantization == "none" else self.diagnosed)(recipes)
 
     def _forms(self) -> Iterator[Recipes]:
         start, result = self.cell.recipes, self.trial(self.cell.recipes)

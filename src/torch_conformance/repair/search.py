@@ -59,6 +59,7 @@ def search_recipes(
     pool: WorkerPool,
     seconds: float = DEFAULT_SECONDS,
     cache: ProbeCache | None = None,
+    script: bool = True,
 ) -> SearchResult:
     """Add recipes until the cell passes, drop the needless ones, and run the export script.
 
@@ -70,7 +71,8 @@ def search_recipes(
     with tempfile.TemporaryDirectory() as folder:
         start = SearchResult(cell, result, result.stage)
         cache = cache or ProbeCache(Path(folder))
-        return _Search(run_cell, pool, start, usable, say, seconds, cache, Path(folder)).run()
+        search = _Search(run_cell, pool, start, usable, say, seconds, cache, Path(folder))
+        return search.run(script)
 
 
 def _has_program(cell: Cell) -> bool:
@@ -109,16 +111,17 @@ class _Search:
         self._ops = [blocker.op for blocker in start.result.blockers if blocker.confirmed]
         self._out_of_time = False
 
-    def run(self) -> SearchResult:
+    def run(self, script: bool) -> SearchResult:
         while not self._best.found and self._has_time() and self._advance():
             pass
         if may_need_another_form(self._best.cell, self._best.result):
             self._find_narrow_form()
         if self._best.found:
             self._drop_needless()
-            self._add_script()
+            if script:
+                self._add_script()
         elif not self._unrepaired and not self._best.result.blockers and self._has_time():
-            self._best = self._trial(self._best.recipes, diagnose=True)[0]
+            self._best = self._diagnosed(self._best.recipes)
         ops = [*self._ops, *(one.op for one in self._best.result.blockers if one.confirmed)]
         return replace(
             self._best,
@@ -130,11 +133,18 @@ class _Search:
         )
 
     def _find_narrow_form(self) -> None:
-        usable = {recipe.name: recipe for recipe in self._usable}
         search = NarrowSearch(
-            self._best.cell, usable, lambda recipes: self._trial(recipes)[0].result, self._has_time
+            self._best.cell,
+            {recipe.name: recipe for recipe in self._usable},
+            lambda recipes: self._trial(recipes)[0].result,
+            lambda recipes: self._diagnosed(recipes).result,
+            self._has_time,
         )
         self._best = self._trials[search.best()]
+
+    def _diagnosed(self, recipes: tuple[Recipe, ...]) -> SearchResult:
+        known = self._trials.get(recipes)
+        return known if known and known.cell.diagnose else self._trial(recipes, diagnose=True)[0]
 
     def _has_time(self) -> bool:
         self._out_of_time |= time.monotonic() > self._deadline

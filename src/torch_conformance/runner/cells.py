@@ -106,17 +106,24 @@ class CellRunner:
         recipes: Mapping[str, Recipe],
         seconds: float | None = None,
         say: Callable[[str], None] = lambda text: None,
+        *,
+        script: bool = True,
     ) -> Cell | None:
-        """The cell with the recipes that get it through, if any do. Sets `result.repair`."""
+        """The cell with the recipes that get it through, if any do. Sets `result.repair`.
+
+        With `script`, that has an export script, which takes one more export to try out.
+        """
         searched = recipes_digest(recipes.values())
         cached = self.recall(cell)
         if cached and cached.repair and cached.repair.searched == searched:
             result.repair = cached.repair
         else:
             # Recipes are chosen by the blockers, so these are needed whatever the matrix says.
-            diagnosed = replace(cell, diagnose=True)
-            with tempfile.TemporaryDirectory() as scratch:
-                failure = result if cell.diagnose else self.run(diagnosed, Path(scratch))
+            diagnosed, failure = cell, result
+            if lacks_blockers(cell, result):
+                diagnosed = replace(cell, diagnose=True)
+                with tempfile.TemporaryDirectory() as scratch:
+                    failure = self.run(diagnosed, Path(scratch))
             seconds = DEFAULT_SECONDS if seconds is None else seconds
             found = search_recipes(
                 self.run,
@@ -127,9 +134,10 @@ class CellRunner:
                 pool=self.pool,
                 seconds=seconds,
                 cache=self._probe_cache(cell),
+                script=script,
             )
             result.repair = found.record().model_copy(update={"searched": searched})
-            if self._cache and cached and not result.repair.out_of_time:
+            if self._cache and cached and script and not result.repair.out_of_time:
                 self._cache.amend(cell, cached.model_copy(update={"repair": result.repair}))
         if result.repair.recipes is None:
             return None
@@ -153,6 +161,11 @@ def can_be_repaired(result: Result) -> bool:
         result.failure.has_culprit or result.failure.needs_another_form
     )
     return result.status.is_failure and in_route and bool(has_culprit)
+
+
+def lacks_blockers(cell: Cell, result: Result) -> bool:
+    """Whether a search must first run the cell again, with its diagnosis."""
+    return not cell.diagnose and not (result.failure and result.failure.needs_another_form)
 
 
 def _delete_large_files(folder: Path) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from torch_conformance.contracts import registry
 from torch_conformance.core.record import CellKey, Result
 from torch_conformance.core.vocabulary import THROUGH, Stage
-from torch_conformance.runner.cells import CellRunner, can_be_repaired
+from torch_conformance.runner.cells import CellRunner, can_be_repaired, lacks_blockers
 from torch_conformance.suite.matrix.cell import Cell
 
 Tried = tuple[Cell, Result]
@@ -43,14 +43,22 @@ def worth_a_search(routes: Iterable[Tried]) -> list[Tried]:
 
 
 def searches(
-    runner: CellRunner, failed: Iterable[Tried], seconds: float | None, say: Callable[[str], None]
+    runner: CellRunner,
+    failed: Iterable[Tried],
+    seconds: float | None,
+    say: Callable[[str], None],
+    *,
+    script: bool = True,
 ) -> Iterator[tuple[Result, Cell | None]]:
     """For each failure, its result with the search in it, and the cell that gets through."""
     for cell, result in failed:
-        if not cell.diagnose:
+        if lacks_blockers(cell, result):
             # The cache keeps a search with the diagnosed failure that it started from.
             cell = replace(cell, diagnose=True)
             with tempfile.TemporaryDirectory() as scratch:
                 result = runner.run(cell, Path(scratch))
         if can_be_repaired(result):
-            yield result, runner.repair(cell, result, registry.recipes(), seconds, say)
+            yield (
+                result,
+                runner.repair(cell, result, registry.recipes(), seconds, say, script=script),
+            )

@@ -175,7 +175,8 @@ class Ship:
                 break
         if failed := worth_a_search(tried) if self._repair else []:
             self._say("Looking for recipes")
-        for result, found in searches(self._runner, failed, self._repair_seconds, self._say):
+        seconds = self._repair_seconds
+        for result, found in searches(self._runner, failed, seconds, self._say, script=False):
             self.attempts[result.cell] = result
             if found and attempt(replace(found, diagnose=False)).status in THROUGH:
                 return found

@@ -134,7 +134,8 @@ class Cost:
         if finding.kind in _NUMERICAL:
             fidelity, report = self.measure(finding.comparison), model.report(self._job)
             report.top1_agreement = fidelity.agreement
-            self._find_losses(model, fidelity, report)
+            if self._cell.diagnose:
+                self._find_losses(model, fidelity, report)
             self._job.report("quantized", report)
             worst = next((layer.module for layer in report.lossiest), None)
             finding = self.held_to_floor(finding, worst)
