@@ -225,3 +225,18 @@ def test_a_model_in_a_global_is_still_compared_in_float32(attempt):
     """
     _, result = attempt(source, "onnx-legacy", "onnxruntime", precision="float16")
     assert result.failure is Failure.BELOW_FLOOR, result.message
+
+
+def test_nncf_leaves_nothing_that_onnx_runtime_is_slow_at(attempt, suite):
+    source = TIED.replace("(2, 16)), 0)", "(2, 16)))")
+    source = source.replace(
+        "x = self.table(ids)", "x = nn.functional.layer_norm(self.table(ids), [64])"
+    )
+    _, result = attempt(source, "onnx", "onnxruntime", "nncf", quantization="int8")
+    assert result.status in THROUGH, result.message
+    graph = onnx.load(suite.folder / "cell" / "model.int8.onnx").graph
+    types = {one.name: one.data_type for one in graph.initializer}
+    zeros = {types[node.input[2]] for node in graph.node if node.op_type == "QuantizeLinear"}
+    assert zeros == {onnx.TensorProto.UINT8}
+    tables = [types.get(node.input[0]) for node in graph.node if node.op_type == "Gather"]
+    assert onnx.TensorProto.INT8 in tables

@@ -35,17 +35,20 @@ _OF_TRANSFORMERS = ["Conv", "Gather", "Gemm", "MatMul"]
 
 def quantize(artifact: Artifact, samples: Sequence[Sequence[torch.Tensor]], job: Job) -> Artifact:
     plan, scheme = artifact.narrowing, artifact.narrowing.quantization
-    if plan.nncf and scheme == "int8":
-        return nncf.quantize(artifact, samples, job)
     model, file = onnx.load(artifact.value), job.folder / f"model.{scheme}.onnx"
     kept = float_nodes(model, artifact)
     # The exporter's shapes for weights contradict a quantizer that transposes those.
     del model.graph.value_info[:]
-    if scheme == "int8" and not plan.int8_dynamic:
-        _static(model, file, samples, [node.name for node in kept])
-        return replace(artifact, value=file)
     weights, names = Weights(model, {node.output[0] for node in kept}), [x.name for x in kept]
-    if scheme == "int8":
+    if scheme == "int8" and plan.nncf:
+        # With NNCF's own form of a table, each call would turn all of it into floats.
+        before = {node.name for node in model.graph.node}
+        weights.tables_by_row()
+        lookups = [node.name for node in model.graph.node if node.name not in before]
+        _by_nncf(model, file, samples, [*names, *lookups])
+    elif scheme == "int8" and not plan.int8_dynamic:
+        _static(model, file, samples, names)
+    elif scheme == "int8":
         weights.tables_by_row()
         quantization.quantize_dynamic(
             model,
@@ -86,6 +89,24 @@ def _static(
             "TensorQuantOverrides": {} if is_transformer else _softmax_scales(model),
         },
     )
+
+
+def _by_nncf(
+    model: Any, file: Path, samples: Sequence[Sequence[torch.Tensor]], kept: list[str]
+) -> None:
+    feeds = [feed([port.name for port in model.graph.input], sample) for sample in samples]
+    model = nncf.calibrated(model, feeds, [node.op_type for node in model.graph.node], kept)
+    del model.graph.value_info[:]
+    stored = {one.name: one for one in model.graph.initializer}
+    # On x86, ONNX Runtime multiplies signed activations more slowly than floats. NNCF gives each
+    # pair of conversions a zero point of its own, so moving that leaves the values as they are.
+    for node in model.graph.node:
+        if node.op_type == "QuantizeLinear" and node.input[0] not in stored:
+            zero = stored[node.input[2]]
+            if (values := onnx.numpy_helper.to_array(zero)).dtype == np.int8:
+                unsigned = (values.astype(np.int16) + 128).astype(np.uint8)
+                zero.CopyFrom(onnx.numpy_helper.from_array(unsigned, zero.name))
+    onnx.save(model, file)
 
 
 def _softmax_scales(model: Any) -> dict[str, list[dict[str, Any]]]:

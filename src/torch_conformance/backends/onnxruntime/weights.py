@@ -76,7 +76,15 @@ class Weights:
             self._model.opset_import.append(helper.make_opsetid(_DOMAIN, 1))
 
     def tables_by_row(self) -> None:
-        """One scale for a whole table, as `quantize_dynamic` has it, loses the rarer tokens."""
+        """One scale for a whole table, as `quantize_dynamic` has it, loses the rarer tokens.
+
+        A tied head gets a matrix of its own, since the quantizers see no weight behind a Transpose.
+        """
+        for node in self._graph.node:
+            matrix = self._matrix(node.input[1]) if node.op_type == "MatMul" else None
+            if matrix and matrix[1] and node.output[0] not in self._kept:
+                values = numpy_helper.to_array(self._stored[matrix[0]])
+                node.input[1] = self._store(f"{matrix[0]}_transposed", values.T)
         self._replace(lambda node: self._row_lookup(node) if self._table(node) else None)
 
     def _product(
