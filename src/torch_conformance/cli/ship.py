@@ -154,7 +154,8 @@ def _not_shipped(question: Question, attempts: list[Result], fixed_sizes: str) -
         words += [x for name, size in question.sizes.items() for x in ("--size", f"{name}={size}")]
         words += [x for option in question.options for x in ("--option", option)]
         yield f"\nFor logs and a reproducer: conformance check {shlex.join(words)}"
-    if fixed_sizes and failures and not any(map(stops_every_route, failures)):
+    too_narrow = any(one.failure and one.failure.needs_another_form for one in failures)
+    if fixed_sizes and failures and not too_narrow and not any(map(stops_every_route, failures)):
         yield (
             f"\nFor a file with fixed sizes, choose them as in {fixed_sizes}, or pass --shapes "
             "static for the example's. --size NAME=MIN:MAX narrows a dimension."

@@ -39,6 +39,8 @@ class Original:
 
 def take_reference(cell: Cell, case: Case, job: Job, aimed: Sequence[Sizes] = ()) -> Original:
     eager = Eager(case.module, case.inputs[0])
+    if cell.eager_precision != cell.axes.precision:
+        eager.product_type = getattr(torch, cell.axes.precision)
     domain = domain_of(case, dynamic=cell.axes.shapes == "dynamic")
     chosen = choose_calls(case, eager, domain, cell.eager_precision, job, aimed)
     reference = _reference(cell, case, eager, domain, chosen, job)

@@ -2,7 +2,8 @@
 
 import copy
 import functools
-from collections.abc import Callable, Collection, Iterator, Sequence
+import itertools
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from torch_conformance.quantization.fidelity import MASKED
 from torch_conformance.quantization.mixed import is_product, needs_range
 from torch_conformance.tensors.comparison.call import Call
 from torch_conformance.tensors.reference.eager import Eager
+from torch_conformance.tensors.reference.half_products import rounded_to
 
 OVERFLOW = "overflow"
 #: A layer stays float32 if inputs this many times as large as those seen would overflow in it.
@@ -57,6 +59,8 @@ class HalfPrecision:
         self._dtype = getattr(torch, precision)
         self._largest = torch.finfo(self._dtype).max
         self._paths = sites.module_paths(eager.module)
+        #: For each op of `calls` that may round, its layer. Reading the stack is slow.
+        self._rounding_layers: list[str] = []
 
     @functools.cached_property
     def exact(self) -> list[Any]:
@@ -119,22 +123,20 @@ class HalfPrecision:
         return found
 
     def layers(self) -> list[str]:
-        found: dict[str, None] = {}
-        list(self._rounded(lambda: found.setdefault(self._layer()) is not None, self.calls[:1]))
-        return list(found)
+        if not self._rounding_layers:
+            self.rounded_in(())
+        return list(dict.fromkeys(self._rounding_layers))
 
-    def rounded_in(self, layers: Collection[str]) -> Iterator[Call]:
+    def rounded_in(self, layers: Collection[str]) -> list[Call]:
         """The calls' results where only these layers round as they do in mixed precision."""
-        return self._rounded(lambda: self._layer() in layers, self.calls)
-
-    def _rounded(self, rounds: Callable[[], bool], calls: Sequence[Call]) -> Iterator[Call]:
-        def rounded(values: Any) -> Any:
-            return _cast(_cast(values, torch.float32, self._dtype), self._dtype, torch.float32)
+        known, places = self._rounding_layers, itertools.count()
 
         def watch(op: Any, args: Any, kwargs: Any) -> Any:
-            narrow = _computes(op) and not op._schema.is_mutable
-            if narrow and not needs_range(op_name(op) or "") and rounds():
-                return rounded(op(*rounded(args), **kwargs))
+            if _computes(op) and not op._schema.is_mutable and not needs_range(op_name(op) or ""):
+                if (at := next(places)) == len(known):
+                    known.append(self._layer())
+                if known[at] in layers:
+                    return rounded_to(self._dtype, op(*rounded_to(self._dtype, args), **kwargs))
             return op(*args, **kwargs)
 
-        return iter(self._eager.replay(calls, watch))
+        return self._eager.replay(self.calls, watch)

@@ -66,7 +66,7 @@ class Limits:
         least = min(ROUNDING_FACTOR * rounding, MAX_WIDENING * float(atol.min()))
         if least <= atol.min() or any(one and one.atol is not None for one in rule.tolerances):
             return self
-        origin = f"{self.origin}, or {ROUNDING_FACTOR:g} times what eager loses against float64"
+        origin = f"{self.origin}, or {ROUNDING_FACTOR:g} times what rounding moves eager by"
         return replace(self, atol=atol.clamp(min=least) if atol.ndim else least, origin=origin)
 
     def plain(self) -> dict[str, Any]:

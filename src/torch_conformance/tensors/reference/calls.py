@@ -144,7 +144,7 @@ def completed(eager: Eager, calls: Sequence[Call], precision: str) -> list[Call]
         first = next((at for at, call in enumerate(calls) if call.extreme), None)
         wider = {} if first is None else dict(list(enumerate(eager.in_float64(calls)))[first:])
     else:
-        if eager.observation and eager.observation.work > MEASURED_WORK:
+        if eager.observation and (eager.product_type or eager.observation.work > MEASURED_WORK):
             calls = [replace(call, rounding=eager.rounding) for call in calls]
         wanted = [at for at, call in enumerate(calls) if call.extreme and call.precise is None]
         wider = dict(zip(wanted, eager.in_float64([calls[at] for at in wanted]), strict=False))

@@ -25,7 +25,7 @@ from torch_conformance.core.errors import InvalidModel
 from torch_conformance.core.messages import describe
 from torch_conformance.tensors.comparison.call import Call
 from torch_conformance.tensors.comparison.tensors import peak, same
-from torch_conformance.tensors.reference.half_products import fast_half_products
+from torch_conformance.tensors.reference.half_products import fast_half_products, rounding_products
 from torch_conformance.tensors.reference.observation import (
     REDUCED,
     Handler,
@@ -67,6 +67,8 @@ class Eager:
         self.stateful = False
         #: Calls with floats of another size or sign than the example's, which round differently.
         self.other_scales: Sequence[Call] = ()
+        #: The type of the file's products, if it has mixed precision.
+        self.product_type: torch.dtype | None = None
         #: Whether any has written to it at all, if only the values that were there.
         self.touched = False
 
@@ -157,10 +159,12 @@ class Eager:
 
     @functools.cached_property
     def rounding(self) -> dict[Path, float]:
-        """The most that each output differs from float64's, on the example and `other_scales`."""
+        """The most that rounding moves each output, on the example and `other_scales`."""
         calls = [*self.replay([Call("", self.example, None)]), *self.other_scales]
         losses: dict[Path, float] = {}
-        for plain, precise in zip(calls, self.in_float64(calls), strict=False):
+        narrow = self.product_type and rounding_products(self.product_type)
+        others = self.replay(calls, narrow) if narrow else self.in_float64(calls)
+        for plain, precise in zip(calls, others, strict=False):
             pairs = zip(leaves(plain.expected), leaves(precise.expected), strict=False)
             for (path, own), (_, exact) in pairs:
                 if torch.is_tensor(own) and own.is_floating_point() and own.shape == exact.shape:
