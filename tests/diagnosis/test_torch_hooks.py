@@ -56,3 +56,20 @@ with _OpNames() as seen:
 assert "aten.sin" in seen.names and "torch._dynamo" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_a_composite_op_that_is_defined_late_is_still_looked_up(monkeypatch):
+    from torch._export import utils
+
+    look_ups, look_up = [], utils._materialize_cpp_cia_ops
+    monkeypatch.setattr(utils, "_materialize_cpp_cia_ops", lambda: look_ups.append(look_up()))
+    monkeypatch.setattr(torch._ops, "Callable", torch._ops.Callable)
+    torch_hooks.spare_repeated_work()
+
+    utils._collect_all_valid_cia_ops()
+    library = torch.library.Library("defined_late", "DEF")
+    library.define("twice(Tensor x) -> Tensor")
+    library.impl("twice", lambda x: x + x, "CompositeImplicitAutograd")
+
+    assert "defined_late.twice.default" in map(str, utils._collect_all_valid_cia_ops())
+    assert len(look_ups) == 2
