@@ -1,153 +1,23 @@
-# Written by ops/write_matrices.py. docs/ops.md describes the suite.
+# The op suite, which `conformance ops` runs on any installed backend, listed here or not.
 version: 1
-exporters: [export]
-backends: [tosa, linalg, stablehlo]
-devices: [cpu]
-timeout: 120
-# A cell has one op, so there is nothing to search for.
-diagnose: false
 models:
-  aten._adaptive_avg_pool2d: cases.py:aten__adaptive_avg_pool2d
-  aten._adaptive_avg_pool3d: cases.py:aten__adaptive_avg_pool3d
-  aten._cdist_forward: cases.py:aten__cdist_forward
-  aten._embedding_bag: cases.py:aten__embedding_bag
-  aten._fft_c2r: cases.py:aten__fft_c2r
-  aten._fft_r2c: cases.py:aten__fft_r2c
-  aten._local_scalar_dense: cases.py:aten__local_scalar_dense
-  aten._log_softmax: cases.py:aten__log_softmax
-  aten._native_batch_norm_legit: cases.py:aten__native_batch_norm_legit
-  aten._native_batch_norm_legit_no_training: cases.py:aten__native_batch_norm_legit_no_training
-  aten._pdist_forward: cases.py:aten__pdist_forward
-  aten._softmax: cases.py:aten__softmax
-  aten._to_copy: cases.py:aten__to_copy
-  aten.abs: cases.py:aten_abs
-  aten.acos: cases.py:aten_acos
-  aten.acosh: cases.py:aten_acosh
-  aten.adaptive_avg_pool1d: cases.py:aten_adaptive_avg_pool1d
-  aten.add: cases.py:aten_add
-  aten.addmm: cases.py:aten_addmm
-  aten.alias: cases.py:aten_alias
-  aten.amax: cases.py:aten_amax
-  aten.amin: cases.py:aten_amin
-  aten.any: cases.py:aten_any
-  aten.arange: cases.py:aten_arange
-  aten.argmax: cases.py:aten_argmax
-  aten.argmin: cases.py:aten_argmin
-  aten.as_strided: cases.py:aten_as_strided
-  aten.asin: cases.py:aten_asin
-  aten.asinh: cases.py:aten_asinh
-  aten.atan: cases.py:aten_atan
-  aten.atan2: cases.py:aten_atan2
-  aten.atanh: cases.py:aten_atanh
-  aten.avg_pool1d: cases.py:aten_avg_pool1d
-  aten.avg_pool2d: cases.py:aten_avg_pool2d
-  aten.avg_pool3d: cases.py:aten_avg_pool3d
-  aten.bitwise_and: cases.py:aten_bitwise_and
-  aten.bitwise_not: cases.py:aten_bitwise_not
-  aten.bitwise_or: cases.py:aten_bitwise_or
-  aten.bitwise_xor: cases.py:aten_bitwise_xor
-  aten.bmm: cases.py:aten_bmm
-  aten.cat: cases.py:aten_cat
-  aten.ceil: cases.py:aten_ceil
-  aten.clamp: cases.py:aten_clamp
-  aten.clone: cases.py:aten_clone
-  aten.constant_pad_nd: cases.py:aten_constant_pad_nd
-  aten.convolution: cases.py:aten_convolution
-  aten.copy: cases.py:aten_copy
-  aten.cos: cases.py:aten_cos
-  aten.cosh: cases.py:aten_cosh
-  aten.cumsum: cases.py:aten_cumsum
-  aten.diagonal: cases.py:aten_diagonal
-  aten.div: cases.py:aten_div
-  aten.elu: cases.py:aten_elu
-  aten.embedding: cases.py:aten_embedding
-  aten.eq: cases.py:aten_eq
-  aten.erf: cases.py:aten_erf
-  aten.exp: cases.py:aten_exp
-  aten.expand: cases.py:aten_expand
-  aten.expm1: cases.py:aten_expm1
-  aten.fill: cases.py:aten_fill
-  aten.flip: cases.py:aten_flip
-  aten.floor: cases.py:aten_floor
-  aten.fmod: cases.py:aten_fmod
-  aten.full: cases.py:aten_full
-  aten.full_like: cases.py:aten_full_like
-  aten.gather: cases.py:aten_gather
-  aten.ge: cases.py:aten_ge
-  aten.gelu: cases.py:aten_gelu
-  aten.grid_sampler_2d: cases.py:aten_grid_sampler_2d
-  aten.gt: cases.py:aten_gt
-  aten.hardtanh: cases.py:aten_hardtanh
-  aten.index: cases.py:aten_index
-  aten.index_put: cases.py:aten_index_put
-  aten.index_select: cases.py:aten_index_select
-  aten.isinf: cases.py:aten_isinf
-  aten.isnan: cases.py:aten_isnan
-  aten.le: cases.py:aten_le
-  aten.leaky_relu: cases.py:aten_leaky_relu
-  aten.log: cases.py:aten_log
-  aten.log10: cases.py:aten_log10
-  aten.log1p: cases.py:aten_log1p
-  aten.log2: cases.py:aten_log2
-  aten.logical_and: cases.py:aten_logical_and
-  aten.logical_not: cases.py:aten_logical_not
-  aten.logical_or: cases.py:aten_logical_or
-  aten.logical_xor: cases.py:aten_logical_xor
-  aten.lt: cases.py:aten_lt
-  aten.masked_scatter: cases.py:aten_masked_scatter
-  aten.max: cases.py:aten_max
-  aten.max_pool2d_with_indices: cases.py:aten_max_pool2d_with_indices
-  aten.max_pool3d_with_indices: cases.py:aten_max_pool3d_with_indices
-  aten.maximum: cases.py:aten_maximum
-  aten.mean: cases.py:aten_mean
-  aten.min: cases.py:aten_min
-  aten.minimum: cases.py:aten_minimum
-  aten.mm: cases.py:aten_mm
-  aten.mul: cases.py:aten_mul
-  aten.native_group_norm: cases.py:aten_native_group_norm
-  aten.native_layer_norm: cases.py:aten_native_layer_norm
-  aten.ne: cases.py:aten_ne
-  aten.neg: cases.py:aten_neg
-  aten.nonzero: cases.py:aten_nonzero
-  aten.permute: cases.py:aten_permute
-  aten.pow: cases.py:aten_pow
-  aten.prod: cases.py:aten_prod
-  aten.reciprocal: cases.py:aten_reciprocal
-  aten.reflection_pad1d: cases.py:aten_reflection_pad1d
-  aten.reflection_pad2d: cases.py:aten_reflection_pad2d
-  aten.reflection_pad3d: cases.py:aten_reflection_pad3d
-  aten.relu: cases.py:aten_relu
-  aten.remainder: cases.py:aten_remainder
-  aten.repeat: cases.py:aten_repeat
-  aten.replication_pad2d: cases.py:aten_replication_pad2d
-  aten.replication_pad3d: cases.py:aten_replication_pad3d
-  aten.round: cases.py:aten_round
-  aten.rsqrt: cases.py:aten_rsqrt
-  aten.scalar_tensor: cases.py:aten_scalar_tensor
-  aten.scatter: cases.py:aten_scatter
-  aten.scatter_add: cases.py:aten_scatter_add
-  aten.scatter_reduce: cases.py:aten_scatter_reduce
-  aten.select: cases.py:aten_select
-  aten.select_scatter: cases.py:aten_select_scatter
-  aten.sigmoid: cases.py:aten_sigmoid
-  aten.sign: cases.py:aten_sign
-  aten.sin: cases.py:aten_sin
-  aten.sinh: cases.py:aten_sinh
-  aten.slice: cases.py:aten_slice
-  aten.slice_scatter: cases.py:aten_slice_scatter
-  aten.sort: cases.py:aten_sort
-  aten.split_with_sizes: cases.py:aten_split_with_sizes
-  aten.sqrt: cases.py:aten_sqrt
-  aten.squeeze: cases.py:aten_squeeze
-  aten.sub: cases.py:aten_sub
-  aten.sum: cases.py:aten_sum
-  aten.tan: cases.py:aten_tan
-  aten.tanh: cases.py:aten_tanh
-  aten.topk: cases.py:aten_topk
-  aten.trunc: cases.py:aten_trunc
-  aten.unsqueeze: cases.py:aten_unsqueeze
-  aten.upsample_bilinear2d: cases.py:aten_upsample_bilinear2d
-  aten.upsample_nearest2d: cases.py:aten_upsample_nearest2d
-  aten.var: cases.py:aten_var
-  aten.view: cases.py:aten_view
-  aten.where: cases.py:aten_where
+  ops: "op:*"  # Stands for every op of the installed torch.
+# A backend gets the first that fits it, unless --exporter names another.
+exporters: [export, onnx, trace]
+backends:
+  onnxruntime:
+  linalg:
+  tosa:
+  stablehlo:
+  libtorch:
+  aoti:
+  openvino:
+  # Most single ops are not XNNPACK's, and the question here is whether the runtime has them.
+  executorch: {options: {kernels: portable}}
+  executorch-tosa:
+  litert: {options: {kernels: builtin}}
+devices: [cpu]
+include:
+  - {shapes: dynamic, tags: nightly}
+  - {shapes: [static, dynamic], precision: float16, tags: nightly}
+  - {shapes: [static, dynamic], dtype: [int64, bool], tags: nightly}

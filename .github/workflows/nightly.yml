@@ -65,25 +65,36 @@ jobs:
       - run: tox -e test-litert
         if: ${{ !cancelled() && matrix.backend == 'litert' }}
 
+  # Every op in float32 on each backend, and in the other types and shapes on three.
   ops:
-    name: ${{ matrix.folder }} ${{ matrix.env }}
+    name: ops ${{ matrix.backend }} ${{ matrix.dtype }} ${{ matrix.shapes }}
     runs-on: ubuntu-latest
-    timeout-minutes: 240
+    timeout-minutes: 300
     strategy:
       fail-fast: false
       matrix:
-        folder: [ops/runtimes]
-        env: [onnxruntime, openvino, libtorch, aoti, executorch, executorch-tosa, litert]
+        backend: [onnxruntime, linalg, tosa]
+        dtype: [float32, float16, int64, bool]
+        shapes: [static, dynamic]
         include:
-          - {folder: ops, env: cpu}
-          - {folder: ops/by_sample, env: cpu}
+          - {backend: stablehlo, dtype: float32, shapes: static}
+          - {backend: libtorch, dtype: float32, shapes: static}
+          - {backend: aoti, dtype: float32, shapes: static}
+          - {backend: openvino, dtype: float32, shapes: static}
+          - {backend: executorch, dtype: float32, shapes: static}
+          - {backend: executorch-tosa, dtype: float32, shapes: static}
+          - {backend: litert, dtype: float32, shapes: static}
     steps:
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
       - uses: ./.github/actions/tox
+      # Where the manifests do not have the whole run yet, the job only reports.
       - run: >-
-          tox -e ${{ matrix.env }} -- --matrix ${{ matrix.folder }}/matrix.yaml --tag default
+          tox exec -e ${{ matrix.backend }} -- conformance ops --backend ${{ matrix.backend }}
+          --dtype ${{ matrix.dtype }} --shapes ${{ matrix.shapes }} -n auto
+          ${{ (matrix.dtype != 'float32' || matrix.shapes != 'static' ||
+          hashFiles(format('ops/conformance/xfail/{0}.yaml', matrix.backend)) == '') && '--report-only' || '' }}
           --out runs/ops-${{ strategy.job-index }}
       - uses: ./.github/actions/upload-run
         if: always()
@@ -233,8 +244,7 @@ jobs:
         run: |
           mkdir -p runs
           tox -e report -- runs --out site --keep 120 --night "$CONFORMANCE_NIGHT" \
-            --expect matrix.yaml --expect ops/matrix.yaml --expect ops/by_sample/matrix.yaml \
-            --expect ops/runtimes/matrix.yaml --expect survey/matrix.yaml \
+            --expect matrix.yaml --expect survey/matrix.yaml \
             --expect-macos coreml --expect-macos coreml-nn \
             ${{ needs.cuda.result != 'skipped' && '--expect-cuda' || '' }}
           cat site/summary.md >> "$GITHUB_STEP_SUMMARY"
@@ -267,15 +277,14 @@ jobs:
         run: |
           shopt -s nullglob
           tox -e update -- runs/cpu-* runs/runtime-* runs/macos-* runs/cuda* --matrix matrix.yaml
-          for run in runs/ops-*; do tox -e update -- "$run"; done
+          # The op suite takes its list of ops from torch.
+          tox exec -e ops -- conformance update runs/ops-* --matrix ops/matrix.yaml
           git add -- '*/xfail/*.yaml'
           git diff --cached --output manifests.patch
           if [ -s manifests.patch ]; then
             echo "The manifests are out of date. Review the artifact manifests.patch, then:"
             echo
             echo "    git apply manifests.patch"
-            echo
-            echo "If it touches ops/, also follow 'Changing the suite' in docs/ops.md."
           else
             echo "The manifests are up to date."
             rm manifests.patch

@@ -1,73 +1,132 @@
-import importlib
+"""`conformance ops` as a converter's maintainer uses it: a plugin, in an empty folder."""
 
 import pytest
 
-from torch_conformance import Result
+PLUGIN = """
+import os
+
+from torch_conformance import Backend
+
+
+class Flawed(Backend):
+    takes = frozenset({"export"})
+
+    def load(self, compiled, job):
+        import torch
+
+        aten, module = torch.ops.aten, compiled.value.module()
+        for node in module.graph.nodes:
+            rank = node.meta["val"].ndim if "val" in node.meta and node.op != "output" else 0
+            if node.target is aten.maximum.default and rank == 3:
+                raise ValueError("at most two dimensions")
+            if node.target is aten.minimum.default and rank == 3:
+                os.abort()
+            if node.target is aten.square.default:
+                raise ValueError("no square")
+            if node.target is aten.maximum.default:
+                node.target = lambda x, y: x.maximum(y).clamp(max=50)
+        module.recompile()
+        return lambda tensors: module(*tensors)
+"""
+OPS = [f"--op={name}" for name in ("maximum", "neg", "square", "minimum")]
+MANIFEST = "ops/conformance/xfail/flawed.yaml"
+
+
+@pytest.fixture(scope="module")
+def maintainer(make_suite, tmp_path_factory):
+    site, suite = (
+        make_suite(tmp_path_factory.mktemp("site")),
+        make_suite(tmp_path_factory.mktemp("own")),
+    )
+    site.write("flawed.py", PLUGIN)
+    site.write("flawed-1.dist-info/METADATA", "Name: flawed\nVersion: 1\n")
+    points = "[torch_conformance.backends]\nflawed = flawed:Flawed\n"
+    site.write("flawed-1.dist-info/entry_points.txt", points)
+    variables = {"PYTHONPATH": site.folder, "CONFORMANCE_CACHE": tmp_path_factory.mktemp("cache")}
+    # A new __pycache__ in the plugin's folder would make the first run's results stale.
+    (site.folder / "__pycache__").mkdir()
+    return suite, {name: str(value) for name, value in variables.items()}
+
+
+@pytest.fixture(scope="module")
+def first_run(maintainer):
+    suite, variables = maintainer
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in variables.items():
+            patch.setenv(name, value)
+        ran = suite.conformance("ops", "--backend", "flawed", *OPS, "--out", "out")
+    return ran, {record["model"]: record for record in suite.results().values()}
 
 
 @pytest.fixture
-def ops(repository, monkeypatch):
-    """Imports a script of ops/."""
-    monkeypatch.syspath_prepend(repository / "ops")
-    return importlib.import_module
+def own(maintainer, first_run, own_result_cache, monkeypatch):
+    suite, variables = maintainer
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    return suite
 
 
-def test_the_matrices_follow_the_samples_and_the_manifests(ops, repository):
-    written = ops("write_matrices")
-    assert (repository / "ops/matrix.yaml").read_text() == written.by_op()
-    assert (repository / "ops/by_sample/matrix.yaml").read_text() == written.by_sample()
-    assert (repository / "ops/repair.yaml").read_text() == written.with_repair()
-    assert (repository / "ops/runtimes/matrix.yaml").read_text() == written.on_runtimes()
+def test_a_refusal_hides_no_wrong_result(first_run):
+    ran, records = first_run
+
+    assert ran.code == 1
+    assert (records["maximum"]["stage"], records["neg"]["status"]) == ("compare", "pass")
+    assert records["maximum"]["samples"]["refused"] > 0 < records["maximum"]["samples"]["wrong"]
+    assert "aten.maximum: wrong values on flawed, in the backend" in ran.out
+    assert "4 ops: 1 right, 1 wrong, 1 partly refused, 1 refused" in ran.out
 
 
-def test_every_core_op_has_samples_or_a_reason(ops):
-    harvest, counts = ops("harvest"), ops("write_matrices").sample_counts()
-    assert set(harvest.core_ops()) - set(counts) - harvest.EXCLUDED == set()
-    assert not set(counts) & harvest.EXCLUDED
-    assert max(counts.values()) <= harvest.CAP
+def test_a_crash_costs_only_its_own_sample(first_run):
+    record = first_run[1]["minimum"]
+
+    assert (record["status"], record["stage"]) == ("crash", "load")
+    assert 0 < record["samples"]["refused"] < record["samples"]["tried"]
 
 
-def test_remainder_meets_negative_integer_divisors(ops):
-    case = ops("cases").aten_remainder()
-    pairs = [pair for one in case.inputs for pair in one.kwargs.values() if len(pair) == 2]
-    assert any((b < 0).any() and (a > 0).any() for a, b in pairs if not b.is_floating_point())
+def test_the_reproducer_is_short_and_shows_the_fault(own, first_run):
+    record = first_run[1]["maximum"]
+    script = own.folder / "out" / record["folder"] / record["faults"][0]["reproducer"]
+
+    ran = own.python(script)
+
+    assert "50.]" in ran.out.replace(")", "]") and "AssertionError" in ran.err
+    assert len(script.read_text().splitlines()) <= 30
 
 
-def test_values_without_one_right_answer_are_not_used(ops):
-    import torch
-
-    harvest, samples = ops("harvest"), ops("samples")
-    stored = samples.Stored("int32", [2], [1, 2])
-
-    def defined(op, overload, *values):
-        sample = samples.Sample(op, overload, "", "int32", [stored] * len(values), {})
-        return harvest.is_defined(sample, [torch.tensor(one).int() for one in values])
-
-    assert defined("mul", "Tensor", [3, 4], [5, -6])
-    assert not defined("mul", "Tensor", [2**20, 4], [2**20, 1])
-    assert not defined("remainder", "Tensor", [3, 4], [0, 1])
-    assert not defined("log", "default", [-1, 1])
-    assert not defined("sort", "default", [1, 1])
+def test_the_dashboard_lists_the_silent_faults(own):
+    assert "aten.maximum: wrong values" in (own.folder / "out/faults.html").read_text()
+    assert 'href="faults.html"' in (own.folder / "out/index.html").read_text()
 
 
-def test_a_wrong_result_behind_a_sample_that_does_not_lower_is_counted(ops):
-    def result(model, status, stage):
-        key = {"model": model, "exporter": "export", "backend": "tosa"}
-        return Result(cell=model, status=status, stage=stage, **key)
+def test_update_starts_manifests_that_the_next_run_is_judged_by(own):
+    assert "added maximum/export/flawed: write its reason" in own.conformance("update", "out").out
+    text = (own.folder / MANIFEST).read_text()
+    [line] = [line for line in text.splitlines() if "square" in line]
+    assert line.startswith("  - {model: square") and line.endswith("no square'}")
 
-    summary = ops("summary")
-    whole = result("aten.abs", "fail", "convert")
-    unlowered = result("aten.abs.1", "fail", "convert")
-    wrong, right = (result("aten.abs.2", status, "compare") for status in ("fail", "pass"))
-    assert summary.state_of(whole, [unlowered, wrong], 2) == summary.WRONG
-    assert summary.state_of(whole, [unlowered, right], 2) == summary.PARTLY
-    assert summary.state_of(whole, [unlowered], 2) == summary.UNSPLIT
-    assert "- `aten.abs.2`" in summary.summary([whole, unlowered, wrong])
-    repaired = result("aten.abs", "pass", "compare").model_copy(update={"recipes": ["any"]})
-    assert "| 0 | 0 | 0 | 0 | 1 | 143 | 1 |" in summary.summary([whole, repaired])
+    again = own.conformance("ops", "--backend", "flawed", *OPS, "--resume", "--out", "out")
+    assert again.code == 0, again.text
+
+    own.write(MANIFEST, text.replace("right: ", "right: 9"))
+    worse = own.conformance("ops", "--backend", "flawed", *OPS, "--resume", "--out", "out")
+    assert worse.code == 1 and "samples right, but only" in worse.out
 
 
-def test_a_sample_is_a_cell_like_any_other(run_cell, repository):
-    result = run_cell(f"{repository}/ops/cases.py:aten_abs__2", "export", "linalg")
-    assert (result.status, result.ops, result.comparison.calls) == ("pass", ["aten.abs"], 4)
-    assert "aten.abs.default(int32" in result.notes[0]
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--op", "absolut"], "Did you mean"),
+        (["--op", "bernoulli"], "left out, because its result is random"),
+        (["--op", "bitwise_and"], "no bitwise_and in float32. It takes int64, bool"),
+        (["--dtype", "int8"], "Valid: bool, float16, float32, int64"),
+        (["--exporter", "onnx"], "Give --exporter export"),
+    ],
+)
+def test_bad_input_says_what_to_do(own, arguments, message):
+    ran = own.conformance("ops", "--backend", "flawed", *arguments)
+
+    assert ran.code == 2 and message in ran.text
+
+
+def test_the_bundled_matrix_takes_an_installed_plugin(own):
+    assert "vit/export/flawed" in own.conformance("list", "--backend", "flawed").out.split()

@@ -31,6 +31,7 @@ OPTIONS = {
     "diff": "--markdown --json",
     "ship": "--backend --exporter --out --shapes --precision --quantization",
     "verify": "--against",
+    "ops": "--backend --op --dtype --shapes --exporter --out --json --shard -n",
     "doctor": "--json",
     "init": "",
 }

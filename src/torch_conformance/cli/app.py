@@ -14,6 +14,7 @@ from torch_conformance.cli import (
     init,
     listing,
     minimize,
+    ops,
     report,
     run,
     ship,
@@ -35,6 +36,7 @@ app = typer.Typer(
 app.command()(run.run)
 app.command("list")(listing.list_cells)
 app.command()(check.check)
+app.command()(ops.ops)
 app.command()(ship.ship)
 app.command()(ship.verify)
 app.command()(explain.explain)

@@ -18,6 +18,7 @@ from torch_conformance.reporting.runs.merge import Report, Table, merge
 from torch_conformance.runner.bisect.environments import public
 from torch_conformance.runner.question import model_name
 from torch_conformance.suite.matrix.cell import Cell
+from torch_conformance.suite.matrix.filters import Filters
 from torch_conformance.suite.matrix.loading import load_matrix
 
 
@@ -46,7 +47,7 @@ def target_of(
     if len(places) > 2:
         raise InputError("name at most two runs, and then one cell.")
     if len(places) == 1 and (file := Path(places[0])).suffix in (".yaml", ".yml"):
-        cells = {cell.id: cell for cell in load_matrix(file).cells}
+        cells = {cell.id: cell for cell in load_matrix(file, Filters(cell=[last])).cells}
         if last not in cells:
             raise InputError(unknown_name("cell", last, cells), file)
         return Target(cells[last], list(what))

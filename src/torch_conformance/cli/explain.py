@@ -17,6 +17,7 @@ from torch_conformance.core.vocabulary import THROUGH
 from torch_conformance.core.wording import blocker_text, outcome_text
 from torch_conformance.reporting.runs.run import Run, read_run
 from torch_conformance.suite.matrix.cell import Cell
+from torch_conformance.suite.matrix.filters import Filters
 from torch_conformance.suite.matrix.loading import Matrix, load_matrix
 
 RunMatrix = Annotated[
@@ -53,7 +54,7 @@ def cell_of(run: Run, cell: str, file: Path | None) -> tuple[Cell, Matrix]:
     file = file or Path(run.header.matrix)
     if not file.is_file():
         raise InputError("the run's matrix is not there. Name it with --matrix.", file)
-    matrix = load_matrix(file)
+    matrix = load_matrix(file, Filters(cell=[cell]))
     cells = {one.id: one for one in matrix.cells}
     if cell not in cells:
         raise InputError(unknown_name("cell", cell, cells), file)

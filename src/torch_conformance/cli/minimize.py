@@ -47,11 +47,14 @@ def minimize(
         )
     if exporter or backend:
         raise InputError("a cell's id names its exporter and backend: leave out those options.")
+    from torch_conformance.runner.cells import failed_part
+
     run = read_run(Path(source))
     own_folder = result_in(run, cell).folder
     folders = [out] if out else []
     folders += [run.folder / own_folder] if own_folder else []
-    raise typer.Exit(_minimize(cell_of(run, cell, matrix)[0], folders or [Path("repro")], seconds))
+    failed = failed_part(cell_of(run, cell, matrix)[0], result_in(run, cell))
+    raise typer.Exit(_minimize(failed, folders or [Path("repro")], seconds))
 
 
 def _minimize(cell: Cell, folders: list[Path], seconds: float) -> int:

@@ -43,6 +43,18 @@ RepairSeconds = Annotated[
     float | None,
     Option("--repair-seconds", help="The time limit of each search.", min=0, metavar="N"),
 ]
+Night = Annotated[
+    str | None,
+    Option(
+        envvar="CONFORMANCE_NIGHT",
+        metavar="NAME",
+        help="The dashboard's night that it belongs to. Default: today's date, in UTC.",
+    ),
+]
+ReportOnly = Annotated[
+    bool, Option("--report-only", help="Fail only on trouble of the runner itself.")
+]
+Resume = Annotated[bool, Option("--resume", help="Do only what the run in --out has not done.")]
 Json = Annotated[bool, Option("--json", help="Print records, one a line.")]
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from torch_conformance.cli import options
-from torch_conformance.core.axes import VALUES, Axes
+from torch_conformance.core.axes import MODEL_AXES, VALUES, Axes
 from torch_conformance.core.errors import InputError
 from torch_conformance.runner.question import Question
 
@@ -79,7 +79,7 @@ def with_question(command: Callable[..., None], source_option: str = "") -> Call
     if source_option:
         named = Option(source_option, help=_SOURCES, metavar="SOURCE")
         fixed[0] = fixed[0].replace(annotation=Annotated[str, named])
-    shared = [*fixed[:3], *map(_axis_parameter, VALUES), *fixed[3:]]
+    shared = [*fixed[:3], *map(_axis_parameter, MODEL_AXES), *fixed[3:]]
     _, *own = inspect.signature(command).parameters.values()
 
     @functools.wraps(command)

@@ -19,14 +19,7 @@ def run(
     tag: options.Tags = None,
     cell: options.Cells = None,
     shard: options.ShardText = None,
-    night: Annotated[
-        str | None,
-        typer.Option(
-            envvar="CONFORMANCE_NIGHT",
-            metavar="NAME",
-            help="The dashboard's night that it belongs to. Default: today's date, in UTC.",
-        ),
-    ] = None,
+    night: options.Night = None,
     workers: options.Workers = "1",
     tx: Annotated[
         options.Names,
@@ -36,29 +29,24 @@ def run(
     measure: options.Measure = False,
     repair_seconds: options.RepairSeconds = None,
     require: Annotated[bool, typer.Option("--require", help="Fail unavailable cells.")] = False,
-    report_only: Annotated[
-        bool, typer.Option("--report-only", help="Fail only on trouble of the runner itself.")
-    ] = False,
+    report_only: options.ReportOnly = False,
     keep_artifacts: Annotated[
         bool, typer.Option("--keep-artifacts", help="Keep large files of passing cells too.")
     ] = False,
-    resume: Annotated[
-        bool, typer.Option("--resume", help="Do only what the run in --out has not done.")
-    ] = False,
+    resume: options.Resume = False,
     out: options.Out = None,
     json: options.Json = False,
 ) -> None:
     """Run the cells through pytest, and write results.jsonl and index.html."""
-    from torch_conformance.cli.session import run_session
+    from torch_conformance.cli.session import run_folder, run_session
     from torch_conformance.plugin.request import Request
-    from torch_conformance.reporting.runs.writer import LATEST, default_folder
 
     count = options.worker_count(workers)
     if measure and tx:
         raise InputError("--measure times this machine, so it does not go with --tx.")
     request = Request(
         matrix=matrix or default_matrix(),
-        out=(out or (LATEST if resume and LATEST.exists() else default_folder())).resolve(),
+        out=run_folder(out, resume=resume),
         filters=options.filters(model, exporter, backend, device, tag, cell),
         shard=parse_shard(shard),
         require=require,

@@ -4,6 +4,7 @@ import os
 import shlex
 import signal
 from collections.abc import Sequence
+from pathlib import Path
 
 import pytest
 
@@ -14,6 +15,7 @@ from torch_conformance.plugin.remotes import Remotes
 from torch_conformance.plugin.request import Request
 from torch_conformance.plugin.testing import is_unexpected
 from torch_conformance.reporting.runs.run import Run
+from torch_conformance.reporting.runs.writer import LATEST, default_folder
 from torch_conformance.runner.cache.resuming import is_stale
 from torch_conformance.runner.measure import measure_run
 from torch_conformance.suite.manifests.judge import with_verdict
@@ -23,12 +25,15 @@ from torch_conformance.suite.plan import Plan
 INTERRUPTED = 130
 
 
+def run_folder(out: Path | None, *, resume: bool) -> Path:
+    return (out or (LATEST if resume and LATEST.exists() else default_folder())).resolve()
+
+
 def run_session(
     request: Request, plan: Plan, workers: int, remotes: Sequence[str], *, json: bool
 ) -> int:
-    terminal = Terminal(
-        json=json, records_at_end=request.measure or any(cell.repair for cell in plan.cells)
-    )
+    repairs = request.repair_faults or any(cell.repair for cell in plan.cells)
+    terminal = Terminal(json=json, records_at_end=request.measure or repairs)
     recorder = Recorder(request, plan, terminal.cell_ended)
     recorder.open(cell.id for cell in plan.cells)
     assert recorder.writer is not None

@@ -16,6 +16,7 @@ from torch_conformance.cli.measurements import measurement_table
 from torch_conformance.core.record import Result
 from torch_conformance.core.vocabulary import Status, Verdict
 from torch_conformance.core.wording import outcome_text, plural, starred, verdict_text
+from torch_conformance.reporting.analysis.faults import SUPPORT, silent_faults, support_by_route
 from torch_conformance.reporting.analysis.ranking import rank_blockers
 from torch_conformance.reporting.runs.run import Run
 from torch_conformance.reporting.wording import caveat_lines, failure_text, needless_recipes
@@ -81,7 +82,10 @@ class Terminal:
                 print(result.to_json(), flush=True)
 
     def summary(self, run: Run, unexpected: Sequence[Result], troubles: Sequence[str]) -> None:
-        if (table := _table(run.results)) is not None:
+        of_ops = any(result.samples for result in run.results)
+        if of_ops:
+            self._op_summary(run)
+        elif (table := _table(run.results)) is not None:
             # Wider than a narrow terminal, rather than cut short.
             wide = Console(stderr=self._json, width=1000, markup=False, emoji=False)
             wide.print(table)
@@ -90,7 +94,7 @@ class Terminal:
             Console(stderr=self._json, width=1000, markup=False, emoji=False).print(table)
         for line in caveat_lines(run.results):
             self.say(f"\n{line}", "yellow")
-        if ranked := rank_blockers(run.results)[:MAX_RANKED]:
+        if not of_ops and (ranked := rank_blockers(run.results)[:MAX_RANKED]):
             self.say("\nWhat to fix next", "bold")
             for one in ranked:
                 self.say(f"  {one}")
@@ -100,7 +104,9 @@ class Terminal:
         for message, count in unavailable.items():
             self.say(f"\n{count} unavailable: {message}")
         judged = [result for result in unexpected if result.status is not Status.UNAVAILABLE]
-        for result in judged[:MAX_DETAILED]:
+        # On a first run of the op suite, hundreds of refusals would bury the silent faults.
+        detailed = [result for result in judged if result.has_manifest or not of_ops]
+        for result in detailed[:MAX_DETAILED]:
             self.say(f"\n{failure_text(result)}", "red")
         if any(result.status is not Status.INVALID for result in judged):
             self.say(
@@ -115,6 +121,24 @@ class Terminal:
         closing = ", ".join(f"{n} {what}" for what, n in faults.items() if n) or "all as expected"
         self.say(f"\n{', '.join(totals) or 'No cell ended'}; {closing}.", "bold")
         self.say(f"Report: {run.folder / 'index.html'}")
+
+    def _op_summary(self, run: Run) -> None:
+        causes = silent_faults(run.results)
+        self.say(f"\n{plural(len(causes), 'silent fault')}", "bold")
+        for cause in causes:
+            fault, result = cause.fault, cause.result
+            step = f", in {fault.step}" if fault.step else ""
+            self.say(f"\n{cause.title} on {result.backend}{step}", "yellow")
+            self.say(f"  {fault.call}: {fault.message}")
+            self.say(f"  seen in: {', '.join(dict.fromkeys(one.model for one in cause.results))}")
+            if fault.reproducer and result.folder:
+                self.say(f"  reproducer: {run.folder / result.folder / fault.reproducer}")
+            if cause.recipes:
+                self.say(f"  repaired by: {' + '.join(cause.recipes)}")
+        self.say()
+        for route, counts in support_by_route(run.results).items():
+            kinds = ", ".join(f"{counts[kind]} {kind}" for kind in SUPPORT)
+            self.say(f"{route}: {plural(counts.total(), 'op')}: {kinds}")
 
 
 def _line(result: Result) -> Text:

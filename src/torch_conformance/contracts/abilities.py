@@ -120,6 +120,10 @@ class Explaining(Component):
         """
         return None
 
+    def short_reproducer(self, kind: str) -> str | None:
+        """The same in a few lines, for one op. Its runner may return arrays."""
+        return self.reproducer(kind)
+
     def evidence(self, folder: Path, commands: Sequence[str]) -> dict[str, str]:
         """Text files for a bug report, by name, from a small failed cell's folder and commands."""
         return {}

@@ -1,5 +1,6 @@
 """What exporters and backends have in common."""
 
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict
@@ -23,6 +24,8 @@ class Component:
     #: Modules worth importing once for all cells. They must start no thread and no CUDA context.
     preload: ClassVar[tuple[str, ...]] = ()
     options_type: ClassVar[type[Options]] = Options
+    #: The options that switch its optimizer off, with which the op suite tells where a fault is.
+    without_optimizer: ClassVar[Mapping[str, Any]] = {}
 
     def __init__(self, options: Any = None) -> None:
         self.options: Any = self.options_type() if options is None else options

@@ -25,6 +25,7 @@ Reported: TypeAlias = Literal[
     "blockers",
     "commands",
     "delegation",
+    "faults",
     "measurements",
     "model_facts",
     "notes",
@@ -33,6 +34,7 @@ Reported: TypeAlias = Literal[
     "progress",
     "quantized",
     "resources",
+    "samples",
     "warnings",
 ]
 

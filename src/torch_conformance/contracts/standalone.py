@@ -31,6 +31,19 @@ def bound_source(name: str, module: str, function: str, /, **arguments: Any) -> 
     return joined("import functools", source_of(module, function), bound)
 
 
+def short_source(name: str, module: str, function: str, *defaults: str) -> str:
+    """One of our functions under another name, with other defaults, and without annotations."""
+    tree = ast.parse(source_of(module, function))
+    for node in ast.walk(tree):
+        if isinstance(node, ast.FunctionDef) and node.name == function:
+            node.name, node.returns = name, None
+            node.args.defaults = list(map(ast.Constant, defaults))
+        elif isinstance(node, ast.arg):
+            node.annotation = None
+    tree.body = [one for one in tree.body if getattr(one, "module", None) != "typing"]
+    return ast.unparse(tree)
+
+
 def joined(*sources: str) -> str:
     """One script, in which a top-level statement that several of `sources` have stands once."""
     pieces = {text: statement for source in sources for statement, text in _statements(source)}

@@ -31,6 +31,9 @@ class Axes(BaseModel):
         "int4-weights",
         description="What is turned into integers: weights and activations, or weights alone.",
     )
+    dtype: str = _axis(
+        "float", "int64", "bool", description="In the op suite: the type of an op's operands."
+    )
 
     def axis_values(self) -> tuple[str, ...]:
         return tuple(getattr(self, name) for name in AXES)
@@ -43,6 +46,8 @@ class Axes(BaseModel):
 #: By axis: its default, and all its values.
 AXES: dict[str, str] = {name: field.default for name, field in Axes.model_fields.items()}
 VALUES: dict[str, list[str]] = {name: one.examples or [] for name, one in Axes.model_fields.items()}
+#: Those that any model has.
+MODEL_AXES = [name for name in AXES if name != "dtype"]
 
 _LISTS: dict[str, Any] = {
     name: (Several[Literal[tuple(values)]] | None, None)  # type: ignore[misc]

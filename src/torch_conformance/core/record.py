@@ -146,6 +146,41 @@ class ModelFacts(Record):
     weights: str
 
 
+class SampleTally(Record):
+    """What became of the samples of an op's cell."""
+
+    tried: int
+    wrong: int = 0
+    refused: int = 0
+    #: The position of each wrong sample and of its wrong call. Without any, of each refused one.
+    failed: list[tuple[int, int]] = []
+
+    @property
+    def right(self) -> int:
+        return self.tried - self.wrong - self.refused
+
+
+class SilentFault(Record):
+    """A wrong result in the op suite."""
+
+    #: The op that is wrong alone, or else those that are wrong together.
+    ops: list[str]
+    #: A value of `Step`. None where the route does not let us tell.
+    step: str | None = None
+    failure: Failure
+    #: The smallest call that shows it, and how its result differs.
+    call: str
+    message: str
+    #: The name of a script in the cell's folder.
+    reproducer: str | None = None
+
+    @property
+    def cause(self) -> tuple[str, ...]:
+        """Faults that agree on this count as one."""
+        failure = Failure.VALUES if self.failure is Failure.NOT_FINITE else self.failure
+        return (self.step or "", failure, *self.ops)
+
+
 class _Route(Record):
     cell: str
     model: str
@@ -191,6 +226,9 @@ class Result(CellKey):
     measurements: Measurements | None = None
     delegation: Delegation | None = None
     quantized: QuantizationReport | None = None
+    #: Only in the op suite.
+    samples: SampleTally | None = None
+    faults: list[SilentFault] = []
     #: What a compiler says that the model needs of its device, such as `sram_bytes`.
     resources: dict[str, float] = {}
     #: Whether the model says which of its dimensions vary.

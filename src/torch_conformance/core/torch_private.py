@@ -17,6 +17,7 @@ __all__ = [
     "OpOverload",
     "OpOverloadPacket",
     "TracerWarning",
+    "op_databases",
     "pytree",
     "set_tracer",
     "traced_value",
@@ -39,3 +40,15 @@ class DispatchMode(TorchDispatchMode):
     def _should_skip_dynamo(cls) -> bool:
         # Shielding a mode from dynamo imports it, which takes seconds.
         return "torch._dynamo" in sys.modules
+
+
+def op_databases() -> tuple[list[Any], list[Any], type]:
+    """OpInfo's entries, those of the modules, and the class of a binary op's entry."""
+    from torch.testing._internal import common_methods_invocations as ops
+    from torch.testing._internal.common_modules import module_db
+
+    # The import freezes torch's global flags, which exporters and backends set.
+    vars(torch.backends)["__allow_nonbracketed_mutation_flag"] = True
+    # Ops that may be random are wrapped in a call that sets the seed, which no exporter takes.
+    vars(ops)["wrapper_set_seed"] = lambda op, *args, **kwargs: op(*args, **kwargs)
+    return ops.op_db, module_db, vars(ops)["BinaryUfuncInfo"]

@@ -106,6 +106,18 @@ class Failure(StrEnum):
         return cls.KILLED if -code in (signal.SIGKILL, signal.SIGTERM) else cls.CRASH
 
 
+class Step(StrEnum):
+    """Where on a route a result goes wrong."""
+
+    EXPORT = "torch.export"
+    DECOMPOSITION = "PyTorch's decomposition"
+    TRANSLATION = "the translation to ONNX"
+    EXPORTERS_OPTIMIZER = "the exporter's optimizer"
+    RUNTIMES_OPTIMIZER = "the runtime's optimizer"
+    #: What it is given is right, so its own converter or its kernels are wrong.
+    BACKEND = "the backend"
+
+
 #: An error that grows to more than this many times what it was has become another failure.
 ERROR_GROWTH = 2.0
 

@@ -41,7 +41,9 @@ class Engine:
         """Prepare the cell, and perform `task`. `folder` is emptied, and gets the log and files."""
         attempt = functools.partial(self._attempt, cell, folder, task)
         outcome, result = attempt()
-        if result.status in (Status.CRASH, Status.TIMEOUT) or outcome.killed:
+        died = result.status in (Status.CRASH, Status.TIMEOUT) or outcome.killed
+        # A sample of an op that crashes has done so twice: in its graph, and alone.
+        if died and not result.samples:
             return self._retry(cell, attempt, outcome, result)
         return outcome, result
 
@@ -117,6 +119,8 @@ def result_of(cell: Cell, outcome: Outcome, *jobs: JobProgress) -> Result:
         measurements=next(iter(reported("measurements")), None),
         delegation=delegation,
         quantized=quantized,
+        samples=next(iter(reported("samples")), None),
+        faults=reported("faults"),
         resources=dict(reported("resources")),
         out_of_reach=out_of_reach,
         emulated=outcome.stage in out_of_reach,

@@ -109,13 +109,14 @@ def track(tracker: Callable[[], Tracker] | None) -> None:
 def prepare_here(cell: Cell, dirs: JobDirs) -> Outcome | None:
     """Prepare `cell` in this process, and return the failure if there is one."""
     track(dirs.tracker)
-    from torch_conformance.execution.prepare import prepare
+    from torch_conformance.execution.prepare import Prepared, prepare
 
     global _prepared
     job = dirs.enter(cell)
     if _tracker is not None:
         _tracker.start()
-    _prepared = prepare(cell, job, announced_stages())
+    # An op's job exports its samples itself, as often as it has to split them.
+    _prepared = Prepared() if cell.source.whole_op else prepare(cell, job, announced_stages())
     if _prepared.case is not None:
         emit(
             "declares_dynamic", bool(any(_prepared.case.dynamic.values()) or _prepared.case.resized)

@@ -5,7 +5,7 @@ from typing import Any
 
 from torch_conformance.contracts.exporter import Artifact, Exporter, Subject
 from torch_conformance.contracts.job import Job
-from torch_conformance.contracts.standalone import bound_source
+from torch_conformance.contracts.standalone import bound_source, short_source
 from torch_conformance.core.host import TORCH
 
 
@@ -34,6 +34,11 @@ class Export(Exporter):
         return bound_source(
             "export", f"{__package__}.reproducers", "by_export", dynamic=list(dynamic)
         )
+
+    def short_reproducer(self, dynamic: Sequence[Mapping[int, str]]) -> str:
+        if any(dynamic):
+            return self.reproducer(dynamic)
+        return short_source("export", f"{__package__}.reproducers", "briefly_by_export")
 
 
 def dynamic_shapes(subject: Subject) -> Any:

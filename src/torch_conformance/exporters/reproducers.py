@@ -36,3 +36,13 @@ def by_trace(model: Any, inputs: Any) -> str:
 def by_script(model: Any, inputs: Any) -> str:
     torch.jit.script(model.part).save("model.pt")
     return "model.pt"
+
+
+def briefly_by_export(model: Any, inputs: Any) -> Any:
+    return torch.export.export(model, inputs)
+
+
+def briefly_by_onnx(model: Any, inputs: Any) -> str:
+    names = [f"input_{position}" for position in range(len(inputs))]
+    torch.onnx.export(model, inputs, "model.onnx", input_names=names)
+    return "model.onnx"

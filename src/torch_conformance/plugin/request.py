@@ -24,6 +24,8 @@ class Request(BaseModel):
     keep_artifacts: bool = False
     resume: bool = False
     measure: bool = False
+    #: Whether recipes are searched for where an op's result is wrong.
+    repair_faults: bool = False
     repair_seconds: float | None = None
     night: str | None = None
     #: The ids of the cells that a resumed run has already.

@@ -152,7 +152,8 @@ class Tester:
             ) as steps:
                 for result in steps:
                     yield send(result)
-            if cell.repair and can_be_repaired(result):
+            wanted = cell.repair or (self.request.repair_faults and result.faults)
+            if wanted and can_be_repaired(result):
                 recipes, seconds = self._plan.matrix.recipes, self.request.repair_seconds
                 found = self._runner.repair(cell, result, recipes, seconds)
                 yield send(result)

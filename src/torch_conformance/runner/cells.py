@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
+from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.recipe import Recipe
 from torch_conformance.core.files import EXPORT_SCRIPT, LOG
 from torch_conformance.core.record import Result
@@ -82,10 +83,13 @@ class CellRunner:
             yield cached.model_copy(update={"repair": None})
             return
         with self.pool.lock_device(cell.axes.device):
+            task = _op_task if cell.source.whole_op and task is route_task else task
             outcome, result = self._engine.execute(cell, folder, task)
-            if result.status.is_failure and not cell.diagnose:
+            # An op's task finds its causes itself.
+            unexplained = result.status.is_failure and task is not _op_task
+            if unexplained and not cell.diagnose:
                 result.diagnosis_note = "The matrix switches diagnosis off for this cell."
-            elif result.status.is_failure and (result.failure or Failure.ERROR).has_culprit:
+            elif unexplained and (result.failure or Failure.ERROR).has_culprit:
                 yield result.model_copy(deep=True, update=_UNDIAGNOSED)
                 self._diagnoser.diagnose(cell, outcome, result, folder)
         if not (result.status.is_failure or self._keep_artifacts or cell.keep_files):
@@ -115,12 +119,13 @@ class CellRunner:
         """
         searched = recipes_digest(recipes.values())
         cached = self.recall(cell)
+        whole, cell = cell, failed_part(cell, result)
         if cached and cached.repair and cached.repair.searched == searched:
             result.repair = cached.repair
         else:
             # Recipes are chosen by the blockers, so these are needed whatever the matrix says.
             diagnosed, failure = cell, result
-            if lacks_blockers(cell, result):
+            if cell is not whole or lacks_blockers(cell, result):
                 diagnosed = replace(cell, diagnose=True)
                 with tempfile.TemporaryDirectory() as scratch:
                     failure = self.run(diagnosed, Path(scratch))
@@ -134,11 +139,11 @@ class CellRunner:
                 pool=self.pool,
                 seconds=seconds,
                 cache=self._probe_cache(cell),
-                script=script,
+                script=script and cell is whole,
             )
             result.repair = found.record().model_copy(update={"searched": searched})
             if self._cache and cached and script and not result.repair.out_of_time:
-                self._cache.amend(cell, cached.model_copy(update={"repair": result.repair}))
+                self._cache.amend(whole, cached.model_copy(update={"repair": result.repair}))
         if result.repair.recipes is None:
             return None
         return with_recipes(cell, result.repair.recipes, recipes)
@@ -152,6 +157,21 @@ class CellRunner:
 
     def _probe_cache(self, cell: Cell) -> ProbeCache:
         return ProbeCache(self.pool.folder, self._cache.tools_of(cell) if self._cache else None)
+
+
+def _op_task(cell: Cell, prepared: object, job: Job) -> Outcome:
+    from torch_conformance.opsuite.trial import try_op
+
+    assert cell.source.whole_op is not None
+    return try_op(cell, cell.source.whole_op, job)
+
+
+def failed_part(cell: Cell, result: Result) -> Cell:
+    """Of an op's cell, the samples that failed, as an ordinary model. Any other cell as it is."""
+    if not (op := cell.source.whole_op) or not result.samples or not result.samples.failed:
+        return cell
+    spec = str(replace(op, chosen=tuple(result.samples.failed)))
+    return replace(cell, source=replace(cell.source, spec=spec))
 
 
 def can_be_repaired(result: Result) -> bool:

@@ -15,7 +15,7 @@ from ruamel.yaml.error import YAMLError
 
 from torch_conformance.contracts import registry
 from torch_conformance.contracts.component import Component
-from torch_conformance.core.axes import AXES, VALUES
+from torch_conformance.core.axes import AXES, MODEL_AXES, VALUES
 from torch_conformance.core.errors import InputError, unknown_name
 from torch_conformance.core.record import first_fault
 from torch_conformance.core.sizes import parse_range
@@ -74,8 +74,8 @@ def matrix_for(question: Question) -> dict[str, Any]:
     except ValueError as error:
         raise InputError(str(error)) from None
     for axis in question.axes:
-        if axis not in AXES:
-            raise InputError(unknown_name("axis", axis, AXES))
+        if axis not in MODEL_AXES:
+            raise InputError(unknown_name("axis", axis, MODEL_AXES))
         for value in set(question.values(axis)) - set(VALUES[axis]):
             raise InputError(unknown_name(axis, value, VALUES[axis]))
     exporters, backends = _routes(question)

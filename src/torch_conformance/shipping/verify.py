@@ -14,7 +14,7 @@ from torch_conformance.contracts.recipe import Point
 from torch_conformance.contracts.shipping import Names
 from torch_conformance.contracts.tolerance import Tolerance
 from torch_conformance.core import host
-from torch_conformance.core.axes import AXES
+from torch_conformance.core.axes import MODEL_AXES
 from torch_conformance.core.bundled import manual_page
 from torch_conformance.core.errors import InputError
 from torch_conformance.core.files import sha256_of
@@ -125,7 +125,7 @@ def _with_defaults(question: Question, evidence: Evidence) -> Question:
         question = replace(question, source=f"{question.source}#{evidence.part}", sizes=sizes)
     if (shipped := evidence.result) is None:
         return question
-    axes = {axis: [getattr(shipped, axis)] for axis in AXES}
+    axes = {axis: [getattr(shipped, axis)] for axis in MODEL_AXES}
     backends = question.backends or [shipped.backend]
     return replace(question, backends=backends, axes={**axes, **question.axes})
 

@@ -14,6 +14,7 @@ from torch_conformance.core.functions import anchor_function, load_function
 from torch_conformance.core.sizes import Range
 from torch_conformance.sources import hub
 from torch_conformance.sources.data import Data, contents, files_in
+from torch_conformance.sources.ops.catalog import EVERY_OP, OpSpec
 
 #: Each prefix, and the module of its library that takes longest to import.
 LIBRARIES = {
@@ -44,6 +45,12 @@ class Source:
     #: Whether only its dimensions and parts are wanted, and none of the calls that check it.
     outline: bool = False
 
+    @property
+    def whole_op(self) -> OpSpec | None:
+        """For a cell of the op suite, which is about all of an op's samples."""
+        op = OpSpec.parse(self.spec)
+        return None if op is None or op.chosen else op
+
     def load(self, *, dynamic: bool = False) -> Case:
         """Build the model, for a cell with static or `dynamic` shapes. Only a worker calls this."""
         from torch_conformance.sources.argument_state import require_state_in_tensors
@@ -70,6 +77,10 @@ class Source:
         return with_sizes(case, sizes) if sizes else case
 
     def _build(self, dynamic: bool) -> Case:
+        if op := OpSpec.parse(self.spec):
+            from torch_conformance.sources.ops.choice import chosen_case
+
+            return chosen_case(op, dynamic=dynamic)
         prefix, _, name = self.spec.partition(":")
         if prefix in LIBRARIES:
             importlib.import_module(LIBRARIES[prefix])
@@ -97,6 +108,8 @@ class Source:
 
     def preload(self) -> tuple[str, ...]:
         """The modules that building it is known to import."""
+        if OpSpec.parse(self.spec):
+            return ("torch_conformance.opsuite.trial",)
         prefix = self.spec.partition(":")[0]
         if prefix != "hf":
             return (LIBRARIES[prefix],) if prefix in LIBRARIES else ()
@@ -143,6 +156,8 @@ def name_source(
     prefix, _, name = spec.partition(":")
     if prefix in LIBRARIES:
         anchored = f"{prefix}:{_library_name(prefix, name, folder)}"
+    elif spec == EVERY_OP or OpSpec.parse(spec):
+        anchored = spec
     elif spec.endswith(SAVED_SUFFIX):
         anchored = _saved_file(spec, folder)
     elif spec.endswith((".py", ".onnx", ".pt", ".pth", ".safetensors")) or not name:

@@ -31,7 +31,7 @@ class Plan:
 
 
 def make_plan(file: Path, filters: Filters, shard: tuple[int, int] | None = None) -> Plan:
-    matrix = load_matrix(file)
+    matrix = load_matrix(file, filters)
     manifests = load_manifests(matrix)
     cells = whole = filters.select(matrix.cells)
     if shard is not None:

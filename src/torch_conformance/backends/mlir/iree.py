@@ -9,6 +9,7 @@ from torch_conformance.backends.mlir import iree_execution
 from torch_conformance.backends.mlir.backend import TORCH_MLIR, MlirBackend
 from torch_conformance.contracts.backend import Runner
 from torch_conformance.contracts.job import Job
+from torch_conformance.contracts.standalone import short_source
 from torch_conformance.contracts.tolerance import Numerics
 from torch_conformance.core.host import Package
 
@@ -24,6 +25,12 @@ class IreeBackend(MlirBackend):
 
     def numerics(self) -> Numerics:
         return iree_execution.NUMERICS
+
+    def short_reproducer(self, kind: str) -> str:
+        if kind != "export" or self.options.iree_flags:
+            return self.reproducer(kind)
+        dialect = self.dialect.replace("linalg", "linalg-on-tensors")
+        return short_source("load", f"{__package__}.short_reproducers", "on_iree", dialect)
 
     def compile(self, converted: ir.Module, job: Job) -> Path:
         return self.compile_with_iree(converted, job)

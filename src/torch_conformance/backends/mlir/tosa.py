@@ -17,7 +17,7 @@ from torch_conformance.backends.mlir.backend import (
 from torch_conformance.contracts.backend import Runner
 from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.shipping import Names, Saved
-from torch_conformance.contracts.standalone import source_of
+from torch_conformance.contracts.standalone import short_source, source_of
 from torch_conformance.core.host import Package
 from torch_conformance.core.vocabulary import Stage
 
@@ -92,6 +92,11 @@ class Tosa(MlirBackend):
         if self.options.executor == "iree":
             return super().reproducer(kind)
         return self.reproducer_by("on_reference_model", kind, level=self.options.level)
+
+    def short_reproducer(self, kind: str) -> str:
+        if kind != "export" or self.options != TosaOptions(torch_mlir=self.options.torch_mlir):
+            return self.reproducer(kind)
+        return short_source("load", f"{__package__}.short_reproducers", "on_reference_model")
 
     def load(self, compiled: Path, job: Job) -> Runner:
         if self.options.executor == "iree":

@@ -13,7 +13,7 @@ from torch_conformance.contracts.component import Options
 from torch_conformance.contracts.exporter import Artifact
 from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.shipping import Names, Saved
-from torch_conformance.contracts.standalone import bound_source
+from torch_conformance.contracts.standalone import bound_source, short_source
 from torch_conformance.core.errors import StageFailure
 from torch_conformance.core.host import Package, installed_version
 
@@ -37,6 +37,7 @@ class OnnxRuntime(Backend):
     devices = ("cpu", "cuda")
     requires = (Package("onnxruntime", "onnxruntime", alternatives=("onnxruntime-gpu",)),)
     options_type = OnnxRuntimeOptions
+    without_optimizer = {"optimization": "none"}
     suffixes = (".onnx",)
     shows_activations = True
     runtime_module = f"{__name__}.runtime"
@@ -70,6 +71,11 @@ class OnnxRuntime(Backend):
     def reproducer(self, kind: str) -> str:
         level = self.options.optimization
         return bound_source("load", self.runtime_module, "load_exported", optimization=level)
+
+    def short_reproducer(self, kind: str) -> str:
+        if self.options.optimization != "all":
+            return self.reproducer(kind)
+        return short_source("load", f"{__name__}.reproducer", "briefly")
 
     def load(self, compiled: Path, job: Job) -> Runner:
         import onnxruntime

@@ -34,6 +34,7 @@ TOP_PAGES: dict[str, tuple[str, Callable[[View], object]]] = {
     "trends.html": ("Trends", lambda view: view.nights),
     "measurements.html": ("Speed and size", lambda view: view.measured),
     "ops.html": ("Op coverage", lambda view: True),
+    "faults.html": ("Silent faults", lambda view: view.faults),
     FRONT_PAGE: ("Overview", lambda view: True),
 }
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from torch_conformance.core.record import ModelFacts
+from torch_conformance.core.record import ModelFacts, Result
 from torch_conformance.core.vocabulary import Status, Verdict
 from torch_conformance.core.wording import plural
 from torch_conformance.reporting.analysis.coverage import OpEvidence, op_coverage
@@ -16,6 +16,7 @@ from torch_conformance.reporting.analysis.diff import (
     compare,
     unexpected_cells,
 )
+from torch_conformance.reporting.analysis.faults import silent_faults
 from torch_conformance.reporting.analysis.ranking import blamed_tool, rank_blockers
 from torch_conformance.reporting.analysis.scores import score
 from torch_conformance.reporting.dashboard.grid import Tile, lay_out
@@ -63,6 +64,7 @@ class View:
         self.scores = score(table)
         self.backends = sorted({score.backend for score in self.scores})
         self.ranking = rank_blockers(table.results)
+        self.faults = silent_faults(table.results)
         self.coverage = op_coverage(table.cells.values())
 
         changes = (
@@ -90,6 +92,13 @@ class View:
 
     def flagged(self, flag: str) -> list[Tile]:
         return [tile for tile in self.tiles.values() if flag in tile.flags]
+
+    def tiles_of(self, results: Iterable[Result]) -> list[Tile]:
+        return [self._tiles_by_result[id(result)] for result in results]
+
+    @cached_property
+    def _tiles_by_result(self) -> dict[int, Tile]:
+        return {id(one.result): tile for tile in self.tiles.values() for one in tile.cell.reports}
 
     @cached_property
     def headline(self) -> tuple[str, str]:

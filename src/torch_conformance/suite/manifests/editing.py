@@ -26,6 +26,10 @@ _BOM = "\ufeff"
 _COMMA = re.compile(r"(\s*, *)?")
 
 
+class OneLine(dict[str, Any]):
+    """The fields of an entry that is written on one line."""
+
+
 class Editor:
     def __init__(self, manifest: Manifest) -> None:
         file = manifest.document.file
@@ -110,9 +114,14 @@ class Editor:
         indent += "" if items else "  "
         splices = []
         for position, node in (*enumerate(items), (None, self._list)):
-            added = "".join(f"\n{_item(fields, indent)}" for fields in self._added[position])
+            added = "".join(
+                f"{indent}- {_dumped(_inline(dict(fields)))}\n"
+                if isinstance(fields, OneLine)
+                else f"\n{_item(fields, indent)}"
+                for fields in self._added[position]
+            )
             place = layout.line_end(node.end)
-            splices.append((place, place, added if items else added[1:]))
+            splices.append((place, place, added if items else added.removeprefix("\n")))
         return splices
 
     def _copies(self) -> list[tuple[int, int, str]]:

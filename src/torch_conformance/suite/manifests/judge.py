@@ -58,7 +58,7 @@ def with_verdict(result: Result, manifest: Manifest) -> Result:
             "verdict": judgement.verdict,
             "verdict_detail": judgement.detail,
             "expectation": expectation,
-            "has_manifest": manifest.document.tree is not None,
+            "has_manifest": manifest.has_seen(result),
         }
     )
 
@@ -84,6 +84,8 @@ def _difference(entry: Entry, result: Result) -> str | None:
         return "listed as a failure of the route, but the model itself is invalid"
     if entry.stage is not None and entry.stage != result.stage:
         return f"listed as failing at {entry.stage}, but it fails at {result.stage}"
+    if result.samples and result.samples.right < (entry.right or 0):
+        return f"listed with {entry.right} samples right, but only {result.samples.right} are"
     # The message and the blockers are the diagnosis's work, on the first call that fails.
     if result.diagnosis_interrupted or _may_fail_on_a_new_call(entry, result):
         return _growth(entry, result)

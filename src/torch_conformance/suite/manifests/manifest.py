@@ -7,7 +7,7 @@ from pathlib import Path
 
 from torch_conformance.contracts import registry
 from torch_conformance.core.errors import InputError, unknown_name
-from torch_conformance.core.record import CellKey
+from torch_conformance.core.record import CellKey, Result
 from torch_conformance.core.yamlfile import Document, read_document
 from torch_conformance.suite.manifests.schema import Entry, ManifestFile
 from torch_conformance.suite.matrix.loading import Matrix, check_names
@@ -28,6 +28,7 @@ class Manifest:
                 *map(set, entry.listed_or_default().values()),
             ):
                 self._positions[selector].append(position)
+        self._routes = {(exporter, *axes) for _, exporter, _, *axes in self._positions}
 
     def selecting(self, key: CellKey) -> list[int]:
         """The positions of the entries that select this cell, whatever their conditions."""
@@ -37,6 +38,14 @@ class Manifest:
             for route in itertools.product((key.model, None), (key.exporter, None))
             for position in self._positions.get((*route, *rest), ())
             if key.cell not in self.entries[position].but_not
+        )
+
+    def has_seen(self, result: Result) -> bool:
+        """Whether it is written yet. In the op suite, each exporter and type is a run by itself."""
+        if result.samples is None or not self.entries:
+            return self.document.tree is not None
+        return any(
+            (name, *result.axis_values()) in self._routes for name in (result.exporter, None)
         )
 
     def line(self, position: int) -> int:
@@ -49,11 +58,13 @@ class Manifest:
             "exporter": {cell.exporter for cell in matrix.cells},
             "recipes": matrix.recipes,
         }
-        for position, entry in enumerate(self.entries):
+        # The op suite's entries may be about other routes, or about the ops of another torch.
+        checked = [] if matrix.of_ops else self.entries
+        for position, entry in enumerate(checked):
             for name, names in valid.items():
                 location = ("xfail", position, name)
                 check_names(self.document, location, name.rstrip("s"), getattr(entry, name), names)
-        unused = set(range(len(self.entries)))
+        unused = set(range(len(checked)))
         for key in keys:
             positions = self.selecting(key)
             unused.difference_update(positions)

@@ -1,6 +1,8 @@
 """What an entry should say about a failure, so that it holds on the next machine too."""
 
 import math
+import re
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +11,7 @@ from torch_conformance.core.record import Result
 from torch_conformance.core.vocabulary import ERROR_GROWTH, Stage
 from torch_conformance.suite.manifests.schema import BOUNDS
 
-PIN_KEYS = ("status", "stage", "emulated", "match", "ops")
+PIN_KEYS = ("status", "stage", "emulated", "match", "ops", "right")
 MAX_MATCH = 100
 
 
@@ -21,16 +23,32 @@ def pins_for(result: Result) -> dict[str, Any]:
         pins["emulated"] = True
     if result.confirmed_ops:
         pins["ops"] = sorted(result.confirmed_ops)
-    elif phrase := stable_phrase(result):
+    elif not result.samples and (phrase := stable_phrase(result)):
         pins["match"] = phrase
+    if result.samples and result.samples.right:
+        pins["right"] = result.samples.right
     return pins
+
+
+def is_refused_op(result: Result) -> bool:
+    """An op that is merely not supported needs no explanation beyond the tool's own words."""
+    return result.samples is not None and not result.samples.wrong
+
+
+def refusal_words(result: Result) -> str:
+    """The start of the tool's message, without the count of samples that follows it."""
+    message = re.sub(r" \(\d+ of \d+ samples?\)$", "", result.message)
+    return (
+        textwrap.shorten(re.sub(r"\S*/\S+/\S*", "", message), MAX_MATCH, placeholder=" ...") or "-"
+    )
 
 
 def bounds_for(results: Sequence[Result]) -> dict[str, float]:
     """Bounds that hold these errors, with room for another processor's rounding."""
     edition = max(one.edition for one in results)
     errors = [one.errors_like(edition) for one in results if one.edition == edition]
-    if not all(one and one.finite for one in errors):
+    # The figures of an op's cell are those of one sample. Its entry counts the right ones instead.
+    if not all(one and one.finite for one in errors) or results[0].samples:
         return {}
     largest = {name: max(getattr(one, name) or 0 for one in errors) for name in BOUNDS}
     bounds = {name: float(f"{ERROR_GROWTH * error:.2g}") for name, error in largest.items()}

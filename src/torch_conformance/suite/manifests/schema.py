@@ -72,6 +72,8 @@ class Entry(AxisLists):
     match: Annotated[str, Field(min_length=1)] | None = None
     ops: Several[str] | None = None
 
+    #: In the op suite: the fewest of an op's samples that must be right.
+    right: Annotated[int, Field(ge=1)] | None = None
     #: For wrong values: the most that the comparison's figures of these names may be.
     max_error: Bound | None = None
     relative_l2: Bound | None = None

@@ -12,10 +12,17 @@ from torch_conformance.core.errors import InputError
 from torch_conformance.core.files import write_atomically
 from torch_conformance.core.record import CellKey, Result
 from torch_conformance.core.vocabulary import Stage, Status, Verdict
-from torch_conformance.suite.manifests.editing import Editor
+from torch_conformance.suite.manifests.editing import Editor, OneLine
 from torch_conformance.suite.manifests.judge import judge, judge_entry
 from torch_conformance.suite.manifests.manifest import Manifest, load_manifests, read_manifest
-from torch_conformance.suite.manifests.pins import PIN_KEYS, bounds_for, condition_between, pins_for
+from torch_conformance.suite.manifests.pins import (
+    PIN_KEYS,
+    bounds_for,
+    condition_between,
+    is_refused_op,
+    pins_for,
+    refusal_words,
+)
 from torch_conformance.suite.manifests.schema import BOUNDS, Entry
 from torch_conformance.suite.matrix.loading import Matrix
 
@@ -31,6 +38,9 @@ class Addition:
     fields: dict[str, Any]
     #: The position of the entry that it replaces for this cell.
     origin: int | None
+    #: Whether it is about an op, and whether that is merely not supported.
+    of_op: bool = False
+    is_refusal: bool = False
 
 
 @dataclass
@@ -115,13 +125,17 @@ def _plan_cell(key: CellKey, results: list[Result], manifest: Manifest, changes:
         if fields is None:
             changes.said.append(f"skipped {key.cell}: results differ with the same OS and versions")
             return
-        additions.append(Addition(key, fields, origin))
+        additions.append(
+            Addition(key, fields, origin, these[0].samples is not None, is_refused_op(these[0]))
+        )
     for position in stale - {None}:
         assert position is not None
         changes.leaving[position].add(key.cell)
     changes.additions += additions
     if not additions:
         changes.said.append(f"removed {key.cell}")
+    elif all(one.is_refusal for one in additions):
+        changes.said.append(f"{'added' if stale == {None} else 'changed'} {key.cell}")
     elif stale == {None}:
         changes.said.append(f"added {key.cell}: write its reason")
     else:
@@ -159,6 +173,10 @@ def _fields(these: list[Result], every: list[Result], old: Entry | None) -> dict
         when = {**when, **condition, **({"packages": packages} if packages else {})}
     keep_reason = old is not None and not old.reason.startswith(UNEXPLAINED)
     reason = old.reason if old and keep_reason else UNEXPLAINED + these[0].message
+    if is_refused_op(these[0]):
+        reason = refusal_words(these[0])
+    elif these[0].samples and old and old.stage is not Stage.COMPARE:
+        reason = UNEXPLAINED + these[0].message
     extra = {"when": when, "reason": reason, "link": old.link if old else None}
     return fields | {name: value for name, value in extra.items() if value}
 
@@ -193,7 +211,9 @@ def _edited(manifest: Manifest, keys: Sequence[CellKey], changes: Changes) -> Ed
         else:
             editor.remove(position)
     for origin, additions in by_origin.items():
-        for fields in _entries(additions):
+        of_models = [one for one in additions if not one.of_op]
+        of_ops = [one for one in additions if one.of_op]
+        for fields in (*_entries(of_models), *_op_entries(of_ops)):
             editor.add(fields, after=origin)
     return editor
 
@@ -220,6 +240,27 @@ def _entries(additions: Sequence[Addition]) -> list[dict[str, Any]]:
         entry = entries.setdefault(alike, {"model": [], **route, **addition.fields})
         entry["model"].append(key.model)
     return [entry | {"model": _several(entry["model"])} for entry in entries.values()]
+
+
+def _op_entries(additions: Sequence[Addition]) -> list[dict[str, Any]]:
+    """One for each op and failure, over all the axes on which it fails alike. Wrong ones first."""
+    rows = [(one, {axis: [getattr(one.key, axis)] for axis in AXES}) for one in additions]
+    for axis in AXES:
+        joined: dict[str, tuple[Addition, dict[str, list[str]]]] = {}
+        for one, axes in rows:
+            alike = repr((one.key.model, one.key.exporter, one.fields, {**axes, axis: None}))
+            if (first := joined.setdefault(alike, (one, axes)))[0] is not one:
+                first[1][axis] += axes[axis]
+        rows = list(joined.values())
+    return [
+        (OneLine if one.is_refusal else dict)(
+            model=one.key.model,
+            exporter=one.key.exporter,
+            **{axis: _several(values) for axis, values in axes.items() if values != [AXES[axis]]},
+            **one.fields,
+        )
+        for one, axes in sorted(rows, key=lambda row: (row[0].is_refusal, row[0].key.model))
+    ]
 
 
 def _several(names: list[str]) -> str | list[str]:

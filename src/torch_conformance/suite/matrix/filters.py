@@ -1,5 +1,6 @@
 """Choosing the cells of one run."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -36,6 +37,12 @@ class Filters:
         if selected := self._matching(cells):
             return selected
         raise InputError(f"{self._spelled() or 'the run'} selects no cell. {self._hint(cells)}")
+
+    def named(self, kind: str) -> list[str]:
+        """The exporters or backends that are asked for, by name or in a cell's id."""
+        routes = (re.split("[/+:]", cell)[1:3] for cell in self.cell if cell.count("/") == 2)
+        in_ids = (route[kind == "backend"] for route in routes)
+        return list(dict.fromkeys([*getattr(self, kind), *in_ids]))
 
     def _matching(self, cells: Sequence[Cell]) -> list[Cell]:
         # An id says all there is to say: it needs no --tag or --device beside it.

@@ -13,10 +13,13 @@ from torch_conformance.core.bundled import bundled_suite
 from torch_conformance.core.errors import InputError, unknown_name
 from torch_conformance.core.functions import anchor_function, split_function
 from torch_conformance.core.yamlfile import Document, Location, read_document
+from torch_conformance.sources.ops.catalog import EVERY_OP
 from torch_conformance.sources.source import Source, name_source
 from torch_conformance.suite.matrix.cell import Cell
 from torch_conformance.suite.matrix.expansion import Expansion
-from torch_conformance.suite.matrix.schema import MatrixFile
+from torch_conformance.suite.matrix.filters import Filters
+from torch_conformance.suite.matrix.op_cells import op_cells
+from torch_conformance.suite.matrix.schema import BackendSection, ExporterSection, MatrixFile
 
 MATRIX_NAME = "matrix.yaml"
 
@@ -28,6 +31,8 @@ class Matrix:
     backends: list[str]
     #: The built-in recipes, and the file's own.
     recipes: dict[str, Recipe]
+    #: The op suite has only the routes that were asked for, and the ops of the installed torch.
+    of_ops: bool = False
 
     def digest(self) -> str:
         """Of this file, and the files of models and recipes that it names."""
@@ -44,13 +49,27 @@ def default_matrix() -> Path:
     return next((file for file in here if file.exists()), bundled_suite() / MATRIX_NAME)
 
 
-def load_matrix(file: Path) -> Matrix:
+def load_matrix(file: Path, asked: Filters | None = None) -> Matrix:
+    """The bundled matrix and the op suite also take the installed backends that are `asked` for."""
     document = read_document(file)
     matrix = document.parse(MatrixFile)
+    asked = asked or Filters()
+    of_ops = any(model.source == EVERY_OP for model in matrix.models.values())
+    if of_ops or file.resolve() == bundled_suite() / MATRIX_NAME:
+        for name in asked.named("backend"):
+            registry.backend_class(name)
+            matrix.backends.setdefault(name, BackendSection())
+        for name in asked.named("exporter"):
+            registry.exporter_class(name)
+            matrix.exporters.setdefault(name, ExporterSection())
     _check_components(document, matrix)
     recipes = _recipes(document, matrix)
     _check_selectors(document, matrix, recipes)
     cells = Expansion(document, matrix, _sources(document, matrix), recipes).cells()
+    if of_ops:
+        cells = op_cells(cells, asked)
+    elif any("dtype" in x.axes.changed_axes() and not x.source.whole_op for x in cells):
+        raise document.error(("include",), "only the op suite has the axis `dtype`. Remove it.")
     if not cells:
         takes = (
             f"{name} takes {' or '.join(sorted(registry.backend_class(name).takes))}"
@@ -61,7 +80,8 @@ def load_matrix(file: Path) -> Matrix:
             "the matrix has no cell. It needs a model, and an exporter that fits a backend "
             f"({'; '.join(takes)}).",
         )
-    return Matrix(file, cells, list(matrix.backends), recipes)
+    backends = (of_ops and asked.named("backend")) or list(matrix.backends)
+    return Matrix(file, cells, backends, recipes, of_ops)
 
 
 def check_names(

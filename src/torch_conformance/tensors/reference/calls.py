@@ -63,7 +63,7 @@ def choose_calls(
     derives = not isinstance(case, SampledCase)
     if derives:
         calls = [*calls, *_derived(eager, calls, domain)]
-    if not eager.stateful:
+    if derives and not eager.stateful:
         _check_informative(calls)
     if domain.axes:
         resized = given_calls(eager, case.resized, domain)
