@@ -176,6 +176,17 @@ def test_a_tied_head_shares_its_integers_with_the_table(attempt, suite, scheme, 
     assert narrow_type_of(file) == scheme
 
 
+def test_a_heads_huge_channel_is_multiplied_in_floats(attempt):
+    source = TIED.replace("self.head(x + ", "self.head(300 * (torch.arange(64) == 7) + x + ")
+    # Small weights beside a huge input, as in GPT-2's last state.
+    source = source.replace(
+        "self.head.weight =", "self.table.weight.data[:, 7] /= 300; self.head.weight ="
+    )
+    _, result = attempt(source, "onnx", "onnxruntime", quantization="int8-weights")
+    assert result.status is Status.PASS, result.message
+    assert result.comparison.fidelity.sqnr_db > 38
+
+
 def test_an_overflow_is_named_and_its_layer_stays_in_float(attempt, repaired, suite):
     cell, result = attempt(STREAM, "onnx", "onnxruntime", precision="float16")
     assert result.failure is Failure.OVERFLOW, result.message

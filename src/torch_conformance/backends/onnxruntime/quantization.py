@@ -1,5 +1,6 @@
 """Quantizing with ONNX Runtime's tools: static int8 as QDQ, dynamic int8, or weights alone."""
 
+import functools
 import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,7 +19,7 @@ from torch_conformance.backends.onnxruntime.weights import Weights
 from torch_conformance.contracts.exporter import Artifact
 from torch_conformance.contracts.job import Job
 from torch_conformance.quantization import nncf
-from torch_conformance.quantization.formats.onnx import feed, float_nodes
+from torch_conformance.quantization.formats.onnx import feed, float_nodes, values_of
 
 _INTEGER_KERNELS = (
     "QLinear",
@@ -61,7 +62,8 @@ def quantize(artifact: Artifact, samples: Sequence[Sequence[torch.Tensor]], job:
         )
     else:
         bits = 4 if scheme == "int4-weights" else 8
-        weights.in_blocks(bits, 8 if plan.int8_tables else bits)
+        examples = functools.partial(values_of, model, artifact.inputs)
+        weights.in_blocks(bits, 8 if plan.int8_tables else bits, examples)
         onnx.save(model, file)
     return replace(artifact, value=file)
 

@@ -1,7 +1,7 @@
 """Integer weights in an ONNX file whose activations stay floats."""
 
 import functools
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,8 @@ from torch_conformance.quantization.formats.simulation import BLOCK
 
 #: The kernel may round each block of its input to 8 bits. Without that it is ten times as slow.
 ACCURACY_LEVEL = 4
+#: A channel of a head's input is an outlier at so many times the median, and so many stay floats.
+OUTLIER, MOST_OUTLIERS = 6, 16
 _DOMAIN = "com.microsoft"
 
 
@@ -59,16 +61,31 @@ class Weights:
         prefix = f"{name}_int{bits}{'_rows' * by_rows}"
         return [self._store(f"{prefix}_{n}", part) for n, part in enumerate(parts)]
 
-    def in_blocks(self, bits: int, table_bits: int) -> None:
-        """Products and embeddings. A head that is tied to a table shares its integers."""
+    def in_blocks(
+        self, bits: int, table_bits: int, values_of: Callable[[Sequence[str]], Mapping[str, Any]]
+    ) -> None:
+        """Products and embeddings. A head that is tied to a table shares its integers.
+
+        `values_of` gives what the named tensors hold for the model's example.
+        """
         tables = set(filter(None, map(self._table, self._graph.node)))
+        # A head has the sizes of a table, whether or not it is tied to it.
+        shapes = [sorted(self._stored[table].dims) for table in tables]
+        heads = {
+            node.input[0]
+            for node in self._graph.node
+            if node.op_type in ("MatMul", "Gemm")
+            and (matrix := self._matrix(node.input[1]))
+            and sorted(self._stored[matrix[0]].dims) in shapes
+        }
+        examples = values_of(sorted(heads)) if heads else {}
 
         def replaced(node: Any) -> list[Any] | None:
             if table := self._table(node):
                 return self._block_lookup(node, table, table_bits)
             if node.op_type in ("MatMul", "Gemm") and (matrix := self._matrix(node.input[1])):
-                tied = matrix[0] in tables
-                return self._product(node, *matrix, table_bits if tied else bits, is_head=tied)
+                own_bits = table_bits if matrix[0] in tables else bits
+                return self._product(node, *matrix, own_bits, examples.get(node.input[0]))
             return self._convolution(node) if node.op_type == "Conv" else None
 
         self._replace(replaced)
@@ -88,7 +105,7 @@ class Weights:
         self._replace(lambda node: self._row_lookup(node) if self._table(node) else None)
 
     def _product(
-        self, node: Any, name: str, flipped: bool, bits: int, *, is_head: bool
+        self, node: Any, name: str, flipped: bool, bits: int, example: Any
     ) -> list[Any] | None:
         given = _attributes(node)
         if given.get("transA") or given.get("alpha", 1) != 1 or given.get("beta", 1) != 1:
@@ -107,39 +124,35 @@ class Weights:
             block_size=BLOCK,
             accuracy_level=ACCURACY_LEVEL,
         )
-        nodes = self._in_two_parts(product) if is_head and not inner % BLOCK else [product]
+        nodes = [product]
+        if example is not None:
+            matrix = numpy_helper.to_array(self._stored[name])
+            nodes = self._beside_outliers(product, matrix.T if by_rows else matrix, example)
         return [*nodes, *(helper.make_node("Add", [result, x], node.output) for x in bias)]
 
-    def _in_two_parts(self, product: Any) -> list[Any]:
-        """The product of its input as the kernel rounds it, plus that of what the rounding left.
+    def _beside_outliers(self, product: Any, matrix: Any, given: Any) -> list[Any]:
+        """The product without the input's few huge channels, plus theirs in floats.
 
-        A language model's last state has a few huge values, beside which the rest of their blocks
-        would be lost. Both parts go through one call, so the weights are still read once.
+        A language model's last state has such channels. They would multiply the rounding of their
+        weights, and leave the rest of their blocks no steps. `given` is an example of the input.
         """
-        source, result, sizes = product.input[0], product.output[0], _attributes(product)
-        nodes: list[Any] = []
-
-        def op(kind: str, *operands: Any, **attributes: Any) -> str:
-            """An operand that is no name is a constant."""
-            name = f"{result}_part{len(nodes)}"
-            inputs = [
-                x if isinstance(x, str) else self._store(f"{name}_{at}", np.array(x))
-                for at, x in enumerate(operands)
-            ]
-            nodes.append(helper.make_node(kind, inputs, [name], **attributes))
-            return name
-
-        blocks = op("Reshape", source, [-1, sizes["K"] // BLOCK, BLOCK])
-        peaks = op("Max", op("GlobalMaxPool", op("Abs", blocks)), np.float32(1e-30))
-        step = op("Div", peaks, np.float32(127))
-        rounded = op("Mul", op("Round", op("Div", blocks, step)), step)
-        parts = op("Concat", rounded, op("Sub", blocks, rounded), axis=0)
-        product.input[0] = op("Reshape", parts, [2, -1, sizes["K"]])
-        product.output[0] = both = f"{result}_both"
-        nodes.append(product)
-        total = op("Add", op("Gather", both, 0), op("Gather", both, 1))
-        shape = op("Concat", op("Slice", op("Shape", source), [0], [-1]), [sizes["N"]], axis=0)
-        return [*nodes, helper.make_node("Reshape", [total, shape], [result])]
+        sizes = np.sqrt(np.square(given.reshape(-1, len(matrix))).mean(0))
+        largest = np.argsort(-sizes)[: min(MOST_OUTLIERS, len(sizes) // BLOCK)]
+        outliers = largest[sizes[largest] > OUTLIER * np.median(sizes)]
+        if not len(outliers):
+            return [product]
+        source, result = product.input[0], product.output[0]
+        rest = np.isin(np.arange(len(sizes)), outliers, invert=True).astype(np.float32)
+        stored = {"rest": rest, "outliers": outliers, "rows": matrix[outliers]}
+        rest, outliers, rows = (self._store(f"{result}_{x}", one) for x, one in stored.items())
+        product.input[0], product.output[0] = f"{result}_small", f"{result}_of_small"
+        return [
+            helper.make_node("Mul", [source, rest], product.input[:1]),
+            product,
+            helper.make_node("Gather", [source, outliers], [f"{result}_huge"], axis=-1),
+            helper.make_node("MatMul", [f"{result}_huge", rows], [f"{result}_of_huge"]),
+            helper.make_node("Add", [product.output[0], f"{result}_of_huge"], [result]),
+        ]
 
     def _block_lookup(self, node: Any, table: str, bits: int) -> list[Any]:
         rows, width = self._stored[table].dims

@@ -41,6 +41,18 @@ def feed(names: Iterable[str], tensors: Sequence[torch.Tensor]) -> dict[str, Any
     return {name: tensors[int(at[1])].numpy() for name, at in positions.items() if at}
 
 
+def values_of(model: Any, inputs: Sequence[torch.Tensor], names: Sequence[str]) -> dict[str, Any]:
+    """What these float tensors inside the model hold, for these inputs."""
+    from onnx.helper import make_tensor_value_info
+
+    count, own = len(model.graph.output), {port.name for port in model.graph.output}
+    model.graph.output.extend(make_tensor_value_info(x, 1, None) for x in names if x not in own)
+    session = _unoptimized(model)
+    del model.graph.output[count:]
+    given = feed([port.name for port in model.graph.input], inputs)
+    return dict(zip(names, session.run(names, given), strict=True))
+
+
 def float_nodes(model: Any, artifact: Artifact) -> list[Any]:
     """The nodes that a quantizer is to leave alone."""
     plan, nodes = artifact.narrowing, model.graph.node
