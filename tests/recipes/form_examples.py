@@ -250,6 +250,12 @@ EXAMPLES = {
         (lambda x: F.interpolate(x, scale_factor=(2, 1.5)), floats(1, 2, 3, 3)),
         (lambda x: F.interpolate(x, 3, mode="nearest-exact"), floats(1, 1, 7)),
     ],
+    "resize-by-lookup": [
+        (lambda x: F.interpolate(x, (5, 2), mode="bicubic"), floats(1, 2, 3, 4)),
+        (lambda x: F.interpolate(x, scale_factor=1.2, mode="bilinear"), floats(1, 1, 5, 4)),
+        (lambda x: F.interpolate(x, 5, mode="linear", align_corners=True), floats(1, 2, 3)),
+        (lambda x: F.interpolate(x, (2, 4, 1), mode="trilinear"), floats(1, 1, 3, 5, 2)),
+    ],
     "fold-by-sums": [
         (lambda x: F.fold(x, (4, 5), 2, (1, 2), 1, 2), floats(2, 8, 9)),
         (lambda x: F.fold(x, 3, 2), floats(1, 4, 4)),

@@ -21,6 +21,7 @@ TRIALS = 32
 EXACT_NEAR_ZERO = {"by-exp-and-log", "by-atan", "variance-by-means", "product-by-halving"}
 #: PyTorch's own kernels for these differ in how far they let an infinity spread.
 MIXING = {"complex-as-pairs", "explicit-attention", "resize-by-matrices", "variance-by-means"}
+MIXING |= {"resize-by-lookup"}
 #: They act on a graph, so each of their trials is an export.
 NEED_EXPORT = {"fold-constants", "both-branches", "drop-assertions"}
 
@@ -265,7 +266,7 @@ def test_a_dynamic_size_stays_dynamic():
     longer = torch.rand(9, 3)
 
     torch.testing.assert_close(rewriter.run().module()(longer), model(longer))
-    assert rewriter.used == {"move-by-slices", "triangle-by-mask"}
+    assert rewriter.used == {"move-by-slices", "scan-by-doubling", "triangle-by-mask"}
 
 
 def test_a_rewrite_applies_to_what_a_later_one_produces():

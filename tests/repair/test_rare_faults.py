@@ -46,7 +46,7 @@ def repaired(engine, make_cell, suite):
         engine.pool.discard_preparation()
         cell = make_cell(*route)
         result = engine.run(cell, suite.folder / "cell")
-        engine.repair(cell, result, recipes())
+        engine.repair(cell, result, recipes(), try_script=True)
         return result
 
     return search

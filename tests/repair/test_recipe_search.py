@@ -172,3 +172,15 @@ def test_a_backend_that_takes_no_dynamic_shapes_is_given_up_early(search):
 
     assert found.result.stage == "convert", found.result.message
     assert (found.found, found.out_of_time, len(found.unrepaired)) == (False, False, 3)
+    assert found.record().sizes == ["batch=2", "time=3"]
+    assert "It gets through with --size batch=2 --size time=3" in found.record().explanation[-1]
+
+
+def test_no_recipe_is_tried_for_what_the_model_does_not_have(search):
+    names = ("constants-as-numbers", "static-rcnn", "dense-routing", "masks-as-given")
+    known, said = [recipes()[name] for name in names], []
+    model = small("return x + 1 if x.sum() > 0 else x")
+
+    found = search(model, "export", "linalg", known=known, say=said.append)
+
+    assert (found.found, said) == (False, [])

@@ -125,7 +125,9 @@ def _answer(own: Sequence[Result], every: Sequence[Result]) -> Text:
     else:
         text = "no, and no recipe was found" if searches else "not as it is"
     static = target_of(own[0].model_copy(update={"shapes": "static"}))
-    if any(one.status in THROUGH and target_of(one) == static for one in every):
+    if sizes := next((search.sizes for search in searches if search.sizes), None):
+        text += f" (it does get through with --size {' --size '.join(sizes)})"
+    elif any(one.status in THROUGH and target_of(one) == static for one in every):
         text += " (it does get through with fixed shapes)"
     return Text(text, "yellow")
 

@@ -113,12 +113,18 @@ def _try_recipes(cell: Cell, matrix: Matrix, seconds: float | None, *, json: boo
     ):
         last = result = runner.run(cell, Path(folder, "plain"))
         say(f"  {cell.id}: {outcome_text(result)}")
-        if can_be_repaired(result) and (
-            found := runner.repair(cell, result, matrix.recipes, seconds, lambda x: say(f"  {x}"))
-        ):
+        diagnosis, found = result.model_copy(), None
+        if can_be_repaired(result):
+            found = runner.repair(
+                cell, result, matrix.recipes, seconds, lambda x: say(f"  {x}"), try_script=True
+            )
+        if found:
             last = runner.run_found(found, result, Path(folder, "found"))
     if json:
         print(last.model_copy(update={"repair": result.repair}).to_json())
+    if learned := [one for one in result.blockers if one not in diagnosis.blockers]:
+        say("\nThe search has added to the diagnosis:")
+        say("\n".join(line for one in learned for line in _blocker_lines(one)))
     for line in _repair_lines(last, result.repair):
         say(line)
     return int(last.status not in THROUGH)

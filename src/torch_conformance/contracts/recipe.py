@@ -66,6 +66,9 @@ class Recipe:
     checks_assumption: bool = False
     #: The ops that it makes faster. `ship` tries it first on a model that has one.
     speeds_up: tuple[str, ...] = ()
+    #: Patterns for what a model must have one of, if `removes` alone would lead the search astray:
+    #: an op such as `aten.lstm`, the class of a module, or a trait in `core.kinds`.
+    needs: tuple[str, ...] = ()
 
     @property
     def is_enforced(self) -> bool:

@@ -47,5 +47,10 @@ def ops_in(text: str) -> set[str]:
     return set(_OP.findall(_HELPER_OP.sub("helper", text)))
 
 
+def aten_ops_in(text: str) -> set[str]:
+    """Those of ATen, as a blocker names them."""
+    return {f"aten.{name}" for name in re.findall(r"\baten(?:\.|::)(\w+)", text)}
+
+
 def _words(text: str) -> list[str]:
     return re.findall(r"\w+", " ".join(stable_parts(_HELPER_OP.sub("helper", text))))

@@ -23,14 +23,23 @@ OTHER_PATH = "not run under the exporter"
 BAKED_IN = "baked in by tracing"
 LOST_STATE = "state is lost"
 LOST_WRITE = "write to an input is lost"
+LOST_FIRST_VALUE = "first value of a buffer is lost"
 CHANGED_BY_RECIPE = "changes the result"
 
 #: A converter does not know the op.
 NO_TRANSLATION = "no translation"
+#: The IR shows that a converter has changed what the op computes.
+WRONG_LOWERING = "lowered wrongly"
 #: A size that is declared dynamic works only at the example's value.
 FIXED_SIZE = "fixes a dynamic size"
 #: The backend refuses a model that writes to an input.
 REFUSED_WRITE = "write to an input is refused"
+
+# What a recipe may need a model to have, besides an op or a class of module.
+DYNAMIC_SIZES = "dynamic sizes"
+WRITES_BUFFER = "writes to a buffer"
+READS_CONSTANT = "reads a constant as a number"
+SELECTS_BY_VALUE = "selects elements by their values"
 
 _RETURN_IT = "Write to a copy of the input, and return that."
 #: What the author of the model can change, where the fault is not the backend's alone.
@@ -45,6 +54,7 @@ ADVICE = {
     BAKED_IN: "Keep the value a tensor: use torch.where for an `if`, and x.shape[0] for len(x).",
     OTHER_PATH: "Make the code behind a test such as is_tracing() compute what eager does.",
     LOST_STATE: "Pass the state in as an input, and return its new value.",
+    LOST_FIRST_VALUE: "Start the buffer at zero, or pass it in as an input.",
     LOST_WRITE: _RETURN_IT,
     REFUSED_WRITE: _RETURN_IT,
     FIXED_SIZE: "Write that line so that it holds for every size, or pad the inputs to one size.",

@@ -107,6 +107,8 @@ class Repair(Record):
     script: str | None = None
     #: Every blocking op that was met on the way.
     ops: list[str] = []
+    #: Where it gave up on dynamic shapes, the values of `--size` with which it did get through.
+    sizes: list[str] = []
     out_of_time: bool = False
     #: Of the recipes that could be chosen, so that the cache knows when to search again.
     searched: str = ""

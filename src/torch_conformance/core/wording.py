@@ -26,6 +26,12 @@ def layer_text(path: str) -> str:
     return f"layer {path}" if path[:1].isdigit() else path
 
 
+def partners_text(blocker: Blocker) -> str:
+    """For an op that passes alone: the last few of the ops with which it fails."""
+    names = (f"another {op}" if op == blocker.op else op for op in blocker.together_with[-4:])
+    return f"only together with {', '.join(names)}" if blocker.together_with else ""
+
+
 def blocker_text(blocker: Blocker) -> str:
     parts = [
         blocker.op + (f" x{blocker.count}" if blocker.count > 1 else ""),

@@ -17,6 +17,7 @@ from torch_conformance.core.messages import one_line, without_colour
 from torch_conformance.core.places import with_portable_source
 from torch_conformance.core.record import Blocker, Result
 from torch_conformance.core.vocabulary import Failure, Stage, Status
+from torch_conformance.core.wording import partners_text
 from torch_conformance.diagnosis.findings import Findings
 from torch_conformance.diagnosis.probes.cache import ProbeCache
 from torch_conformance.execution.outcome import Outcome
@@ -63,8 +64,7 @@ class Diagnoser:
             result.diagnosis_note = findings.note
             result.killed = result.diagnosis_interrupted = findings.interrupted
             result.diagnosis_seconds = round(time.monotonic() - started, 3)
-            if (message := _message(result, failure)) != result.message:
-                result.tool_message, result.message = result.message, message
+            name_blockers(result)
 
     def _findings(self, cell: Cell, failure: Outcome, result: Result, folder: Path) -> Findings:
         if result.stage is not Stage.EXPORT:
@@ -110,7 +110,14 @@ def _portable(blockers: list[Blocker], cell: Cell) -> list[Blocker]:
     return [one.model_copy(update={"detail": scratch.sub("", one.detail)}) for one in placed]
 
 
-def _message(result: Result, failure: Outcome) -> str:
+def name_blockers(result: Result) -> None:
+    """Put the confirmed ones in the message, and keep the tool's own words beside it."""
+    result.message, result.tool_message = result.tool_message or result.message, None
+    if (message := _message(result)) != result.message:
+        result.tool_message, result.message = result.message, message
+
+
+def _message(result: Result) -> str:
     confirmed = [blocker for blocker in result.blockers if blocker.confirmed]
     if not confirmed:
         if names_only_helper_op(result.message):
@@ -133,6 +140,7 @@ def _message(result: Result, failure: Outcome) -> str:
     more = f" and {len(others) - NAMED} more" if len(others) > NAMED else ""
     also = f"; also {', '.join(others[:NAMED])}{more}" if others else ""
     if result.stage is Stage.COMPARE:
-        return one_line(f"{failure.message}; {first.kind}: {first.op}{place}{also}")
+        partners = f", {partners_text(first)}" if first.together_with else ""
+        return one_line(f"{result.message}; {first.kind}: {first.op}{place}{partners}{also}")
     detail = f": {first.detail}" if first.detail and not names_only_helper_op(first.detail) else ""
     return one_line(f"{first.op}{place} ({first.kind}){also}{detail}")

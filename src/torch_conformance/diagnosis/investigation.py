@@ -24,7 +24,13 @@ from torch_conformance.graph.sites import merged
 def investigate(failed: FailedCell) -> Findings:
     if failed.prepared.subject is None:
         return Findings(note="No op is to blame: a recipe failed before the export began.")
-    findings = _explain(failed)
+    # An exporter's decomposition of an op may itself be the fault, which its parts do not have.
+    if failed.program and len(failed.replayable_calls) < len(failed.probed_calls):
+        failed = failed.before_translation() or failed
+        findings = _explain(failed)
+    elif (findings := _explain(failed)).no_graph_fails and (own := failed.before_translation()):
+        again = _explain(own)
+        failed, findings = (own, again) if again.blockers else (failed, findings)
     if findings.no_graph_fails and not findings.blockers:
         with contextlib.suppress(OutOfProbes):
             findings = _in_the_python(failed) or findings
@@ -50,9 +56,14 @@ def _explain(failed: FailedCell) -> Findings:
     fixed = fixed_sizes(failed)
     if any(blocker.confirmed for blocker in fixed):
         return Findings(fixed)
-    findings = explain_mismatch(failed) if wrong else _explain_error(failed)
+    findings = _explain_mismatch(failed) if wrong else _explain_error(failed)
     findings.blockers += fixed
     return findings
+
+
+def _explain_mismatch(failed: FailedCell) -> Findings:
+    told = named_by_backend(failed) if any(failed.subject.dynamic) else Findings()
+    return told if told.blockers else explain_mismatch(failed)
 
 
 def _explain_error(failed: FailedCell) -> Findings:

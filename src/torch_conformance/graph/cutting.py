@@ -21,6 +21,8 @@ from torch_conformance.graph.flat import (
 )
 from torch_conformance.tensors.comparison.call import Call
 
+_NUMBERS = (torch.SymInt, torch.SymFloat, torch.SymBool)
+
 
 @dataclass
 class Subgraph:
@@ -80,7 +82,7 @@ def _with_indexing(ops: Sequence[fx.Node]) -> list[fx.Node]:
 
 def _is_size(node: fx.Node) -> bool:
     value = node.meta.get("val")
-    return isinstance(value, torch.SymInt) and value.node.hint is not None
+    return isinstance(value, _NUMBERS) and value.node.hint is not None
 
 
 def _with_sizes(ops: Sequence[fx.Node]) -> set[fx.Node]:
@@ -91,6 +93,21 @@ def _with_sizes(ops: Sequence[fx.Node]) -> set[fx.Node]:
             found.add(node)
             pending += [read for read in node.all_input_nodes if _is_size(read)]
     return found
+
+
+def _same_size(node: fx.Node, group: Sequence[fx.Node]) -> tuple[fx.Node, int] | None:
+    """For a node that reads a size: an operand of the group's ops that has it, and its axis.
+
+    Read from a further input, it would be a size of its own, which the export then has to tie.
+    """
+    if node.target is not torch.ops.aten.sym_size.int or not _is_size(node):
+        return None
+    operands = (read for op in group if not _is_size(op) for read in op.all_input_nodes)
+    for read in (one for one in operands if one not in group):
+        for axis in dynamic_axes(read):
+            if read.meta["val"].shape[axis].node.expr == node.meta["val"].node.expr:
+                return read, axis
+    return None
 
 
 def _with_items(ops: set[fx.Node]) -> set[fx.Node]:
@@ -173,6 +190,11 @@ class _Builder:
             return copies[read]
 
         for node in group:
+            if node not in asked and (source := _same_size(node, group)):
+                copies[node] = self.graph.call_function(
+                    node.target, (operand(source[0]), source[1])
+                )  # type: ignore[arg-type]
+                continue
             args, kwargs = fx.node.map_arg((node.args, node.kwargs), operand)
             copies[node] = self.graph.create_node("call_function", node.target, args, kwargs)
             self._join_indexing(node, copies)

@@ -16,6 +16,7 @@ from torch.export.graph_signature import InputKind
 from torch_conformance.core.files import digest_of
 from torch_conformance.core.torch_private import pytree
 from torch_conformance.graph.sites import type_text
+from torch_conformance.tensors.reference.observation import sized_by_data
 
 #: Called before an op runs, with the value of each node that it reads.
 Observer = Callable[[fx.Node, dict[fx.Node, Any]], None]
@@ -205,6 +206,14 @@ def aliased(node: fx.Node) -> list[fx.Node]:
         schema and schema.returns and schema.returns[0].alias_info
     )
     return [node, *aliased(node.all_input_nodes[0])] if is_view else [node]
+
+
+def selects_by_value(node: fx.Node) -> bool:
+    """Whether the values of its operands decide how many elements it reads or writes."""
+    args: Any = fx.node.map_arg(node.args, lambda read: read.meta.get("val"))
+    if "index_put" in str(node.target):
+        return any(index.dtype == torch.bool for index in tensors_of(args[1]))
+    return sized_by_data(node.target, args)
 
 
 def indexing_of(op: fx.Node) -> list[fx.Node]:

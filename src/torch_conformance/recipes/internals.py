@@ -1,7 +1,8 @@
 """The private names of torch that only the recipes use, and the hooks built on them."""
 
 import contextlib
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
 from typing import Any
 from unittest import mock
 
@@ -28,6 +29,13 @@ def is_composite(op: Any) -> bool:
     """Whether PyTorch has no kernel for it, and always runs it as other ops."""
     key = DispatchKey.CompositeImplicitAutograd
     return isinstance(op, OpOverload) and op.has_kernel_for_dispatch_key(key)
+
+
+def replace_composite(op: OpOverload, definition: Callable[..., Any]) -> None:
+    """For good. `definition` is given PyTorch's own, and then the op's arguments."""
+    key = DispatchKey.CompositeImplicitAutograd
+    op.py_kernels[key] = decomposition_table[op] = functools.partial(definition, op.py_kernels[key])
+    op._dispatch_cache.clear()
 
 
 def is_mutable(op: Any) -> bool:

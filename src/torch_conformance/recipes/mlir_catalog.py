@@ -1,6 +1,7 @@
 """The recipes for torch-mlir. docs/recipes.md lists them."""
 
 from torch_conformance.contracts.recipe import Point, Recipe
+from torch_conformance.core import kinds
 
 RECIPES = (
     Recipe(
@@ -8,10 +9,6 @@ RECIPES = (
         Point.PROGRAM,
         f"{__package__}.views:flatten_dynamic_views",
         "Merges dynamic dimensions by way of a flat tensor, since torch-mlir takes one to be 1.",
-        removes=(
-            "*shape dimension * mismatch; expected 1 *",
-            "*outside of the valid buffer range*",
-        ),
         backends=("linalg",),
     ),
     Recipe(
@@ -70,5 +67,16 @@ RECIPES = (
         "Keeps small weights out of IREE's kernels, where bfloat16 ones do not compile.",
         removes=("*'arith.constant' op failed to verify that all of {value, result}*",),
         backends=("linalg", "stablehlo"),
+    ),
+    Recipe(
+        "linalg-dynamic-sizes",
+        Point.OPTIONS,
+        f"{__package__}.mlir_options:mend_dynamic_sizes",
+        "Merges dynamic dimensions by way of a flat tensor, since torch-mlir takes one to be 1, "
+        "and gives its importer the arithmetic on sizes in a form that it knows.",
+        removes=(kinds.WRONG_LOWERING, "*"),
+        needs=(kinds.DYNAMIC_SIZES,),
+        includes=("flatten-dynamic-views",),
+        backends=("linalg",),
     ),
 )

@@ -12,3 +12,7 @@ def iree_outline_constants(options: MlirOptions) -> MlirOptions:
     """IREE widens a bfloat16 constant inside a kernel to float32, but not the data of a weight."""
     flag = "--iree-flow-inline-constants-max-byte-length=0"
     return options.model_copy(update={"iree_flags": (*options.iree_flags, flag)})
+
+
+def mend_dynamic_sizes(options: MlirOptions) -> MlirOptions:
+    return options.model_copy(update={"mend_dynamic_sizes": True})

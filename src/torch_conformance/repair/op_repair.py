@@ -62,7 +62,9 @@ class OpRepair:
     def prober_for(self, recipes: Sequence[Recipe], until: Stage) -> Prober:
         if not any(isinstance(recipe, Rewrite) for recipe in recipes):
             recipes = (_TIDY, *recipes)
-        cell = replace(self.prober.cell, recipes=tuple(recipes))
+        # No probe applies these, but they may have changed the process that it is forked from.
+        on_module = self.prober.cell.recipes_at(Point.MODULE)
+        cell = replace(self.prober.cell, recipes=tuple(dict.fromkeys((*on_module, *recipes))))
         return replace(self.prober, cell=cell, stage=until)
 
     def run(self, part: Part, recipes: Recipes, until: Stage = Stage.COMPARE) -> Outcome:
@@ -143,13 +145,22 @@ class OpRepair:
             for trial, outcome in unfinished:
                 trial, outcome = self._repair_inside(attempt, program, trial, outcome)
                 if not fails(outcome):
-                    return trial
+                    return self._without_detour(part, recipes, trial)
                 # An op may miss the tolerance alone, and do no harm in the model.
                 if outcome.kind is Failure.VALUES and attempt.failure.stage is not Stage.COMPARE:
                     further = further or trial
         if further is None:
             self._hopeless.add(fingerprint)
         return further
+
+    def _without_detour(self, part: Part, before: Recipes, after: Recipes) -> Recipes:
+        """A rewrite that was taken for what another makes of an op may fit that op itself."""
+        ops = {op_name(node.target) for node in part.nodes}
+        first, *later = (one for one in after if one not in before)
+        if any(isinstance(one, Rewrite) and not ops.isdisjoint(one.ops) for one in later):
+            direct = tuple(one for one in after if one != first)
+            return after if fails(self.run(part, direct)) else direct
+        return after
 
     def _repair_inside(
         self,

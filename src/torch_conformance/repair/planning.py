@@ -2,7 +2,6 @@
 
 import itertools
 import logging
-import re
 import time
 from collections.abc import Sequence
 
@@ -15,8 +14,10 @@ from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.recipe import Point, Recipe
 from torch_conformance.contracts.rewrite import Rewrite
 from torch_conformance.core import kinds
+from torch_conformance.core.causes import aten_ops_in
 from torch_conformance.core.record import Blocker, Result
 from torch_conformance.core.vocabulary import Failure, Stage
+from torch_conformance.diagnosis.failures.ops import blame_together, kind_of
 from torch_conformance.diagnosis.probes.parts import Part
 from torch_conformance.diagnosis.probes.prober import OutOfProbes, Prober
 from torch_conformance.diagnosis.probes.search import shrink
@@ -158,10 +159,12 @@ class _Round:
         names = " + ".join(dict.fromkeys(map(sites.original_name, attempt.part.nodes)))
         self._proposal.ops.append(sites.original_name(node))
         stage = attempt.failure.stage or self._stage
+        blocker = blame_together(
+            node, attempt.part.nodes, kind_of(attempt.failure), attempt.failure
+        )
         repaired = self._repair.repair(attempt, self._recipes)
         if repaired is None:
             self._say(f"{names}: no form of it passes")
-            blocker = sites.blame(node, "", attempt.failure.message)
             signature = self._program.summaries[node].signature
             self._proposal.unrepaired.append(
                 Unrepaired(blocker, signature, stage, tuple(attempt.tried))
@@ -176,7 +179,7 @@ class _Round:
         for one in added:
             # A wrong value may do no harm, and a part's own inputs may need a narrower type.
             needed = stage is not Stage.COMPARE and one.point is not Point.IR
-            self._proposal.steps.append(Step(one, stage, needed))
+            self._proposal.steps.append(Step(one, stage, needed, blocker))
 
     def _repair_together(self, ops: list[fx.Node]) -> None:
         """The smallest group of `ops` that fails, if they do."""
@@ -195,9 +198,12 @@ class _Round:
     def _guess(self) -> bool:
         """Rewrites for what probes cannot see: their constants are folded and their checks hold."""
         checks = {op_name(node.target) for node in self._program.graph.ops if not node.users}
+        has_constants = bool(self._program.graph.attributes) or not (
+            self._program.graph.input_dependent.issuperset(self._program.graph.ops)
+        )
         for one in reversed(self._request.recipes):
             is_for_checks = isinstance(one, Rewrite) and not checks.isdisjoint(one.ops)
-            if one == FOLD or is_for_checks:
+            if (one == FOLD and has_constants) or is_for_checks:
                 self._proposal.steps, self._proposal.is_guess = [Step(one, self._stage, True)], True
                 return True
         return False
@@ -240,7 +246,7 @@ def _suspects(
 ) -> list[list[fx.Node]]:
     """In groups to probe: each call that is named, and then the other calls of the named ops."""
     named = {blocker.op for blocker in blockers}
-    named |= {f"aten.{name}" for name in re.findall(r"\baten(?:\.|::)(\w+)", message)}
+    named |= aten_ops_in(message)
     calls = {(blocker.op, tuple(blocker.arguments)) for blocker in blockers}
     exact, others = list[fx.Node](), list[fx.Node]()
     for node in ops:

@@ -20,6 +20,8 @@ class Step:
     stage: Stage
     #: That failure was an error, which no later op can hide, and was seen to go.
     needed: bool = False
+    #: The op that it was seen to repair.
+    blocker: Blocker | None = None
 
 
 @dataclass(frozen=True)

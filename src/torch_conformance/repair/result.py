@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from torch_conformance.contracts.recipe import Recipe
-from torch_conformance.core.record import Repair, Result
+from torch_conformance.core.record import Blocker, Repair, Result
 from torch_conformance.core.vocabulary import THROUGH, Failure, Stage
 from torch_conformance.core.wording import blocker_text
 from torch_conformance.repair.proposal import Unrepaired
@@ -19,11 +19,15 @@ class SearchResult:
     failed_at: Stage | None = None
     #: Every op that was in the way.
     ops: tuple[str, ...] = ()
+    #: The ops that a recipe has repaired or that none could, each with the stage that it fails.
+    culprits: tuple[tuple[Blocker, Stage], ...] = ()
     unrepaired: tuple[Unrepaired, ...] = ()
+    #: Where no way was found: values of `--size`, and the recipes that get it through with those.
+    with_sizes: tuple[list[str], list[str]] | None = None
     #: The recipes that were tried on the whole cell, and did not help.
     rejected: tuple[str, ...] = ()
     out_of_time: bool = False
-    #: A complete export script. It has been run, and its outputs matched.
+    #: A complete export script.
     script: str | None = None
     #: Why a way through comes with no script.
     script_problem: str | None = None
@@ -40,7 +44,9 @@ class SearchResult:
     def record(self) -> Repair:
         ops, out_of_time = list(self.ops), self.out_of_time
         if not self.found:
-            return Repair(explanation=self._what_is_left(), ops=ops, out_of_time=out_of_time)
+            sizes = self.with_sizes[0] if self.with_sizes else []
+            left = self._what_is_left()
+            return Repair(explanation=left, ops=ops, sizes=sizes, out_of_time=out_of_time)
         lines = [recipe.explanation() for recipe in self.recipes]
         if self.out_of_time:
             lines.append("The time ran out before each of these was seen to be needed.")
@@ -82,4 +88,8 @@ class SearchResult:
             lines.append(f"It got this far with: {', '.join(one.name for one in self.recipes)}.")
         if self.rejected:
             lines.append(f"Tried on the whole model, to no avail: {', '.join(self.rejected)}.")
+        if self.with_sizes:
+            sizes, recipes = self.with_sizes
+            how = f", by the recipes {', '.join(recipes)}" if recipes else ""
+            lines.append(f"It gets through with --size {' --size '.join(sizes)}{how}.")
         return lines

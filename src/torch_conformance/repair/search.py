@@ -6,13 +6,16 @@ the failure is tried first. Otherwise a worker probes the ops (`planning.py`).
 
 from __future__ import annotations
 
+import contextlib
+import fnmatch
 import functools
+import itertools
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from torch_conformance.contracts import registry
 from torch_conformance.contracts.job import Job
@@ -27,6 +30,7 @@ from torch_conformance.core.wording import outcome_text
 from torch_conformance.diagnosis.probes.cache import ProbeCache
 from torch_conformance.execution.pool import WorkerPool
 from torch_conformance.execution.progress import JobProgress
+from torch_conformance.execution.tasks import Task
 from torch_conformance.isolation.worker import WorkerDied
 from torch_conformance.repair.narrowing import NarrowSearch, may_need_another_form
 from torch_conformance.repair.proposal import (
@@ -39,6 +43,7 @@ from torch_conformance.repair.proposal import (
 )
 from torch_conformance.repair.result import SearchResult
 from torch_conformance.repair.script import run_script, script_for
+from torch_conformance.repair.sizes import Dimension, Limits, all_fixed, as_arguments, loosened
 from torch_conformance.suite.matrix.cell import Cell, recipe_fits
 
 if TYPE_CHECKING:
@@ -47,6 +52,7 @@ if TYPE_CHECKING:
 __all__ = ["DEFAULT_SECONDS", "SearchResult", "search_recipes"]
 
 DEFAULT_SECONDS = 300.0
+Value = TypeVar("Value")
 
 
 def search_recipes(
@@ -59,12 +65,12 @@ def search_recipes(
     pool: WorkerPool,
     seconds: float = DEFAULT_SECONDS,
     cache: ProbeCache | None = None,
-    script: bool = True,
+    try_script: bool = True,
 ) -> SearchResult:
-    """Add recipes until the cell passes, drop the needless ones, and run the export script.
+    """Add recipes until the cell passes, drop the needless ones, and write the export script.
 
     `pool` is the one that `run_cell` uses. Nothing new is started after `seconds`, apart from the
-    script.
+    script, which is run if `try_script`.
     """
     known = registry.recipes().values() if recipes is None else recipes
     usable = [recipe for recipe in known if _may_take(recipe, cell)]
@@ -72,7 +78,7 @@ def search_recipes(
         start = SearchResult(cell, result, result.stage)
         cache = cache or ProbeCache(Path(folder))
         search = _Search(run_cell, pool, start, usable, say, seconds, cache, Path(folder))
-        return search.run(script)
+        return search.run(try_script)
 
 
 def _has_program(cell: Cell) -> bool:
@@ -111,26 +117,98 @@ class _Search:
         self._ops = [blocker.op for blocker in start.result.blockers if blocker.confirmed]
         self._out_of_time = False
 
-    def run(self, script: bool) -> SearchResult:
-        while not self._best.found and self._has_time() and self._advance():
-            pass
+    def run(self, try_script: bool) -> SearchResult:
+        self._find()
         if may_need_another_form(self._best.cell, self._best.result):
             self._find_narrow_form()
+        with_sizes = None
         if self._best.found:
             self._drop_needless()
-            if script:
-                self._add_script()
-        elif not self._unrepaired and not self._best.result.blockers and self._has_time():
-            self._best = self._diagnosed(self._best.recipes)
+            self._add_script(try_script)
+        else:
+            if not self._unrepaired and not self._best.result.blockers and self._has_time():
+                self._best = self._diagnosed(self._best.recipes)
+            with_sizes = self._find_sizes()
+        taken = (step for step in self._steps if step.recipe in self._best.recipes)
+        culprits = [(step.blocker, step.stage) for step in taken if step.blocker]
         ops = [*self._ops, *(one.op for one in self._best.result.blockers if one.confirmed)]
         return replace(
             self._best,
             cell=replace(self._best.cell, diagnose=self._start.cell.diagnose),
             ops=tuple(dict.fromkeys(ops)),
+            culprits=(*culprits, *((one.blocker, one.stage) for one in self._unrepaired)),
             unrepaired=tuple(self._unrepaired),
-            rejected=tuple(dict.fromkeys(recipe.name for recipe in self._rejected)),
+            with_sizes=with_sizes,
+            rejected=tuple(
+                dict.fromkeys(one.name for one in self._rejected if one not in self._best.recipes)
+            ),
             out_of_time=self._out_of_time,
         )
+
+    def _find(self) -> None:
+        while not self._best.found and self._has_time() and self._advance():
+            pass
+
+    def _find_sizes(self) -> tuple[list[str], list[str]] | None:
+        """The fewest limits on the dynamic sizes with which it gets through, and its recipes."""
+        cell, failure = self._best.cell, self._best.result.failure
+        is_in_time = time.monotonic() < self._deadline
+        if (
+            cell.axes.shapes != "dynamic"
+            or not is_in_time
+            or (failure and failure.needs_another_form)
+        ):
+            return None
+        if not (dimensions := self._ask(_dimensions)):
+            return None
+
+        def search_with(limits: Limits, recipes: tuple[Recipe, ...], *, diagnose: bool) -> _Search:
+            source = replace(cell.source, sizes=tuple((dict(cell.source.sizes) | limits).items()))
+            limited = replace(cell, source=source, recipes=recipes, diagnose=diagnose)
+            folder = Path(tempfile.mkdtemp(dir=self._folder))
+            result = self._run_cell(limited, folder / "start")
+            self._say(f"with {', '.join(as_arguments(limits))}: {outcome_text(result)}")
+            start = SearchResult(limited, result, self._start.failed_at)
+            seconds = self._deadline - time.monotonic()
+            settings = (self._usable, self._say, seconds, self._cache, folder)
+            return _Search(self._run_cell, self._pool, start, *settings)
+
+        fixed = search_with(all_fixed(dimensions), cell.recipes, diagnose=True)
+        fixed._find()
+        if not fixed._best.found:
+            return None
+        recipes = fixed._best.recipes
+
+        def works(limits: Limits) -> bool:
+            may_work = (
+                time.monotonic() < self._deadline and cell.new_backend().takes_dynamic_shapes()
+            )
+            return may_work and search_with(limits, recipes, diagnose=False)._best.found
+
+        return as_arguments(loosened(dimensions, works)), [one.name for one in recipes]
+
+    def _ask(self, task: Task[Value]) -> Value | None:
+        """What a worker says of the model, as the best recipes so far have left it."""
+        cell = self._best.cell
+        with (
+            contextlib.suppress(WorkerDied, RuntimeError),
+            self._pool.lock_device(cell.axes.device),
+        ):
+            return self._pool.perform(task, cell, self._folder, self._pool.new_progress(cell))
+        return None
+
+    @functools.cached_property
+    def _traits(self) -> frozenset[str] | None:
+        return self._ask(_traits)
+
+    def _concerns(self, recipe: Recipe) -> bool:
+        """Whether the model has what the recipe acts on."""
+        needs = set(recipe.needs) - {kinds.DYNAMIC_SIZES}
+        if kinds.DYNAMIC_SIZES in recipe.needs and self._start.cell.axes.shapes == "dynamic":
+            return True
+        if not needs:
+            return not recipe.needs
+        return self._traits is None or any(fnmatch.filter(self._traits, one) for one in needs)
 
     def _find_narrow_form(self) -> None:
         search = NarrowSearch(
@@ -158,6 +236,7 @@ class _Search:
         if result.failure and result.failure.needs_another_form:
             return False
         proposal = self._by_name(result, _own_words(result))
+        self._add_for_other_blockers(proposal, result)
         if not proposal.steps and _has_program(self._best.cell):
             proposal = self._by_probes()
             self._ops += proposal.ops
@@ -185,7 +264,9 @@ class _Search:
                 self._unrepaired.clear()
             self._unrepaired = [one for one in self._unrepaired if one.stage is trial.result.stage]
             self._best, self._best_folder = trial, folder
-            self._steps += proposal.steps
+            # Each guess was for a blocker of its own, so one that ends the search has removed it.
+            ended = trial.found and proposal.is_guess
+            self._steps += [replace(one, needed=one.needed or ended) for one in proposal.steps]
             return True
         # A recipe that refuses this kind of model has not been tried on it.
         if trial.result.failure is not Failure.RECIPE:
@@ -203,12 +284,41 @@ class _Search:
         on_module = [recipe for recipe in untried if recipe.point is Point.MODULE]
         named = matching(on_module, [blocker.op for blocker in result.blockers], result.stage)
         named += [recipe for text in texts for recipe in matching(untried, [text], result.stage)]
-        return Proposal([Step(one, result.stage, needed=True) for one in named[:1]], is_guess=True)
+        # Of several, the one that is meant for a blocking op.
+        named.sort(key=lambda one: result.confirmed_ops.isdisjoint(one.needs))
+        first = itertools.islice(filter(self._concerns, named), 1)
+        return Proposal([Step(one, result.stage, needed=True) for one in first], is_guess=True)
+
+    def _add_for_other_blockers(self, proposal: Proposal, result: Result) -> None:
+        """A recipe for each blocker that the first does not claim, which saves a round each."""
+        if not proposal.steps or result.stage is None or result.stage is Stage.EXPORT:
+            return
+        steps = list(proposal.steps)
+        late = [one for one in self._untried() if one.point is not Point.MODULE]
+        for blocker in result.blockers:
+            words = [blocker.kind, blocker.detail, blocker.op]
+            if not matching((step.recipe for step in steps), words, result.stage):
+                named = filter(self._concerns, matching(late, words[:2], result.stage))
+                steps += [
+                    Step(one, result.stage, needed=blocker.kind in one.removes)
+                    for one in itertools.islice(named, 1)
+                ]
+        if extended(self._best.recipes, [step.recipe for step in steps]) not in self._trials:
+            proposal.steps = steps
 
     def _by_probes(self) -> Proposal:
         cell, seconds = self._best.cell, self._deadline - time.monotonic()
         hopeless = frozenset(one.signature for one in self._unrepaired)
-        request = Request(self._best.result, tuple(self._untried()), hopeless, seconds, self._cache)
+        # A backend's own recipe may repair an op, though it was not enough for the whole model.
+        late = (one for one in self._usable if one.point in (Point.OPTIONS, Point.IR))
+        untried = {*self._untried(), *late}
+        # A rewrite is tried only on an op that it fits.
+        known = [
+            one
+            for one in self._usable
+            if one in untried and (isinstance(one, Rewrite) or self._concerns(one))
+        ]
+        request = Request(self._best.result, tuple(known), hopeless, seconds, self._cache)
 
         def listen(field: str, value: object) -> None:
             if field == "progress":
@@ -254,11 +364,32 @@ class _Search:
                 if (trial := self._trial(others)[0]).found:
                     self._best, dropped = trial, True
 
-    def _add_script(self) -> None:
-        script = script_for(self._best.cell)
-        self._say("running the export script")
-        problem = run_script(script, self._best.cell, self._pool)
+    def _add_script(self, try_it: bool) -> None:
+        script, problem = script_for(self._best.cell), None
+        if try_it:
+            self._say("running the export script")
+            problem = run_script(script, self._best.cell, self._pool)
         self._best = replace(self._best, script=None if problem else script, script_problem=problem)
+
+
+def _traits(cell: Cell, prepared: Prepared, job: Job) -> frozenset[str] | None:
+    from torch_conformance.repair.traits import traits_of
+
+    return traits_of(prepared.subject) if prepared.subject else None
+
+
+def _dimensions(cell: Cell, prepared: Prepared, job: Job) -> dict[str, Dimension]:
+    from torch_conformance.contracts.flattening import input_tensors
+
+    if prepared.case is None or (subject := prepared.subject) is None:
+        return {}
+    # The export's example may be larger than the model's own.
+    examples = zip(input_tensors(prepared.case.inputs[0]), subject.dynamic, strict=False)
+    return {
+        name: Dimension(max(tensor.shape[axis], 1), subject.ranges[name])
+        for tensor, axes in examples
+        for axis, name in axes.items()
+    }
 
 
 def _propose(request: Request, cell: Cell, prepared: Prepared, job: Job) -> Proposal:

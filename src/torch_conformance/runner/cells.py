@@ -9,9 +9,9 @@ from typing import Self
 
 from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.recipe import Recipe
-from torch_conformance.core.files import EXPORT_SCRIPT, LOG
+from torch_conformance.core.files import EXPORT_SCRIPT, LOG, empty_folder
 from torch_conformance.core.record import Result
-from torch_conformance.core.vocabulary import Failure, Stage, Status
+from torch_conformance.core.vocabulary import THROUGH, Failure, Stage, Status
 from torch_conformance.diagnosis.diagnoser import Diagnoser
 from torch_conformance.diagnosis.probes.cache import ProbeCache, recipes_digest
 from torch_conformance.execution.availability import why_unavailable
@@ -19,12 +19,17 @@ from torch_conformance.execution.engine import Engine, result_of
 from torch_conformance.execution.outcome import Outcome
 from torch_conformance.execution.pool import WorkerPool
 from torch_conformance.execution.tasks import Task, route_task
+from torch_conformance.repair.lessons import amend_diagnosis
 from torch_conformance.repair.search import DEFAULT_SECONDS, search_recipes
 from torch_conformance.runner.cache.results import ResultCache
 from torch_conformance.suite.matrix.cell import Cell, with_recipes
 
 #: A cell that did not fail keeps only the files up to this size.
 SMALL_BYTES = 1 << 20
+#: The fields of a failed cell's result that a search sets.
+_LEARNED = ("repair", "blockers", "diagnosis_note", "message", "tool_message")
+#: In the pool's folder, the files of the last trial that got through.
+_PASSED = "passed"
 _UNDIAGNOSED = {
     "diagnosis_interrupted": True,
     "diagnosis_note": "The run ended before this failure was diagnosed.",
@@ -47,6 +52,7 @@ class CellRunner:
         self._keep_artifacts = keep_artifacts
         self._engine = Engine(self.pool, keep_artifacts=keep_artifacts)
         self._diagnoser = Diagnoser(self.pool, self._probe_cache)
+        self._passed: tuple[Cell, Result] | None = None
         # The cache keeps no large files, so it cannot serve a run that wants them.
         enabled = cache and not keep_artifacts
         self._cache = ResultCache(self.pool, enabled=enabled) if enabled or resumable else None
@@ -111,17 +117,19 @@ class CellRunner:
         seconds: float | None = None,
         say: Callable[[str], None] = lambda text: None,
         *,
-        script: bool = True,
+        try_script: bool = False,
     ) -> Cell | None:
         """The cell with the recipes that get it through, if any do. Sets `result.repair`.
 
-        With `script`, that has an export script, which takes one more export to try out.
+        What the search learns goes into the diagnosis of `result`. With `try_script`, the export
+        script is run, which takes as long as the cell.
         """
         searched = recipes_digest(recipes.values())
         cached = self.recall(cell)
         whole, cell = cell, failed_part(cell, result)
-        if cached and cached.repair and cached.repair.searched == searched:
-            result.repair = cached.repair
+        if cached and cached.repair and cached.repair.searched == searched and not try_script:
+            for field in _LEARNED:
+                setattr(result, field, getattr(cached, field))
         else:
             # Recipes are chosen by the blockers, so these are needed whatever the matrix says.
             diagnosed, failure = cell, result
@@ -131,7 +139,7 @@ class CellRunner:
                     failure = self.run(diagnosed, Path(scratch))
             seconds = DEFAULT_SECONDS if seconds is None else seconds
             found = search_recipes(
-                self.run,
+                self._run_trial,
                 diagnosed,
                 failure,
                 recipes.values(),
@@ -139,18 +147,37 @@ class CellRunner:
                 pool=self.pool,
                 seconds=seconds,
                 cache=self._probe_cache(cell),
-                script=script and cell is whole,
+                try_script=try_script and cell is whole,
             )
             result.repair = found.record().model_copy(update={"searched": searched})
-            if self._cache and cached and script and not result.repair.out_of_time:
-                self._cache.amend(whole, cached.model_copy(update={"repair": result.repair}))
+            if cell is not whole:
+                result.repair.script = None
+            elif cell.diagnose:
+                amend_diagnosis(result, found)
+            if self._cache and cached and not result.repair.out_of_time:
+                learned = {field: getattr(result, field) for field in _LEARNED}
+                self._cache.amend(whole, cached.model_copy(update=learned))
         if result.repair.recipes is None:
             return None
         return with_recipes(cell, result.repair.recipes, recipes)
 
+    def _run_trial(self, cell: Cell, folder: Path) -> Result:
+        """The last trial that gets through is kept with its files, and need not be run again."""
+        result = self.run(cell, folder)
+        if result.status in THROUGH:
+            _move(folder, self.pool.folder / _PASSED)
+            self._passed = (_as_trial(cell), result)
+        return result
+
     def run_found(self, found: Cell, failed: Result, folder: Path) -> Result:
         """Run the cell that `repair` returned, and put its export script among its files."""
-        result = self.run(found, folder).model_copy(update={"repair_of": failed.cell})
+        passed, self._passed = self._passed, None
+        if passed and passed[0] == _as_trial(found):
+            _move(self.pool.folder / _PASSED, folder)
+            result = passed[1]
+        else:
+            result = self.run(_as_trial(found) if self.recall(_as_trial(found)) else found, folder)
+        result = result.model_copy(update={"repair_of": failed.cell})
         if failed.repair and failed.repair.script and folder.is_dir():
             (folder / EXPORT_SCRIPT).write_text(failed.repair.script, encoding="utf-8")
         return result
@@ -172,6 +199,17 @@ def failed_part(cell: Cell, result: Result) -> Cell:
         return cell
     spec = str(replace(op, chosen=tuple(result.samples.failed)))
     return replace(cell, source=replace(cell.source, spec=spec))
+
+
+def _move(files: Path, folder: Path) -> None:
+    empty_folder(folder)
+    for entry in files.iterdir():
+        shutil.move(entry, folder)
+
+
+def _as_trial(cell: Cell) -> Cell:
+    """Without the settings that matter only after a failure."""
+    return replace(cell, diagnose=False, repair=False)
 
 
 def can_be_repaired(result: Result) -> bool:

@@ -47,8 +47,6 @@ def searches(
     failed: Iterable[Tried],
     seconds: float | None,
     say: Callable[[str], None],
-    *,
-    script: bool = True,
 ) -> Iterator[tuple[Result, Cell | None]]:
     """For each failure, its result with the search in it, and the cell that gets through."""
     for cell, result in failed:
@@ -58,7 +56,4 @@ def searches(
             with tempfile.TemporaryDirectory() as scratch:
                 result = runner.run(cell, Path(scratch))
         if can_be_repaired(result):
-            yield (
-                result,
-                runner.repair(cell, result, registry.recipes(), seconds, say, script=script),
-            )
+            yield result, runner.repair(cell, result, registry.recipes(), seconds, say)

@@ -176,7 +176,7 @@ class Ship:
         if failed := worth_a_search(tried) if self._repair else []:
             self._say("Looking for recipes")
         seconds = self._repair_seconds
-        for result, found in searches(self._runner, failed, seconds, self._say, script=False):
+        for result, found in searches(self._runner, failed, seconds, self._say):
             self.attempts[result.cell] = result
             if found and attempt(replace(found, diagnose=False)).status in THROUGH:
                 return found

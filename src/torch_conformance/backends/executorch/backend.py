@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import shutil
+import sys
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from torch_conformance.contracts.exporter import Artifact
 
 FILE_NAME = "model.pte"
+_GIVE_A_MAX = " Give the dimension a `max`: without one, ExecuTorch takes the example's size."
 #: A line of the runtime's log, after the place in its source. Those about the processor are noise.
 _LOGGED = re.compile(r"^\[(?!cpuinfo|threadpool)\S+:\d+\] (.+)", re.MULTILINE)
 
@@ -93,7 +95,9 @@ class ExecuTorch(Backend):
         require_kernels(compiled, job)
         model = _with_logged_cause(lambda: self.open_compiled(compiled, job))
         run = keeping_writes(model, compiled.written)
-        return lambda inputs: _with_logged_cause(lambda: run(inputs))
+        ranges = compiled.program.range_constraints.values()
+        advice = _GIVE_A_MAX if any(one.upper >= sys.maxsize - 1 for one in ranges) else ""
+        return lambda inputs: _with_logged_cause(lambda: run(inputs), advice)
 
     def save(self, compiled: Compiled, folder: Path, names: Names, job: Job) -> Saved:
         written = [updated(names.inputs[position]) for position in compiled.written]
@@ -106,7 +110,7 @@ class ExecuTorch(Backend):
         return bound_source("load", f"{__package__}.reproducer", function, **arguments)
 
 
-def _with_logged_cause(call: Callable[[], Any]) -> Any:
+def _with_logged_cause(call: Callable[[], Any], if_too_large: str = "") -> Any:
     """The runtime raises a bare error code, and writes what went wrong to its log."""
     try:
         with captured_stderr() as log:
@@ -115,17 +119,15 @@ def _with_logged_cause(call: Callable[[], Any]) -> Any:
         cause = _LOGGED.search(log.text)
         if cause is None:
             raise
-        advice = ""
-        if "resize a bounded tensor" in cause[1]:
-            advice = (
-                " Give the dimension a `max`: without one, ExecuTorch takes the example's size."
-            )
+        advice = if_too_large if "resize a bounded tensor" in cause[1] else ""
         raise StageFailure(f"{cause[1]}{advice}") from error
 
 
 class XnnpackOptions(ExecuTorchOptions):
     #: With `portable`, nothing is delegated: every op runs in the runtime's own kernels.
     kernels: Literal["xnnpack", "portable"] = "xnnpack"
+    #: Avoid the ops on dynamic sizes that ExecuTorch or XNNPACK refuses, or gets wrong.
+    mend_dynamic_sizes: bool = False
 
 
 class Xnnpack(ExecuTorch):
@@ -158,9 +160,13 @@ class Xnnpack(ExecuTorch):
         from torch_conformance.backends.executorch.lowering import lower
 
         partitioner = XnnpackPartitioner() if self.options.kernels == "xnnpack" else None
-        return lower(artifact.value, partitioner, "XNNPACK", job)
+        return lower(
+            artifact.value, partitioner, "XNNPACK", job, mended=self.options.mend_dynamic_sizes
+        )
 
-    def reproducer(self, kind: str) -> str:
+    def reproducer(self, kind: str) -> str | None:
+        if self.options.mend_dynamic_sizes:
+            return None
         return self.reproducer_by("with_xnnpack", delegates=self.options.kernels == "xnnpack")
 
     def open_compiled(self, compiled: Compiled, job: Job) -> Any:

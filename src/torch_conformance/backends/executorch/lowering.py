@@ -1,13 +1,15 @@
 """From an ExportedProgram to a .pte file, and what became of each op on the way."""
 
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from traceback import walk_tb
 from typing import Any
 
 import torch
-from executorch.exir import to_edge_transform_and_lower
+from executorch.exir import EdgeCompileConfig, to_edge_transform_and_lower
 from executorch.exir.dialects.edge._ops import EdgeOpOverload
 from executorch.exir.lowered_backend_module import LoweredBackendModule
 from torch import fx
@@ -16,14 +18,18 @@ from torch.export import ExportedProgram
 from torch_conformance.backends.executorch.program import write_pte, written_inputs
 from torch_conformance.contracts.job import Job
 from torch_conformance.core.errors import StageFailure
-from torch_conformance.core.messages import describe, root_cause
+from torch_conformance.core.messages import chain_of, describe, root_cause
 from torch_conformance.core.record import Delegation
 from torch_conformance.graph.ops import op_name
 from torch_conformance.graph.sites import all_nodes, blame, merged
+from torch_conformance.graph.size_arithmetic import floor_remainders
 from torch_conformance.quantization.formats.program import is_conversion
 
 NOT_DELEGATED = "not delegated"
+REFUSED = "refused by the delegate"
 NO_KERNEL = "no kernel"
+#: The runtime has a kernel for each, but the verifier takes no function that is written in Python.
+_ON_SIZES: list[Any] = [torch.sym_float, torch.sym_int, torch.sym_max, torch.sym_min]
 
 
 @dataclass(frozen=True)
@@ -48,6 +54,18 @@ def keep_integer_scalars(module: fx.GraphModule) -> None:
     module.recompile()
 
 
+def _keep_reshapes_from(partitioner: Any) -> None:
+    """XNNPACK's partitioner counts the dynamic dimensions of a view, but not those of a squeeze."""
+
+    def takes(own: Any, node: fx.Node, program: ExportedProgram) -> bool:
+        dynamic = sum(isinstance(size, torch.SymInt) for size in node.meta["val"].shape)
+        return dynamic <= 1 and own(node, program)
+
+    for name, config in partitioner.target_partitioner_configs.items():
+        if "squeeze" in name:
+            config.check_constraints = functools.partial(takes, config.check_constraints)
+
+
 @contextmanager
 def failing_with_cause() -> Iterator[None]:
     """A failed pass lists all the passes before it, and leaves out what went wrong."""
@@ -60,9 +78,24 @@ def failing_with_cause() -> Iterator[None]:
 
 
 @failing_with_cause()
-def lower(program: ExportedProgram, partitioner: Any, target: str, job: Job) -> Any:
+def lower(
+    program: ExportedProgram, partitioner: Any, target: str, job: Job, *, mended: bool = False
+) -> Any:
     """The EdgeProgramManager. With no partitioner, every op is meant for a portable kernel."""
-    edge = to_edge_transform_and_lower(program, partitioner=[partitioner] if partitioner else None)
+    partitioners = [partitioner] if partitioner else None
+    config = EdgeCompileConfig(_core_aten_ops_exception_list=_ON_SIZES) if mended else None
+    if mended:
+        floor_remainders(program.graph)
+        program.graph_module.recompile()
+    if partitioner and mended:
+        _keep_reshapes_from(partitioner)
+    try:
+        edge = to_edge_transform_and_lower(program, partitioner=partitioners, compile_config=config)
+    except Exception as error:
+        # With dynamic shapes, probes would take several times as long as the cell to find it.
+        if program.range_constraints and (node := _being_serialized(error)):
+            job.report("blockers", blame(node, REFUSED, describe(root_cause(error))))
+        raise
     if partitioner:
         host = edge.exported_program().graph_module
         left = [blame(node, NOT_DELEGATED) for node in _computing(host)]
@@ -74,6 +107,13 @@ def lower(program: ExportedProgram, partitioner: Any, target: str, job: Job) -> 
             Delegation(target=target, delegated=delegated, total=total, left=merged(left)),
         )
     return edge
+
+
+def _being_serialized(error: BaseException) -> fx.Node | None:
+    """The op that the partitioner has given to a delegate, whose own code then refuses it."""
+    frames = (frame for cause in chain_of(error) for frame, _ in walk_tb(cause.__traceback__))
+    held = (one.f_locals.get("node") for one in frames if one.f_code.co_name == "define_node")
+    return next((node for node in held if isinstance(node, fx.Node)), None)
 
 
 def delegates(edge: Any) -> list[Any]:

@@ -40,6 +40,8 @@ class MlirOptions(Options):
     torch_mlir: Path | None = None
     #: Added to the command line of `iree-compile`.
     iree_flags: Annotated[tuple[str, ...], ONE_OR_MORE] = ()
+    #: Avoid the ops on dynamic sizes that torch-mlir cannot import, or lowers wrongly.
+    mend_dynamic_sizes: bool = False
 
 
 class MlirBackend(Backend):
@@ -91,7 +93,7 @@ class MlirBackend(Backend):
                     "The model updates a buffer. torch-mlir freezes buffers and returns the "
                     "new values, so no call sees what an earlier one wrote."
                 )
-            module = importing.import_program(program)
+            module = importing.import_program(program, mended=self.options.mend_dynamic_sizes)
         lowering.lower_to_torch(module, artifact.kind, job)
         source = entry_of(module)
         lowering.lower_to_backend(module, self.dialect, job)
@@ -103,13 +105,16 @@ class MlirBackend(Backend):
     def blockers(self, artifact: Artifact, stage: Stage, job: Job) -> list[Blocker]:
         from torch_conformance.backends.mlir.blockers import lowering_blockers
 
-        return lowering_blockers(artifact, self.dialect, job) if stage is Stage.CONVERT else []
+        mended = self.options.mend_dynamic_sizes
+        return lowering_blockers(artifact, self.dialect, stage, job, mended=mended)
 
     def evidence(self, folder: Path, commands: Sequence[str]) -> dict[str, str]:
         return evidence(folder, commands, self.dialect)
 
-    def reproducer(self, kind: str) -> str:
+    def reproducer(self, kind: str) -> str | None:
         """For the CPU: a failure that only a GPU shows is reported as not reproduced."""
+        if self.options.mend_dynamic_sizes:
+            return None
         flags = [
             *iree_execution.target_flags("cpu", self.options.iree_flags),
             *self.options.iree_flags,
@@ -145,7 +150,7 @@ class MlirBackend(Backend):
         return iree_execution.compile_file(source, self.options.iree_flags, job)
 
     def settings(self, job: Job) -> dict[str, Any]:
-        compiling = ("torch_mlir", "iree_flags")  # These may hold local paths.
+        compiling = ("torch_mlir", "iree_flags", "mend_dynamic_sizes")  # Some hold local paths.
         return {key: one for key, one in super().settings(job).items() if key not in compiling}
 
     def save(self, compiled: Path, folder: Path, names: Names, job: Job) -> Saved:

@@ -1,5 +1,6 @@
 """What the IR says about a failed cell, in terms of the PyTorch model."""
 
+import functools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -7,12 +8,21 @@ import torch
 from torch_mlir import ir
 
 from torch_conformance.backends.mlir import importing, lowering, origins
+from torch_conformance.backends.mlir.dynamic import sizes_taken_for_one
 from torch_conformance.backends.mlir.surgery import name_of, operations
-from torch_conformance.backends.mlir.unlowered import Fault, unlowered
+from torch_conformance.backends.mlir.unlowered import (
+    ROUND_SECONDS,
+    Fault,
+    memory_for_passes,
+    unlowered,
+)
 from torch_conformance.contracts.exporter import Artifact
 from torch_conformance.contracts.job import Job
+from torch_conformance.core import kinds
+from torch_conformance.core.errors import Crash
 from torch_conformance.core.messages import describe
 from torch_conformance.core.record import Blocker
+from torch_conformance.core.vocabulary import Stage
 from torch_conformance.graph import sites
 
 #: Lets TOSA's conversion go on past an op that it cannot lower, as the other two do.
@@ -22,7 +32,14 @@ _TO_BACKEND = lowering.TO_BACKEND | {
 }
 
 
-def lowering_blockers(artifact: Artifact, dialect: str, job: Job) -> list[Blocker]:
+def lowering_blockers(
+    artifact: Artifact, dialect: str, stage: Stage, job: Job, *, mended: bool
+) -> list[Blocker]:
+    """`mended`: the cell avoids what torch-mlir does wrong with dynamic sizes."""
+    merges = dialect == "linalg" and artifact.kind == "export" and any(artifact.dynamic)
+    looks_at_views = merges and not mended and stage not in (Stage.COMPILE, Stage.LOAD)
+    if stage is not Stage.CONVERT and not looks_at_views:
+        return []
     folder = job.folder
     found: list[Blocker] = []
     module: ir.Module | None = None
@@ -30,12 +47,29 @@ def lowering_blockers(artifact: Artifact, dialect: str, job: Job) -> list[Blocke
         module = lowering.load(folder / lowering.IMPORTED_FILE)
     elif artifact.kind == "export":
         found += _non_persistent_buffers(artifact.value)
-        module = _import_anyway(artifact.value, found)
-    if module is not None:
-        pipelines = (lowering.TO_TORCH[artifact.kind], _TO_BACKEND[dialect])
-        faults = unlowered(module, pipelines, job, resume=artifact.kind == "onnx")
-        found += as_blockers(faults, artifact, folder)
-    return found
+        module = _import_anyway(artifact.value, found, mended)
+    if module is None:
+        return found
+    views = _wrong_views(module, artifact, job) if looks_at_views else []
+    if stage is not Stage.CONVERT:
+        return views
+    pipelines = (lowering.TO_TORCH[artifact.kind], _TO_BACKEND[dialect])
+    faults = unlowered(module, pipelines, job, resume=artifact.kind == "onnx")
+    found += as_blockers(faults, artifact, folder)
+    # The cell has not got as far as these would fail it.
+    return found and found + [one.model_copy(update={"confirmed": False}) for one in views]
+
+
+def _wrong_views(module: ir.Module, artifact: Artifact, job: Job) -> list[Blocker]:
+    """The ops that are lowered as if a dynamic size were 1."""
+    try:
+        look = functools.partial(sizes_taken_for_one, module)
+        found = job.in_fork(look, ROUND_SECONDS, memory_for_passes())
+    except Crash:
+        return []
+    ops = origins.ops_of(artifact.value)
+    detail = "torch-mlir merges its dynamic dimensions as if one of them were 1"
+    return [sites.blame(ops[at], kinds.WRONG_LOWERING, detail) for at in found]
 
 
 def as_blockers(faults: Iterable[Fault], artifact: Artifact, folder: Path) -> list[Blocker]:
@@ -80,7 +114,9 @@ def _non_persistent_buffers(program: torch.export.ExportedProgram) -> Iterator[B
             yield sites.place(blocker, sites.frames_of(users[0]) if users else [])
 
 
-def _import_anyway(program: torch.export.ExportedProgram, found: list[Blocker]) -> ir.Module | None:
+def _import_anyway(
+    program: torch.export.ExportedProgram, found: list[Blocker], mended: bool
+) -> ir.Module | None:
     """Import the program, noting the op at which decomposition or the importer raises."""
     ops = origins.ops_of(program)
     while True:
@@ -89,7 +125,7 @@ def _import_anyway(program: torch.export.ExportedProgram, found: list[Blocker]) 
             # The importer looks for every buffer in the state dict.
             for name, buffer in decomposed.named_buffers():
                 decomposed.state_dict.setdefault(name, buffer)
-            return importing.import_program(decomposed)
+            return importing.import_program(decomposed, mended=mended)
         except Exception as error:
             node = sites.node_being_processed(error)
             at = origins.origin_of(node.meta.get("stack_trace")) if node else None

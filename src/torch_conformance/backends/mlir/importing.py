@@ -8,6 +8,7 @@ from torch_mlir import fx, ir
 from torch_mlir.dialects import torch as torch_dialect
 from torch_mlir.extras.fx_decomp_util import get_decomposition_table
 
+from torch_conformance.backends.mlir.dynamic import make_importable
 from torch_conformance.backends.mlir.origins import marked
 
 
@@ -20,8 +21,10 @@ def decompose(program: torch.export.ExportedProgram) -> torch.export.ExportedPro
     return decomposed
 
 
-def import_program(decomposed: torch.export.ExportedProgram) -> ir.Module:
+def import_program(decomposed: torch.export.ExportedProgram, *, mended: bool = False) -> ir.Module:
     """Each op's location is its Python stack. The importer takes the program's graph apart."""
+    if mended:
+        make_importable(decomposed)
     return fx.export_and_import(decomposed, decomposition_table={})
 
 

@@ -88,7 +88,7 @@ class Tosa(MlirBackend):
     def validation_flags(self) -> list[str]:
         return self.options.validation_flags()
 
-    def reproducer(self, kind: str) -> str:
+    def reproducer(self, kind: str) -> str | None:
         if self.options.executor == "iree":
             return super().reproducer(kind)
         return self.reproducer_by("on_reference_model", kind, level=self.options.level)

@@ -60,6 +60,10 @@ class Fault:
     confirmed: bool = True
 
 
+def memory_for_passes() -> int:
+    return int(2 * psutil.Process().memory_info().rss + ROUND_BYTES)
+
+
 def unlowered(
     module: ir.Module, pipelines: Sequence[str], job: Job, *, resume: bool
 ) -> Iterator[Fault]:
@@ -76,10 +80,9 @@ def unlowered(
     unshaped_rounds, inferred = 0, not resume
     for _ in range(MAX_ROUNDS):
         # What is left may hold an op on which a pass crashes or never ends.
-        memory = 2 * psutil.Process().memory_info().rss + ROUND_BYTES
         try:
             run = functools.partial(_lower, module, pipelines, keep=not inferred)
-            faults, halfway = job.in_fork(run, ROUND_SECONDS, memory)
+            faults, halfway = job.in_fork(run, ROUND_SECONDS, memory_for_passes())
         except Crash as death:
             job.note(f"There may be more: without these ops, torch-mlir's passes end so: {death}.")
             return

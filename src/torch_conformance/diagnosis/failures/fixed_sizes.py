@@ -108,7 +108,7 @@ def _wrongly_declared(graph: Graph, call: Call) -> list[Blocker]:
 
     try:
         graph.run(call.inputs, check_the_last)
-    except (RuntimeError, IndexError):
+    except (RuntimeError, IndexError, ZeroDivisionError):
         for blocker in found[:1]:
             blocker.confirmed = True
     return found

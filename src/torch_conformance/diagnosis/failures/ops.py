@@ -1,23 +1,28 @@
 """The ops behind an error or a crash: first what the backend can tell, then what probes show."""
 
 import contextlib
+import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from torch import fx
 
 from torch_conformance.contracts.job import Job
+from torch_conformance.core import kinds
+from torch_conformance.core.causes import aten_ops_in
 from torch_conformance.core.record import Blocker
 from torch_conformance.core.vocabulary import Stage, Status
+from torch_conformance.core.wording import partners_text
 from torch_conformance.diagnosis.causes import same_cause
 from torch_conformance.diagnosis.failures import onnx_origins
 from torch_conformance.diagnosis.findings import Findings
-from torch_conformance.diagnosis.probes.failed_cell import OUT_OF_PROBES, FailedCell
+from torch_conformance.diagnosis.probes.failed_cell import MORE_PROBES, OUT_OF_PROBES, FailedCell
 from torch_conformance.diagnosis.probes.prober import OutOfProbes
 from torch_conformance.diagnosis.probes.search import failing_items, shrink
 from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.execution.program_recipes import with_program_recipes
 from torch_conformance.execution.route import configured_backend
+from torch_conformance.graph.ops import op_name
 from torch_conformance.graph.sites import blame, original_name
 
 NO_GRAPH_FAILS = (
@@ -57,17 +62,22 @@ def probe_ops(failed: FailedCell) -> Findings:
         for alike, outcome in _failing_alone(failed):
             is_the_cells = same_cause(outcome, failed.failure)
             explained |= is_the_cells
+            if explained and failed.stage is Stage.RUN:
+                # Each of these probes is compiled and run.
+                failed.probes_left = min(failed.probes_left, MORE_PROBES)
             # An exporter may drop an op whose result is not used, or need it for its shape.
             used = [op for op in alike if op in failed.graph.live]
             confirmed = bool(used) or is_the_cells
             findings.blockers += [
-                blame(op, _kind(outcome), outcome.message, confirmed=confirmed)
+                blame(op, kind_of(outcome), outcome.message, confirmed=confirmed)
                 for op in used or alike
             ]
         if not explained and failed.fails_alike(failed.graph.ops):
             # A tool fails at the last of them.
             ops = narrowed(failed, shrink)
-            findings.blockers.append(blame_together(ops[-1], ops, _kind(failed.failure), failed))
+            blocker = blame_together(ops[-1], ops, kind_of(failed.failure), failed.failure)
+            blocker.confirmed = failed.probes_left > 0
+            findings.blockers.append(blocker)
             findings.note = None if failed.probes_left else OUT_OF_PROBES
         elif not explained:
             findings.note = _OTHER_ERRORS if findings.blockers else NO_GRAPH_FAILS
@@ -79,7 +89,9 @@ def probe_ops(failed: FailedCell) -> Findings:
     return findings
 
 
-def _kind(outcome: Outcome) -> str:
+def kind_of(outcome: Outcome) -> str:
+    if outcome.stage is Stage.COMPARE:
+        return kinds.WRONG
     return f"{'crashes' if outcome.status is Status.CRASH else 'fails'} at {outcome.stage}"
 
 
@@ -106,7 +118,12 @@ def _failing_alone(failed: FailedCell) -> Iterator[tuple[list[fx.Node], Outcome]
         is_later = (outcome.stage or Stage.BUILD).position > failed.stage.position
         return outcome.killed or (outcome.status.is_failure and not is_later)
 
-    for batch in _batches(alike, failed, whole=not by_signature):
+    # The ops that the error names come first, so that the rest most likely pass in one probe.
+    named = aten_ops_in(failed.failure.message)
+    suspects = {key: ops for key, ops in alike.items() if op_name(ops[0].target) in named}
+    others = {key: ops for key, ops in alike.items() if key not in suspects}
+    batches = (_batches(group, failed, whole=not by_signature) for group in (suspects, others))
+    for batch in itertools.chain(*batches):
         for key in failing_items(batch, fails):
             if blocks(outcomes[key]):
                 if blocks(failed.probe([], connected=False)):
@@ -146,9 +163,19 @@ def narrowed(
     return ops
 
 
-def blame_together(op: fx.Node, ops: Sequence[fx.Node], kind: str, failed: FailedCell) -> Blocker:
-    others = [original_name(other) for other in ops if other is not op]
-    together = f"only together with {', '.join(dict.fromkeys(others[-4:]))}: " if others else ""
-    settled = failed.probes_left > 0
-    blocker = blame(op, kind, f"{together}{failed.failure.message}", confirmed=settled)
-    return blocker.model_copy(update={"together_with": list(dict.fromkeys(others))})
+def blame_together(op: fx.Node, ops: Sequence[fx.Node], kind: str, failure: Outcome) -> Blocker:
+    """An exporter makes several ops of one call, and those are not each other's partners."""
+    blocker = blame(op, kind, failure.message)
+    calls = {_call_of(one): original_name(one) for one in ops if _call_of(one) != _call_of(op)}
+    blocker.together_with = list(dict.fromkeys(calls.values()))
+    if blocker.together_with:
+        blocker.detail = f"{partners_text(blocker)}: {blocker.detail}"
+    return blocker
+
+
+def _call_of(op: fx.Node) -> tuple[str, str]:
+    """The same for all ops that one op of the model has become."""
+    name, history = op.name, op.meta.get("from_node")
+    while history:
+        name, history = history[0].name, history[0].from_node
+    return original_name(op), name

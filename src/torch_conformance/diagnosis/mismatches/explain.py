@@ -22,26 +22,24 @@ from torch_conformance.diagnosis.failures.ops import (
 from torch_conformance.diagnosis.findings import Findings
 from torch_conformance.diagnosis.input_writes import lost_writes
 from torch_conformance.diagnosis.mismatches.baked_in import baked_in
-from torch_conformance.diagnosis.mismatches.lost_state import lost_state
+from torch_conformance.diagnosis.mismatches.lost_state import lost_first_values, lost_state
 from torch_conformance.diagnosis.mismatches.rounding import Errors, errors_of, in_float64
 from torch_conformance.diagnosis.mismatches.wrong_ops import WrongOp, wrong_ops
-from torch_conformance.diagnosis.probes.failed_cell import OUT_OF_PROBES, FailedCell
+from torch_conformance.diagnosis.probes.failed_cell import MORE_PROBES, OUT_OF_PROBES, FailedCell
 from torch_conformance.diagnosis.probes.prober import OutOfProbes
 from torch_conformance.diagnosis.probes.search import shortest_start, shrink
 from torch_conformance.execution.outcome import Stages
 from torch_conformance.graph import sites
 from torch_conformance.graph.cutting import cut
-from torch_conformance.graph.flat import aliased, tensors_of
+from torch_conformance.graph.flat import aliased, selects_by_value, tensors_of
 from torch_conformance.tensors.comparison.outputs import Call, Rule, compare
 
-#: Once a culprit is known, the search for more may take this many probes.
-MORE_PROBES = 8
 #: Of ops that fail only together, up to this many are each tested for overwriting an input.
 MAX_TOGETHER = 8
 
 
 def explain_mismatch(failed: FailedCell) -> Findings:
-    if failed.failure.failed_call and (lost := lost_state(failed)):
+    if lost := (failed.failure.failed_call and lost_state(failed)) or lost_first_values(failed):
         return Findings(lost)
     findings = Findings(lost_writes(failed) if failed.failure.kind is Failure.INPUT_WRITE else [])
     findings.blockers += baked_in(failed)
@@ -78,7 +76,9 @@ def _among_the_rest(ops: list[fx.Node], failed: FailedCell, findings: Findings) 
 def _blame_the_few(ops: Sequence[fx.Node], failed: FailedCell) -> Blocker:
     # A wrong number starts at the first op that computes.
     first = next((op for op in ops if len(aliased(op)) == 1), ops[-1])
-    return _overwriting(ops, failed) or blame_together(first, ops, kinds.WRONG, failed)
+    blocker = blame_together(first, ops, kinds.WRONG, failed.failure)
+    blocker.confirmed = failed.probes_left > 0
+    return _overwriting(ops, failed) or blocker
 
 
 def _blame(wrong: WrongOp, failed: FailedCell) -> Blocker:
@@ -93,7 +93,9 @@ def _blame(wrong: WrongOp, failed: FailedCell) -> Blocker:
 def _as_a_whole(failed: FailedCell, findings: Findings) -> None:
     """No op is wrong alone, so errors pile up, or ops go wrong together, as when fused."""
     ops = failed.graph.ops
-    may_round = failed.failure.kind not in (Failure.DTYPE, Failure.STRUCTURE)
+    may_round = failed.failure.kind not in (Failure.DTYPE, Failure.STRUCTURE, Failure.SHAPE)
+    # Rounding changes a shape only by moving a value across the threshold of a selection.
+    may_round |= failed.failure.kind is Failure.SHAPE and any(map(selects_by_value, ops))
     errors = _errors_of_model(failed) if may_round else None
     # A graph that ends at an op which departs fails too, so cutting would lead only to that op.
     may_cut = not findings.blockers

@@ -58,6 +58,31 @@ def lost_state(failed: FailedCell) -> list[Blocker]:
     return failed.prober.value_of(test) or []
 
 
+def lost_first_values(failed: FailedCell) -> list[Blocker]:
+    """The writes to buffers, if the backend equals a model in which those start at zero."""
+    graph = failed.graph
+    is_written = (aliased(to)[-1] in graph.attributes for op in graph.ops if (to := written_by(op)))
+    written = list(_writes(failed)) if any(is_written) else []
+    written = [(slot, blocker) for slot, blocker in written if getattr(*slot).any()]
+
+    def test(job: Job, stages: Stages) -> bool:
+        actuals, before = failed.outputs_of_backend(job, stages), Snapshot(failed.subject.module)
+        try:
+            for slot, _ in written:
+                getattr(*slot).detach().zero_()
+            calls = [Call("", (), one) for one in _forgetting(failed, lambda: None)]
+        finally:
+            before.restore()
+        return not compare(calls, actuals, failed.rule()).problem
+
+    if not written or not failed.prober.value_of(test):
+        return []
+    for (_, name), blocker in written:
+        blocker.kind = kinds.LOST_FIRST_VALUE
+        blocker.detail = f"it writes to {name}, which the backend then starts at zero"
+    return [blocker for _, blocker in written]
+
+
 def carried_tensors(failed: FailedCell) -> list[Blocker]:
     """The ops whose results the next call reads, wherever they are kept: in a list, say."""
 

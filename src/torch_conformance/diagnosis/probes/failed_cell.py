@@ -7,7 +7,7 @@ import signal
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import fx
@@ -24,6 +24,7 @@ from torch_conformance.diagnosis.probes.prober import OutOfProbes, Prober
 from torch_conformance.execution.comparing import rule_for
 from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.execution.prepare import Prepared
+from torch_conformance.execution.program_recipes import program_exporter
 from torch_conformance.execution.reference import Reference
 from torch_conformance.execution.route import configured_backend, route
 from torch_conformance.graph.flat import Graph, OpSummary, from_program
@@ -35,6 +36,8 @@ from torch_conformance.tensors.reference.state import Snapshot
 
 #: A count and not a time, so that what is confirmed does not depend on the machine's load.
 MAX_PROBES = 80
+#: Once a culprit is known, the search for more may take this many probes that run.
+MORE_PROBES = 8
 OUT_OF_PROBES = "There may be more: the search has used all its probes."
 
 
@@ -82,6 +85,19 @@ class FailedCell:
     @property
     def program(self) -> torch.export.ExportedProgram | None:
         return self.prepared.artifact.program if self.prepared.artifact else None
+
+    def before_translation(self) -> Self | None:
+        """With the model's own ops, where the exporter has left a decomposed program."""
+        artifact = self.prepared.artifact
+        if artifact is None or not self.cell.new_exporter().starts_from:
+            return None
+        try:
+            program = program_exporter(self.cell).export(self.subject, self.job).program
+        except Exception:
+            return None
+        return replace(
+            self, prepared=replace(self.prepared, artifact=replace(artifact, program=program))
+        )
 
     @functools.cached_property
     def graph(self) -> Graph:
@@ -194,6 +210,6 @@ class FailedCell:
             return False
         try:
             self.graph.run(inputs)
-        except (RuntimeError, IndexError):
+        except (RuntimeError, IndexError, ZeroDivisionError):
             return False
         return True

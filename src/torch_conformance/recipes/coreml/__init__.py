@@ -62,4 +62,23 @@ RECIPES = (
         removes=("aten.reciprocal",),
         backends=_CORE_ML,
     ),
+    Recipe(
+        "coreml-recurrent",
+        Point.OPTIONS,
+        f"{__package__}.translations:translate_recurrent_layers",
+        "Translates an exported LSTM, GRU or RNN to Core ML's own, which takes any length.",
+        removes=(kinds.NO_TRANSLATION,),
+        needs=("aten.lstm", "aten.gru", "aten.rnn_tanh", "aten.rnn_relu"),
+        backends=_CORE_ML,
+    ),
+    Recipe(
+        "coreml-dynamic-sizes",
+        Point.OPTIONS,
+        f"{__package__}.sizes:translate_dynamic_sizes",
+        "Translates the arithmetic on dynamic sizes, and the ops that coremltools wants constant "
+        "sizes for.",
+        removes=("*",),
+        needs=(kinds.DYNAMIC_SIZES,),
+        backends=_CORE_ML,
+    ),
 )

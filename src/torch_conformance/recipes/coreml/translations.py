@@ -98,3 +98,17 @@ def translate_reciprocal(options: Options) -> None:
         (x,) = ops._get_inputs(context, node, expected=1)
         x = x if types.is_float(x.dtype) else mb.cast(x=x, dtype="fp32")
         context.add(mb.real_div(x=types.nptype_from_builtin(x.dtype)(1), y=x, name=node.name))
+
+
+def translate_recurrent_layers(options: Options) -> None:
+    """coremltools has these, but only for a trace, in which each result has a name of its own."""
+    for kind in ("lstm", "gru", "rnn_tanh", "rnn_relu"):
+        _TORCH_OPS_REGISTRY.set_func_by_name(functools.partial(_as_traced, kind), f"{kind}.input")
+
+
+def _as_traced(kind: str, context: Any, node: Any) -> None:
+    traced = copy.copy(node)
+    traced.kind = kind
+    traced.outputs = [f"{node.name}_result_{at}" for at in range(len(node.meta["val"]))]
+    _TORCH_OPS_REGISTRY.get_func(kind)(context, traced)
+    context.add([context[name] for name in traced.outputs], torch_name=node.name, override=True)

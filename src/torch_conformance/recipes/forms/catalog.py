@@ -34,6 +34,7 @@ _NONE = ""
 _FINITE = "the operands are finite, or else the result is NaN"
 _PROOFS = "torch_conformance.recipes.proofs.assumptions"
 _CONVOLUTIONS = _each("conv{}d", "conv_transpose{}d")
+_INTERPOLATIONS = "upsample_linear1d upsample_bilinear2d upsample_bicubic2d upsample_trilinear3d"
 
 FOLD = Rewrite(
     "fold-constants",
@@ -221,8 +222,8 @@ _MOVEMENT = (
     _rewrite(
         "move-by-slices",
         "movement:by_slices",
-        "roll flip unfold slice_scatter select_scatter cat",
-        "Writes roll, flip, unfold and writes to a slice as slices and concatenations of them.",
+        "roll flip unfold slice_scatter select_scatter cat split_with_sizes",
+        "Writes roll, flip, unfold, split and writes to a slice as slices and concatenations.",
         assumption=_NONE,
         widens=False,
     ),
@@ -357,7 +358,7 @@ _LAYERS = (
     ),
     _rewrite(
         "adaptive-max-pool-by-slices",
-        "windows:adaptive_max_pool_by_slices",
+        "resizing:adaptive_max_pool_by_slices",
         _each("adaptive_max_pool{}d"),
         "Takes the maximum of each window's slice.",
         assumption=_NONE,
@@ -365,11 +366,18 @@ _LAYERS = (
     ),
     _rewrite(
         "nearest-by-lookup",
-        "windows:nearest_by_lookup",
+        "resizing:nearest_by_lookup",
         _each("upsample_nearest{}d", "_upsample_nearest_exact{}d"),
-        "Resizes to the nearest neighbour by looking up constant indices along each axis.",
+        "Resizes to the nearest neighbour by looking up indices along each axis.",
         assumption=_NONE,
         widens=False,
+    ),
+    _rewrite(
+        "resize-by-lookup",
+        "resizing:resize_by_lookup",
+        _INTERPOLATIONS,
+        "Resizes by looking up each result's neighbours and weighing them, one axis at a time.",
+        assumption=_NONE,
     ),
     _rewrite(
         "fold-by-sums",
@@ -383,6 +391,8 @@ _LAYERS = (
         "windows:convolution_in_2d",
         "convolution",
         "Writes a 1-d convolution as a 2-d one, and a 3-d one as a sum of 2-d ones.",
+        removes=("*XNNPACK reshape only supports 1 dynamic dimension*",),
+        needs=("aten.conv1d",),
         within=_CONVOLUTIONS,
         assumption=_NONE,
     ),
@@ -433,11 +443,10 @@ _ANY_OP = (
 _COSTLY = (
     _rewrite(
         "resize-by-matrices",
-        "windows:resize_by_matrices",
-        "upsample_linear1d upsample_bilinear2d upsample_bicubic2d upsample_trilinear3d "
-        "_upsample_bilinear2d_aa _upsample_bicubic2d_aa "
+        "resizing:resize_by_matrices",
+        f"{_INTERPOLATIONS} _upsample_bilinear2d_aa _upsample_bicubic2d_aa "
         + _each("adaptive_avg_pool{}d", "_adaptive_avg_pool{}d"),
-        "Resizes or pools by multiplying each axis with a constant matrix.",
+        "Resizes or pools by multiplying each axis with a matrix.",
         cost="each output reads a whole row of the input three times, not only its neighbours",
         assumption=_NONE,
     ),
@@ -446,7 +455,7 @@ _COSTLY = (
         "movement:by_index_table",
         "as_strided as_strided_scatter diagonal diagonal_scatter diag_embed unfold im2col slice "
         "slice_scatter pixel_shuffle pixel_unshuffle channel_shuffle permute repeat",
-        "Moves elements by looking them up in a constant table of indices.",
+        "Moves elements by looking them up in a table of indices.",
         cost="the table has an index for each element of the result",
         assumption=_NONE,
         widens=False,

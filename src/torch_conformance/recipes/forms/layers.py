@@ -8,7 +8,19 @@ import torch
 from torch import Tensor
 from torch.nn.functional import linear
 
-from torch_conformance.recipes.forms.tools import Op, as_tensor, name_of, named, positions
+from torch_conformance.recipes.forms.tools import (
+    Op,
+    as_tensor,
+    is_dynamic,
+    looked_up,
+    most_of,
+    name_of,
+    named,
+    positions,
+)
+
+#: The longest dynamic length that is written out. Every call then takes this many steps.
+MAX_STEPS = 512
 
 
 def _step(
@@ -71,7 +83,16 @@ def unrolled(op: Op, *args: Any) -> Any:
     if training and dropout:
         return NotImplemented
     x = x.transpose(0, 1) if batch_first else x
-    x, *ends = run_recurrent(name_of(op), x, first, weights, has_biases, layers, bidirectional)
+    length, settings = x.shape[0], (first, weights, has_biases, layers, bidirectional)
+    if not is_dynamic(length):
+        x, *ends = run_recurrent(name_of(op), x, *settings)
+    elif (most := most_of(length)) and most <= MAX_STEPS:
+        padded = looked_up(x, 0, positions(most, x))
+        lengths = as_tensor(length, x, torch.int64).reshape(1)
+        padded, *ends = run_recurrent(name_of(op), padded, *settings, lengths)
+        x = padded.index_select(0, positions(length, x))
+    else:
+        return NotImplemented
     return x.transpose(0, 1) if batch_first else x, *ends
 
 
@@ -133,7 +154,15 @@ def triangular_by_substitution(
 ) -> Any:
     if not left:
         return triangular_by_substitution(op, a.mT, b.mT, not upper, True, unit).mT
-    size = int(a.shape[-1])
+    if is_dynamic(size := a.shape[-1]):
+        if not (most := most_of(size)) or most > MAX_STEPS:
+            return NotImplemented
+        # The system at its largest, in which each further unknown is 0 and stands alone.
+        places = positions(most, a)
+        a = looked_up(looked_up(a, -1, places, 0), -2, places, 0)
+        a = a + torch.logical_and(places == places.unsqueeze(1), places >= size).to(a.dtype)
+        b = triangular_by_substitution(op, a, looked_up(b, -2, places, 0), upper, True, unit)
+        return b.index_select(-2, positions(size, a))
     index = positions(size, a).unsqueeze(1)
     for at in range(size)[:: -1 if upper else 1]:
         row = b.narrow(-2, at, 1)

@@ -1,5 +1,6 @@
 """Forms of the ops that only move elements."""
 
+import itertools
 import math
 from typing import Any
 
@@ -15,7 +16,9 @@ from torch_conformance.recipes.forms.tools import (
     aten,
     call,
     filled,
+    is_dynamic,
     joined,
+    looked_up,
     name_of,
     positions,
     strided,
@@ -29,6 +32,8 @@ def by_index_table(op: Op, *args: Any) -> Any:
     like, starts = operands[0], [1]
     if any(x.dtype != like.dtype for x in operands) or op is aten.repeat_interleave.Tensor:
         return NotImplemented
+    if any(map(is_dynamic, pytree.tree_leaves([args[1:], *(list(x.shape) for x in operands)]))):
+        return _by_computed_table(op, *args)
 
     def numbered(x: Tensor) -> Tensor:
         shape = [int(n) for n in x.shape]
@@ -46,6 +51,17 @@ def by_index_table(op: Op, *args: Any) -> Any:
     return take_rows(filled(elements, 0, int(fills), 0), table).reshape(numbers.shape)
 
 
+def _by_computed_table(op: Op, x: Tensor, *rest: Any) -> Any:
+    """For dynamic sizes: a view reads memory at an offset, with a stride for each dimension."""
+    if not op.is_view:
+        return NotImplemented
+    view = op(x, *rest)
+    table = as_tensor(view.storage_offset(), x, torch.int64)
+    for size, stride in zip(view.shape, view.stride(), strict=True):
+        table = table.unsqueeze(-1) + positions(size, x) * as_tensor(stride, table)
+    return take_rows(x.reshape(-1, 1), table).reshape(view.shape)
+
+
 def padding_by_concatenation(op: Op, x: Tensor, amounts: Any, *rest: Any) -> Any:
     name = name_of(op)
     mode, value = rest if name == "pad" else (name.partition("_")[0], (*rest, 0)[0])
@@ -54,6 +70,14 @@ def padding_by_concatenation(op: Op, x: Tensor, amounts: Any, *rest: Any) -> Any
         size = x.shape[dim]
         if mode == "constant":
             x = filled(x, dim, before, after, value or 0)
+        elif is_dynamic(before) or is_dynamic(after):
+            places = positions(before + size + after, x) - as_tensor(before, x, torch.int64)
+            if mode == "circular":
+                places = places + ((places < 0).long() - (places >= size).long()) * size
+            elif "reflect" in mode:
+                last = as_tensor(size - 1, places)
+                places = last - (last - places.abs()).abs()
+            x = looked_up(x, dim, places)
         elif mode == "circular" and min(before, after) >= 0:
             x = joined([x.narrow(dim, size - before, before), x, x.narrow(dim, 0, after)], dim)
         elif mode == "circular":
@@ -88,9 +112,17 @@ def by_slices(op: Op, x: Any, *rest: Any) -> Any:
         shape, (shifts, dims) = x.shape, rest
         x = x if dims else x.reshape(-1)
         for shift, dim in zip(shifts, dims or [0], strict=True):
+            if is_dynamic(x.shape[dim]) or is_dynamic(shift):
+                size = as_tensor(x.shape[dim], x, torch.int64)
+                places = positions(x.shape[dim], x) + as_tensor(-shift % x.shape[dim], size)
+                x = x.index_select(dim, torch.where(places < size, places, places - size))
+                continue
             cut = -shift % x.shape[dim]
             x = joined([x.narrow(dim, cut, x.shape[dim] - cut), x.narrow(dim, 0, cut)], dim)
         return x.reshape(shape)
+    if name == "split_with_sizes":
+        starts = itertools.accumulate(rest[0], initial=0)
+        return [aten.slice(x, rest[1], *ends) for ends in itertools.pairwise(starts)]
     if name == "flip":
         for dim in rest[0] if x.dim() else ():
             x = x.index_select(dim, x.shape[dim] - 1 - positions(x.shape[dim], x))

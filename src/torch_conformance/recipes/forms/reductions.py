@@ -18,13 +18,18 @@ from torch_conformance.recipes.forms.tools import (
     filled,
     first_true,
     from_rows,
+    is_dynamic,
     is_integer,
     is_nan,
+    looked_up,
+    most_of,
     name_of,
     named,
     positions,
     scale_of,
 )
+
+_LARGEST_SIZE = 1 << 31
 
 
 def _reduced_dims(x: Tensor, dim: Any) -> list[int]:
@@ -128,8 +133,16 @@ class _Product:
 
 
 def _scanned(parts: list[Tensor], dim: int, combine: Callable[..., Any]) -> list[Tensor]:
-    size = int(parts[0].shape[dim])
-    for step in (1 << power for power in range(max(size - 1, 0).bit_length())):
+    size = parts[0].shape[dim]
+    # Without a limit, as many steps as any size needs that an int32 can count.
+    most = _LARGEST_SIZE if (most := most_of(size)) is None else most
+    for step in (1 << power for power in range(max(most - 1, 0).bit_length())):
+        if is_dynamic(size):
+            places = positions(size, parts[0]) - step
+            later = combine(parts, [looked_up(x, dim, places) for x in parts])
+            exists = (places >= 0).reshape(-1, *[1] * (parts[0].dim() - 1 - dim % parts[0].dim()))
+            parts = [torch.where(exists, *pair) for pair in zip(later, parts, strict=True)]
+            continue
         later = combine(*([x.narrow(dim, at, size - step) for x in parts] for at in (step, 0)))
         pairs = zip(parts, later, strict=True)
         parts = [torch.cat([x.narrow(dim, 0, step), rest], dim) for x, rest in pairs]
@@ -158,6 +171,8 @@ def product_by_halving(op: Op, *args: Any) -> Any:
         return NotImplemented
     product = _Product(x.reshape(1, -1) if dim is None or x.dim() == 0 else as_rows(x, dim))
     parts = product.parts
+    if is_dynamic(parts[0].shape[1]):
+        parts = [one[:, -1:] for one in _scanned(parts, 1, product.times)]
     while (size := int(parts[0].shape[1])) > 1:
         parts = [filled(one, 1, 0, size % 2, 1 - at) for at, one in enumerate(parts)]
         half = (size + 1) // 2
@@ -262,10 +277,11 @@ def integer_matmul(op: Op, *args: Any) -> Any:
     left, right = args[1:3] if name_of(op) == "addmm" else args
     if not is_integer(left):
         return NotImplemented
-    terms = (left.unsqueeze(-1) * right.unsqueeze(-3)).unbind(-2)
-    product = functools.reduce(torch.add, terms) if len(terms) <= 16 else None
-    if product is None:
-        product = (left.unsqueeze(-1) * right.unsqueeze(-3)).sum(-2, dtype=left.dtype)
+    terms = left.unsqueeze(-1) * right.unsqueeze(-3)
+    if not is_dynamic(terms.shape[-2]) and terms.shape[-2] <= 16:
+        product = functools.reduce(torch.add, terms.unbind(-2))
+    else:
+        product = terms.sum(-2, dtype=left.dtype)
     if name_of(op) != "addmm":
         return product
     return args[0] * as_tensor(args[3], left) + product * as_tensor(args[4], left)

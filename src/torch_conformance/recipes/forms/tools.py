@@ -1,6 +1,7 @@
 """What the forms share."""
 
 import math
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -22,6 +23,11 @@ _NARROW = (torch.float16, torch.bfloat16)
 def name_of(op: Op) -> str:
     """`add` for `aten.add.Tensor`."""
     return str(op.overloadpacket.__name__)
+
+
+def axis_count(op: Op) -> int:
+    """2 for `avg_pool2d`."""
+    return next(int(letter) for letter in name_of(op) if letter.isdigit())
 
 
 def named(op: Op, args: Sequence[Any]) -> dict[str, Any]:
@@ -59,6 +65,33 @@ def widened(form: Form, op: Op, *args: Any) -> Any:
     if not isinstance(results, tuple | list):
         return results if results is NotImplemented else results.to(wanted[0].dtype)
     return [x if x is None else x.to(like.dtype) for x, like in zip(results, wanted, strict=True)]
+
+
+def is_dynamic(size: Any) -> bool:
+    return isinstance(size, torch.SymInt) and not size.node.expr.is_number
+
+
+def most_of(size: Any) -> int | None:
+    """The largest that a size can be, if it has a limit."""
+    if not is_dynamic(size):
+        return int(size)
+    most = size.node.shape_env.bound_sympy(size.node.expr).upper
+    return int(most) if most < sys.maxsize - 1 else None
+
+
+def between(x: Tensor, least: Any, most: Any) -> Tensor:
+    """`clamp`, for ends that may be dynamic sizes."""
+    return torch.minimum(torch.maximum(x, as_tensor(least, x)), as_tensor(most, x))
+
+
+def looked_up(x: Tensor, dim: int, places: Tensor, value: Any = None) -> Tensor:
+    """What `x` has at these places. Outside it, that is `value`, or else its nearest end."""
+    inside = between(places, 0, x.shape[dim] - 1)
+    picked = x.index_select(dim, inside)
+    if value is None:
+        return picked
+    is_inside = (inside == places).reshape(-1, *[1] * (x.dim() - 1 - dim % x.dim()))
+    return torch.where(is_inside, picked, as_tensor(value, x))
 
 
 def counting_type(count: Any) -> torch.dtype:
@@ -143,6 +176,10 @@ def extreme(dtype: torch.dtype, *, largest: bool) -> Any:
 def filled(x: Tensor, dim: int, before: int, after: int, value: Any = 0) -> Tensor:
     """Pad one dimension by concatenation. A negative amount crops."""
     size = x.shape[dim]
+    if is_dynamic(before) or is_dynamic(after):
+        # An amount may be 0, and not every backend takes an empty tensor.
+        places = positions(before + size + after, x) - as_tensor(before, x, torch.int64)
+        return looked_up(x, dim, places, value)
     if before < 0 or after < 0:
         x = x.narrow(dim, max(-before, 0), size + min(before, 0) + min(after, 0))
 

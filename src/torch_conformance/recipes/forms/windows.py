@@ -1,4 +1,4 @@
-"""Forms of pooling, resizing and convolution."""
+"""Forms of pooling and convolution."""
 
 import functools
 import itertools
@@ -11,28 +11,19 @@ from torch import Tensor
 
 from torch_conformance.recipes.forms.tools import (
     Op,
-    as_rows,
     as_tensor,
     aten,
+    axis_count,
     call,
     extreme,
     filled,
-    from_rows,
     is_nan,
     joined,
-    name_of,
     named,
-    past_zero_weights,
     per_axis,
     positions,
     strided,
 )
-from torch_conformance.recipes.internals import ahead_of_time
-
-
-def _axis_count(op: Op) -> int:
-    """2 for `avg_pool2d`."""
-    return next(int(letter) for letter in name_of(op) if letter.isdigit())
 
 
 def _taps(
@@ -51,7 +42,7 @@ def _taps(
 
 def _pool_windows(op: Op, values: dict[str, Any]) -> dict[int, tuple[int, ...]]:
     """By dimension, counted from the end: the size, stride, padding and dilation."""
-    axes, size = _axis_count(op), values["kernel_size"]
+    axes, size = axis_count(op), values["kernel_size"]
     settings = (size, values["stride"] or size, values["padding"], values.get("dilation", 1))
     return dict(enumerate(zip(*(per_axis(one, axes) for one in settings), strict=True), -axes))
 
@@ -94,61 +85,6 @@ def average_pool_by_slices(op: Op, *args: Any) -> Any:
         divisor = divisor.unsqueeze(-1) * widths
         x = functools.reduce(torch.add, _taps(x, dim, result.shape[dim], window))
     return x / (values.get("divisor_override") or divisor)
-
-
-def adaptive_max_pool_by_slices(op: Op, x: Tensor, sizes: Sequence[int]) -> Any:
-    axes = _axis_count(op)
-    for dim, count in enumerate(per_axis(sizes, axes), -axes):
-        size = x.shape[dim]
-        spans = [(at * size // count, -((at + 1) * size // -count)) for at in range(count)]
-        x = joined([x.narrow(dim, a, b - a).amax(dim, keepdim=True) for a, b in spans], dim)
-    return x, None
-
-
-def _along_one_axis(op: Op, args: Sequence[Any], axis: int, samples: Tensor) -> Tensor:
-    """What the op makes of each row of `samples` along one axis. The others have size 2."""
-    axes, values = _axis_count(op), named(op, args)
-    shape = [samples.shape[1] if at == axis else 1 for at in range(axes)]
-    images = samples.reshape(-1, 1, *shape).repeat(1, 1, *(1 + (at != axis) for at in range(axes)))
-    changes: dict[str, Any] = {next(iter(values)): images}
-    for name in ("output_size", "scale_factors"):
-        if values.get(name):
-            sizes = per_axis(values[name], axes)
-            convert, other = (int, 2) if name == "output_size" else (float, 1)
-            changes[name] = [convert(sizes[at] if at == axis else other) for at in range(axes)]
-    result: Tensor = call(op, args, **changes)
-    return result.movedim(axis + 2, 1).flatten(2)[:, :, 0]
-
-
-def resize_by_matrices(op: Op, x: Tensor, *rest: Any) -> Any:
-    """Each of these ops is linear and treats the axes apart, so it is one matrix for each."""
-    if not x.is_floating_point():
-        return NotImplemented
-    axes = _axis_count(op)
-    with ahead_of_time():
-        matrices = {
-            dim: _along_one_axis(
-                op, (x, *rest), axis, torch.eye(int(x.shape[dim]), dtype=x.dtype)
-            ).to(x.device)
-            for axis, dim in enumerate(range(-axes, 0))
-        }
-
-    def resized(values: Tensor) -> Tensor:
-        for dim, matrix in matrices.items():
-            values = from_rows(as_rows(values, dim) @ matrix, values, dim)
-        return values
-
-    return past_zero_weights(resized, x)
-
-
-def nearest_by_lookup(op: Op, x: Tensor, *rest: Any) -> Any:
-    axes = _axis_count(op)
-    for axis, dim in enumerate(range(x.dim() - axes, x.dim())):
-        with ahead_of_time():
-            numbers = torch.arange(int(x.shape[dim]), dtype=torch.float32).unsqueeze(0)
-            sources = _along_one_axis(op, (x, *rest), axis, numbers)[0].long().to(x.device)
-        x = x.index_select(dim, sources)
-    return x
 
 
 def _spread(x: Tensor, dim: int, stride: int) -> Tensor:

@@ -9,6 +9,7 @@ RECIPES = (
         f"{__package__}.static:static_rcnn",
         "Pads an R-CNN's proposals and detections to fixed numbers, so no size depends on data.",
         removes=("*Could not guard on data-dependent*", "torchvision*nms*", "*roi_align*"),
+        needs=("GeneralizedRCNN",),
         assumption="the images have the sizes of the export, and no chain of overlapping boxes "
         "takes more than 32 rounds to suppress",
         checks_assumption=True,

@@ -44,6 +44,15 @@ def leaves_ties_open(op: Any, kwargs: dict[str, Any]) -> bool:
     )
 
 
+def sized_by_data(op: Any, args: Any) -> bool:
+    """Whether the size of its result follows the values of its operands."""
+    aten = torch.ops.aten
+    if op is aten.index.Tensor:
+        return any(one is not None and one.dtype in (torch.bool, torch.uint8) for one in args[1])
+    composite = (aten.where.default, aten.nonzero_numpy.default, aten.argwhere.default)
+    return op in composite or torch.Tag.dynamic_output_shape in getattr(op, "tags", ())
+
+
 def may_be_random(op: Any) -> bool:
     # Attention has the tag for its dropout, which is off in eval mode.
     return torch.Tag.nondeterministic_seeded in op.tags and "attention" not in op.name()

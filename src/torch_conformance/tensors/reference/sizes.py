@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
+from torch_conformance.contracts.flattening import tensors_in
 from torch_conformance.core.errors import InvalidModel
 from torch_conformance.tensors.comparison.call import Call
 from torch_conformance.tensors.reference.acceptance import Rejected, accepted
 from torch_conformance.tensors.reference.domain import Domain, Sizes
 from torch_conformance.tensors.reference.eager import Eager
+from torch_conformance.tensors.reference.observation import sized_by_data
 
 #: No call is made that would take more multiplications than this, or larger inputs.
 MAX_WORK = 1e12
@@ -78,6 +81,37 @@ class Resizer:
                 self.add(wanted)
                 return
 
+    def without_ones(self, sizes: Sizes) -> Sizes:
+        """These sizes or a multiple, at which the model shrinks no dynamic dimension to 1."""
+        multiples = [
+            {name: self._domain.clamped(name, factor * size) for name, size in sizes.items()}
+            for factor in (1, 2, 4)
+        ]
+        cheap = [one for one in multiples if not self.too_large(one, FAR_WORK)]
+        seen = [(one, self._shapes(one)) for one in cheap] if len(cheap) > 1 else []
+        alike = [(one, shapes) for one, shapes in seen if shapes and len(shapes) == len(seen[0][1])]
+        for one, shapes in alike:
+            if not any(own == 1 < far for own, far in zip(shapes, alike[-1][1], strict=True)):
+                return one
+        return sizes
+
+    def _shapes(self, sizes: Sizes) -> list[int]:
+        """The sizes of all that a call computes. Empty if it fails, or its data decides a size."""
+        found: list[int] = []
+
+        def note(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+            if sized_by_data(op, args):
+                raise Rejected
+            result = op(*args, **kwargs)
+            found.extend(size for tensor in tensors_in(result) for size in tensor.shape)
+            return result
+
+        try:
+            self._eager.replay([Call("", self._domain.resized(self._sets, sizes), None)], note)
+        except Exception:
+            return []
+        return found
+
     def may_take(self, sizes: Sizes) -> bool:
         """For sizes that are too large to try. False if the model has refused smaller ones."""
         return not any(all(one[name] <= sizes[name] for name in sizes) for one in self._refused())
@@ -126,7 +160,7 @@ def at_other_sizes(
     resizer = Resizer(eager, calls, domain)
     own = resizer.own
     # Exporters take a size of 1 for a constant.
-    example = {name: domain.clamped(name, max(size, 2)) for name, size in own.items()}
+    example = resizer.without_ones({n: domain.clamped(n, max(size, 2)) for n, size in own.items()})
     if example != own:
         inputs = domain.resized([call.inputs for call in calls if not call.extreme], example)
         label = domain.label(inputs)

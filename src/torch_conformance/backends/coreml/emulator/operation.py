@@ -35,6 +35,8 @@ class _Known:
 
     def __init__(self, value: Array | str) -> None:
         array = np.asarray(value)
+        # Inference writes to the bounds of a slice.
+        array = array.copy() if array.ndim == 1 else array
         self.val = self.sym_val = value if isinstance(value, str) else array[()]
         self.shape, self.rank = array.shape, array.ndim
         self.dtype = types.numpy_type_to_builtin_type(array.dtype)
