@@ -84,6 +84,10 @@ def _reference(
 def subject_for(original: Original, changed: torch.nn.Module | None) -> tuple[Subject, Reference]:
     """What to export, and to compare it with. `changed` is the module after its recipes, if any."""
     domain = original.domain
+    for part in changed.modules() if changed is not None else ():
+        # A recipe that records the model's paths must know which sizes may change.
+        if declare := vars(part).get("declare_inputs"):
+            declare(domain.axes, domain.ranges, domain.values)
     eager, reference, outputs = fitted_to(changed, original.eager, original.reference)
     inputs = fresh(reference.calls[0].inputs)
     signature = Signature(with_input_tensors(eager.template, inputs), outputs)

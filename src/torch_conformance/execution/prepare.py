@@ -20,7 +20,7 @@ from torch_conformance.core.messages import one_line
 from torch_conformance.core.vocabulary import Failure, Stage, Status
 from torch_conformance.execution.building import build, build_in_float32
 from torch_conformance.execution.changed_module import takes_state
-from torch_conformance.execution.doubts import aim_at, doubts_about, lost_state
+from torch_conformance.execution.doubts import SizeBranch, aim_at, doubts_about, lost_state
 from torch_conformance.execution.model_facts import facts_of
 from torch_conformance.execution.original import Original, subject_for, take_reference
 from torch_conformance.execution.outcome import Outcome, Stages
@@ -114,6 +114,9 @@ def settled(
     assert case and subject and reference and artifact
     doubts = doubts_about(artifact, cell.new_exporter(), subject, reference.calls, domain, job)
     faults = doubts.faults
+    # No exporter sees a branch on a size that a recipe has joined.
+    for part in subject.module.modules():
+        doubts.branches += map(SizeBranch, vars(part).get("turning_sizes", list)())
     if doubts.branches:
         quiet = replace(job, report=lambda field, value: None)
         # A recipe may have changed the model in place.

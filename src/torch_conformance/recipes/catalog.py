@@ -14,6 +14,11 @@ from torch_conformance.recipes import (
 from torch_conformance.recipes.forms.catalog import REWRITES
 
 _FOLLOWS_DATA = (kinds.BRANCH, kinds.SIZE, "*data-dependent expression*")
+_NEEDS_ALL_PATHS = (
+    *(*_FOLLOWS_DATA, kinds.BAKED_IN, kinds.FIXED_SIZE, "*DataDependentOutput*"),
+    *("aten.nonzero*", "aten.masked_select", "aten.*unique*", "aten.bincount", "*.nms"),
+    *("aten.item", "aten._local_scalar_dense"),
+)
 _TORCH_MLIR = ("tosa", "linalg", "stablehlo")
 
 RECIPES = (
@@ -125,6 +130,30 @@ RECIPES = (
         removes=(kinds.FIXED_SIZE, "*Constraints violated*"),
         needs=("aten.lstm", "aten.gru", "aten.rnn_tanh", "aten.rnn_relu"),
         cost="where the backend has no such layer, each call takes the steps of the longest length",
+    ),
+    Recipe(
+        "dynamic-flow",
+        Point.MODULE,
+        f"{__package__}.python_code.flow.recipes:dynamic_flow",
+        "Records every path through Python that depends on the data, and joins them by conditions "
+        "and loops. An output's size may follow the data.",
+        removes=_NEEDS_ALL_PATHS,
+        backends=("onnxruntime",),
+        assumption="the model raises no error, and a loop with no bound ends within 63 turns",
+        checks_assumption=True,
+        cost="a selection is computed at its largest size, and a short branch on both sides",
+    ),
+    Recipe(
+        "static-flow",
+        Point.MODULE,
+        f"{__package__}.python_code.flow.recipes:static_flow",
+        "Records every path through Python that depends on the data, runs them all and chooses "
+        "the result. A size that follows the data is padded, and returned as a count.",
+        removes=(*_NEEDS_ALL_PATHS, "higher_order.scan"),
+        includes=("dynamic-flow",),
+        assumption="the model raises no error, and each size and loop stays within its bound",
+        checks_assumption=True,
+        cost="both sides of each branch run, and a selection is computed at its largest size",
     ),
     Recipe(
         "fuse-attention",

@@ -18,7 +18,7 @@ from torch_conformance.recipes.internals import FakeTensor, really, version_of
 READS = {"item", "tolist", "numpy", "equal", "allclose", "is_nonzero"}
 READS |= {"__bool__", "__int__", "__float__", "__index__", "__format__", "__contains__"}
 #: They take sizes and places, for which a tensor may stand.
-_TAKE_SIZES = {
+TAKE_SIZES = {
     *("zeros", "ones", "full", "empty", "arange", "linspace", "eye", "new_zeros", "new_ones"),
     *("new_full", "view", "reshape", "expand", "repeat", "unflatten", "narrow", "split", "chunk"),
     *("topk", "roll", "pad", "interpolate", "repeat_interleave", "__getitem__", "__setitem__"),
@@ -98,8 +98,8 @@ class KnownValues(TorchFunctionMode):
 
     def call(self, name: str, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         self._forget_stale(tensors_of((args, kwargs)))
-        if name in _TAKE_SIZES:
-            args, kwargs = self._with_numbers(name, args, kwargs)
+        if name in TAKE_SIZES:
+            args, kwargs = with_sizes(name, args, kwargs, self._as_size)
         operands = tensors_of((args, kwargs))
         all_known = all(one in self.known for one in operands)
         origins = frozenset().union(*(self.known[x].origins for x in operands if x in self.known))
@@ -133,20 +133,30 @@ class KnownValues(TorchFunctionMode):
             if _storage(known) in storages:
                 del self.known[tensor]
 
-    def _with_numbers(self, name: str, args: Any, kwargs: dict[str, Any]) -> tuple[Any, Any]:
-        def number(one: Any) -> Any:
-            if isinstance(one, slice):
-                return slice(*map(number, (one.start, one.stop, one.step)))
-            if not isinstance(one, Tensor) or one not in self.known or one.dim():
-                return one
-            if one.is_floating_point() or one.dtype == torch.bool:
-                return one
-            self._read |= self.known[one].origins
-            return self._compute(int, (one,), {})
+    def _as_size(self, one: Tensor) -> Any:
+        if one not in self.known:
+            return one
+        self._read |= self.known[one].origins
+        return self._compute(int, (one,), {})
 
-        is_factory = name in ("zeros", "ones", "full", "empty", "arange", "linspace", "eye")
-        sizes, kwargs = pytree.tree_map(number, (args if is_factory else args[1:], kwargs))
-        return (sizes if is_factory else (*args[:1], *sizes)), kwargs
+
+def with_sizes(
+    name: str, args: Any, kwargs: dict[str, Any], read: Callable[[Tensor], Any]
+) -> tuple[Any, Any]:
+    """The arguments of one of `TAKE_SIZES`, with `read` applied to each tensor that is a size."""
+
+    def number(one: Any, *, in_slice: bool = False) -> Any:
+        if isinstance(one, slice):
+            return slice(*(number(end, in_slice=True) for end in (one.start, one.stop, one.step)))
+        if not isinstance(one, Tensor) or (one.dim() and not in_slice):
+            return one
+        return one if one.is_floating_point() or one.dtype == torch.bool else read(one)
+
+    is_factory = name in ("zeros", "ones", "full", "empty", "arange", "linspace", "eye")
+    # The value of an assignment is no size.
+    start, end = 0 if is_factory else 1, 2 if name == "__setitem__" else len(args)
+    sizes, kwargs = pytree.tree_map(number, (args[start:end], kwargs))
+    return (*args[:start], *sizes, *args[end:]), kwargs
 
 
 def _storage(known: Known) -> int:

@@ -12,6 +12,7 @@ from torch_conformance.recipes.rcnn.constants import constant, for_areas, sizes
 #: Ranking compares every pair of values, so longer lists are thinned out first.
 _SHORT_LIST = 512
 _MOST_CANDIDATES = 4096
+SUPPRESSION_ROUNDS = 32
 
 
 def top_indices(values: Tensor, k: int) -> Tensor:

@@ -58,7 +58,8 @@ class Shipment:
         self._interface = interface_of(prepared.case.module, prepared.subject)
         names = self._interface.names
         # A recipe may have given the outputs another form than eager's.
-        alike = not hasattr(self._subject.module, "restore_outputs")
+        module = self._subject.module
+        alike = getattr(module, "keeps_sizes", not hasattr(module, "restore_outputs"))
         self._compared = [
             (call.inputs, dict(zip(names.outputs, tensors_in(call.expected), strict=False)))
             for call in (self._reference.calls if alike else ())
