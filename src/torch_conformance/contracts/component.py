@@ -41,3 +41,7 @@ class Component:
     def missing(self, device: str) -> str | None:
         """What else this host lacks, and how to get it. Must be quick, and import no torch."""
         return None
+
+    def lacking_op(self, message: str) -> str | None:
+        """The overload, as `aten.mode.default`, if this refusal holds whatever its arguments."""
+        return None

@@ -126,10 +126,6 @@ class Exporter(Component, ABC):
         """
         return None
 
-    def lacking_op(self, message: str) -> str | None:
-        """The overload, as `aten.mode.default`, if this refusal holds whatever its arguments."""
-        return None
-
     def short_reproducer(self, dynamic: Sequence[Mapping[int, str]]) -> str | None:
         """The same in a few lines, for one op."""
         return self.reproducer(dynamic)

@@ -114,7 +114,7 @@ class WorkerPool:
         current = self._preparation
         reusable = current and (current.failure is not None or not current.worker.stopped)
         alike = (
-            current and current.key == cell.preparation and _environment(cell) == self._environment
+            current and current.key == _key(cell) and _environment(cell) == self._environment
         )
         if current and reusable and alike:
             self._note(current.progress)
@@ -125,7 +125,7 @@ class WorkerPool:
         progress = self.new_progress(cell)
         self._note(progress)
         self._preparation = current = Preparation(
-            cell.preparation, worker, folder / "files", progress
+            _key(cell), worker, folder / "files", progress
         )
         current.folder.mkdir()
         dirs = self._dirs(current.folder, folder)
@@ -255,6 +255,11 @@ class WorkerPool:
 
     def _dirs(self, folder: Path, temp: Path) -> tasks.JobDirs:
         return tasks.JobDirs(folder, temp, max(1, host.cores() // self._workers), self.tracker)
+
+
+def _key(cell: Cell) -> object:
+    """An op's job exports for itself, so the ops of one route need only one process to fork from."""
+    return (cell.exporter, cell.backend) if cell.source.whole_op else cell.preparation
 
 
 def _environment(cell: Cell) -> dict[str, str]:

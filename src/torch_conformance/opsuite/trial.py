@@ -1,5 +1,6 @@
 """An op's cell. Its samples share a graph, which is split only where the route refuses it."""
 
+import contextlib
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -19,7 +20,7 @@ from torch_conformance.graph.flat import tensors_of
 from torch_conformance.opsuite.attempts import Attempt, attempt, is_wrong
 from torch_conformance.opsuite.causes import Program, faults_among, through_program
 from torch_conformance.opsuite.survival import Guard, surviving
-from torch_conformance.recipes.internals import decomposition_of
+from torch_conformance.recipes.internals import decomposition_of, is_composite
 from torch_conformance.sources.ops.catalog import OpSpec
 from torch_conformance.sources.ops.choice import samples_of
 from torch_conformance.sources.ops.sample import Sample
@@ -111,7 +112,7 @@ class _Trial:
         if not group or not (refusal := self._try(group)):
             return
         empty = [at for at in group if self.samples[at].is_empty]
-        if lacking := self._needing(self.cell.new_exporter().lacking_op(refusal.message), group):
+        if lacking := self._lacking(refusal, group):
             self.outcomes |= dict.fromkeys(lacking, refusal)
             self._settle([at for at in group if at not in lacking])
         elif 0 < len(empty) < len(group):
@@ -126,14 +127,24 @@ class _Trial:
         else:
             self._sift(group, Stage.COMPARE)
 
-    def _needing(self, op: str | None, group: list[int]) -> list[int]:
-        """The samples that would be refused for `op`, which spares an export for each."""
+    def _lacking(self, refusal: Outcome, group: list[int]) -> list[int]:
+        """The samples with an op that the route does not have at all, which need no own try."""
+        tool = self.cell.new_exporter() if refusal.stage is Stage.EXPORT else self.cell.new_backend()
+        op = tool.lacking_op(refusal.message)
 
         def needs(sample: Sample) -> bool:
-            calls = watched(sample, sample.calls[0].inputs)[1].ops
+            calls = []
+            # Only in this mode is an op that merely calls others seen, as a backend sees it.
+            mode = torch.inference_mode(refusal.stage is not Stage.EXPORT)
+            with contextlib.suppress(RuntimeError), mode:
+                calls = watched(sample, sample.calls[0].inputs)[1].ops
             # A complex op has translations of its own, and a decomposition may take some calls.
-            is_real = not any(one.is_complex() for one in tensors_of([x[1:] for x in calls]))
-            return is_real and any(str(x[0]) == op and not decomposition_of(x[0]) for x in calls)
+            return any(
+                str(called) == op
+                and (is_composite(called) or not decomposition_of(called))
+                and not any(one.is_complex() for one in tensors_of(operands))
+                for called, *operands in calls
+            )
 
         return [at for at in group if op and needs(self.samples[at])]
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import os
+import re
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -107,6 +108,11 @@ class MlirBackend(Backend):
 
         mended = self.options.mend_dynamic_sizes
         return lowering_blockers(artifact, self.dialect, stage, job, mended=mended)
+
+    def lacking_op(self, message: str) -> str | None:
+        # The importer makes a `torch.operator` of an op that torch-mlir has never heard of.
+        named = re.search(r"'torch\.operator'.*: torch\.(\w+\.\w+)(\.\w+)?", message)
+        return named and f"{named[1]}{named[2] or '.default'}"
 
     def evidence(self, folder: Path, commands: Sequence[str]) -> dict[str, str]:
         return evidence(folder, commands, self.dialect)
