@@ -51,6 +51,11 @@ def spectrum(x, **settings):
     )
 
 
+def dominant(x):
+    """A matrix far from singular, whose largest elements are off the diagonal."""
+    return x.float() + 99 * torch.eye(x.shape[-1]).roll(1, 0)
+
+
 def cond(x):
     return torch.cond(x.sum() > 0, torch.sin, lambda y: y * 2, (x,))
 
@@ -285,6 +290,18 @@ EXAMPLES = {
         (lambda x, y: F.cosine_similarity(x, y, -1), floats(2), floats(2, 2))
     ],
     "positive-dims.aten.unflatten": [(lambda x: x.unflatten(-1, (1, -1)), floats(1, 4))],
+    "keep-apart.aten.clamp": [(lambda x: x.clamp(-2, -1).clamp(1), floats(2, 3))],
+    "keep-apart.aten.sort": [(lambda x: x.sort(stable=True), ints(5))],
+    "scalars-as-vectors.aten.scatter_reduce": [
+        (lambda x, i: x.sum().scatter_reduce(0, i, x.amax(), "mean"), mild(3), index(1))
+    ],
+    "tails-of-erf": [
+        *each([torch.erfc, torch.special.ndtr], floats(16)),
+        (lambda x: (torch.special.log_ndtr(x.float()), torch.special.erfcx(x.float())), floats(16)),
+    ],
+    "determinant-by-elimination": each(
+        [lambda x: dominant(x).logdet(), lambda x: torch.linalg.slogdet(dominant(x))], mild(2, 3, 3)
+    ),
     "in-int32.aten.add": [(torch.add, small(8), flags(8))],
     "in-float32.aten.cumsum": [
         (lambda x: x.clamp(-9, 9).half().cumsum(0, dtype=torch.int64), mild(8))

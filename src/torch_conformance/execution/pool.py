@@ -113,9 +113,7 @@ class WorkerPool:
         """Build, run and export the cell's model, unless the cell before it did the same."""
         current = self._preparation
         reusable = current and (current.failure is not None or not current.worker.stopped)
-        alike = (
-            current and current.key == _key(cell) and _environment(cell) == self._environment
-        )
+        alike = current and current.key == _key(cell) and _environment(cell) == self._environment
         if current and reusable and alike:
             self._note(current.progress)
             return current
@@ -124,9 +122,7 @@ class WorkerPool:
         folder = Path(tempfile.mkdtemp(dir=self.folder))
         progress = self.new_progress(cell)
         self._note(progress)
-        self._preparation = current = Preparation(
-            _key(cell), worker, folder / "files", progress
-        )
+        self._preparation = current = Preparation(_key(cell), worker, folder / "files", progress)
         current.folder.mkdir()
         dirs = self._dirs(current.folder, folder)
         try:
@@ -258,7 +254,7 @@ class WorkerPool:
 
 
 def _key(cell: Cell) -> object:
-    """An op's job exports for itself, so the ops of one route need only one process to fork from."""
+    """An op's job exports for itself, so the ops of a route need only one process to fork from."""
     return (cell.exporter, cell.backend) if cell.source.whole_op else cell.preparation
 
 

@@ -19,9 +19,10 @@ from torch_conformance.execution.outcome import Outcome
 from torch_conformance.graph.ops import op_name
 from torch_conformance.opsuite.attempts import Attempt, Wrong, is_wrong
 from torch_conformance.opsuite.reproducer import is_long, ramp_like, reproducer_of
+from torch_conformance.recipes.internals import is_composite
 from torch_conformance.sources.ops.opinfo import FIRST_OUTPUT_ONLY, is_among
 from torch_conformance.sources.ops.sample import Sample
-from torch_conformance.sources.ops.values import defined_call, is_pointwise, watched
+from torch_conformance.sources.ops.values import defined_call, is_pointwise, outermost_ops, watched
 from torch_conformance.suite.matrix.cell import Cell
 
 #: How many of a sample's ops are tried alone, and how many calls of any one op.
@@ -129,21 +130,22 @@ def _simpler(sample: Sample, outcome: Outcome) -> Iterator[Sample]:
 
 
 def _parts(sample: Sample) -> Iterator[Sample]:
-    """Each op that eager runs, on eager's own operands."""
+    """Each op that eager runs, on eager's own operands, and then the ops that only call those."""
     call = sample.calls[-1]
+    ops = watched(sample, call.inputs)[1].ops
+    ops += [one for one in outermost_ops(sample, call.inputs) if is_composite(one[0])]
     counts: collections.Counter[object] = collections.Counter()
-    for op, args, kwargs in watched(sample, call.inputs)[1].ops:
-        name = op_name(op) or ""
-        part = Sample(name, op, args, kwargs, (), is_among(name, f"{FIRST_OUTPUT_ONLY} *_bag*"))
-        computes = (
-            part.tensors and not op.is_view and torch.Tag.data_dependent_output not in op.tags
-        )
-        if computes and counts[op] < MAX_ALIKE and "empty" not in name:
-            # The name decides what is left open, such as the order of a tie.
-            named = replace(part, name=name.removeprefix("aten.").removesuffix("_with_indices"))
-            if own := defined_call(named, part.tensors, call.label):
-                counts[op] += 1
-                yield replace(named, calls=[own])
+    for op, args, kwargs in ops:
+        # The name decides what is left open, such as the order of a tie.
+        name = (op_name(op) or "").removeprefix("aten.").removesuffix("_with_indices")
+        has_workspace = is_among(name, f"{FIRST_OUTPUT_ONLY} *_bag* *_forward _linalg_*")
+        part = Sample(name, op, args, kwargs, (), has_workspace)
+        is_idle = op.is_view or torch.Tag.data_dependent_output in op.tags or "empty" in name
+        if is_idle or not part.tensors or counts[op] == MAX_ALIKE:
+            continue
+        if own := defined_call(part, part.tensors, call.label):
+            counts[op] += 1
+            yield replace(part, calls=[own])
 
 
 def _step(sample: Sample, cell: Cell, attempt: Attempter) -> Step | None:

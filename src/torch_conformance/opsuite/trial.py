@@ -1,6 +1,5 @@
 """An op's cell. Its samples share a graph, which is split only where the route refuses it."""
 
-import contextlib
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -24,7 +23,7 @@ from torch_conformance.recipes.internals import decomposition_of, is_composite
 from torch_conformance.sources.ops.catalog import OpSpec
 from torch_conformance.sources.ops.choice import samples_of
 from torch_conformance.sources.ops.sample import Sample
-from torch_conformance.sources.ops.values import watched
+from torch_conformance.sources.ops.values import outermost_ops, watched
 from torch_conformance.suite.matrix.cell import Cell
 from torch_conformance.tensors.comparison.outputs import Finding, merged
 
@@ -129,15 +128,14 @@ class _Trial:
 
     def _lacking(self, refusal: Outcome, group: list[int]) -> list[int]:
         """The samples with an op that the route does not have at all, which need no own try."""
-        tool = self.cell.new_exporter() if refusal.stage is Stage.EXPORT else self.cell.new_backend()
+        tool = (
+            self.cell.new_exporter() if refusal.stage is Stage.EXPORT else self.cell.new_backend()
+        )
         op = tool.lacking_op(refusal.message)
 
         def needs(sample: Sample) -> bool:
-            calls = []
-            # Only in this mode is an op that merely calls others seen, as a backend sees it.
-            mode = torch.inference_mode(refusal.stage is not Stage.EXPORT)
-            with contextlib.suppress(RuntimeError), mode:
-                calls = watched(sample, sample.calls[0].inputs)[1].ops
+            inputs, is_early = sample.calls[0].inputs, refusal.stage is Stage.EXPORT
+            calls = watched(sample, inputs)[1].ops if is_early else outermost_ops(sample, inputs)
             # A complex op has translations of its own, and a decomposition may take some calls.
             return any(
                 str(called) == op

@@ -25,7 +25,7 @@ _SMALL = 0.25
 _TWO_PI = (6.28125, 0.00193500518798828125, 2 * math.pi - 6.28125 - 0.00193500518798828125)
 
 
-def _in_float32(form: Callable[..., Tensor]) -> Callable[..., Any]:
+def with_float32_constants(form: Callable[..., Tensor]) -> Callable[..., Any]:
     """For forms whose constants suit float32. Their op gives floats for integers too."""
 
     @functools.wraps(form)
@@ -40,7 +40,7 @@ def _in_float32(form: Callable[..., Tensor]) -> Callable[..., Any]:
     return apply
 
 
-def _polynomial(x: Tensor, coefficients: Sequence[float]) -> Tensor:
+def polynomial(x: Tensor, coefficients: Sequence[float]) -> Tensor:
     """The lowest power first."""
     total = x * coefficients[-1] + coefficients[-2]
     for coefficient in reversed(coefficients[:-2]):
@@ -49,31 +49,31 @@ def _polynomial(x: Tensor, coefficients: Sequence[float]) -> Tensor:
 
 
 def _odd_series(x: Tensor, coefficients: Sequence[float], elsewhere: Tensor) -> Tensor:
-    return torch.where(x.abs() < _SMALL, x * _polynomial(x * x, coefficients), elsewhere)
+    return torch.where(x.abs() < _SMALL, x * polynomial(x * x, coefficients), elsewhere)
 
 
 def _expm1(x: Tensor) -> Tensor:
-    series = x * _polynomial(x, [1 / math.factorial(n) for n in range(1, 8)])
+    series = x * polynomial(x, [1 / math.factorial(n) for n in range(1, 8)])
     return torch.where(x.abs() < _SMALL, series, x.exp() - 1.0)
 
 
-def _log1p(x: Tensor) -> Tensor:
+def log1p(x: Tensor) -> Tensor:
     ratio = x / (x + 2.0)
-    series = ratio * _polynomial(ratio * ratio, [2 / n for n in (1, 3, 5, 7)])
+    series = ratio * polynomial(ratio * ratio, [2 / n for n in (1, 3, 5, 7)])
     return torch.where(x.abs() < _SMALL, series, (x + 1.0).log())
 
 
 def _arc_hyperbolic(x: Tensor, moderate: Tensor) -> Tensor:
     """For large `x`, whose square may overflow, both asinh and acosh are log(2x)."""
-    return torch.where(x > 1e4, x.clamp(min=1.0).log() + math.log(2), _log1p(moderate))
+    return torch.where(x > 1e4, x.clamp(min=1.0).log() + math.log(2), log1p(moderate))
 
 
-@_in_float32
+@with_float32_constants
 def by_exp_and_log(name: str, x: Tensor, *settings: Any) -> Tensor:
     if name == "expm1":
         return _expm1(x)
     if name == "log1p":
-        return _log1p(x)
+        return log1p(x)
     if name in ("log2", "log10"):
         return x.log() * (1 / math.log(int(name[3:])))
     if name == "elu":
@@ -85,7 +85,7 @@ def by_exp_and_log(name: str, x: Tensor, *settings: Any) -> Tensor:
         up, down = (x - math.log(2)).exp(), (-x - math.log(2)).exp()
         return up + down if name == "cosh" else _odd_series(x, [1, 1 / 6, 1 / 120], up - down)
     if name == "atanh":
-        return (_log1p(x) - _log1p(-x)) * 0.5
+        return (log1p(x) - log1p(-x)) * 0.5
     if name == "acosh":
         above = x.clamp(max=1e4) - 1.0
         return _arc_hyperbolic(x, above + above.sqrt() * (above + 2.0).sqrt())
@@ -94,7 +94,7 @@ def by_exp_and_log(name: str, x: Tensor, *settings: Any) -> Tensor:
     return torch.where(x < 0, -result, result)
 
 
-@_in_float32
+@with_float32_constants
 def reduced_angle(name: str, x: Tensor) -> Tensor:
     """The turns are taken off in two steps, so that every large product is exact."""
     angle, turns = x, torch.zeros((), device=x.device)
@@ -123,7 +123,7 @@ def _angle(y: Tensor, x: Tensor) -> Tensor:
     return torch.where(_is_negative(y), -angle, angle)
 
 
-@_in_float32
+@with_float32_constants
 def by_atan(name: str, x: Tensor, other: Tensor | None = None) -> Tensor:
     if other is not None:
         return _angle(x, other)
@@ -161,11 +161,11 @@ def division_by_estimates(op: Op, x: Any, y: Any, mode: str | None = None) -> An
     return rest if name in ("remainder", "fmod") else quotient
 
 
-@_in_float32
+@with_float32_constants
 def without_overflow(name: str, x: Tensor, *settings: Any) -> Tensor:
     def excess(x: Tensor) -> Tensor:
         """What log(1 + exp(x)) has over max(x, 0)."""
-        return _log1p((-x.abs()).exp())
+        return log1p((-x.abs()).exp())
 
     if name == "log_sigmoid":
         return x.clamp(max=0.0) - excess(x)

@@ -115,6 +115,13 @@ _ARITHMETIC = (
         assumption=_NONE,
     ),
     _rewrite(
+        "tails-of-erf",
+        "ranges:tails_of_erf",
+        "erfc special_erfc special_erfcx special_ndtr special_log_ndtr",
+        "Computes erfc, erfcx, ndtr and log_ndtr by a polynomial, since 1 - erf cancels.",
+        assumption=_NONE,
+    ),
+    _rewrite(
         "reduce-angles",
         "arithmetic:reduced_angle",
         "sin cos tan",
@@ -418,6 +425,15 @@ _ANY_OP = (
         widens=False,
     ),
     _rewrite(
+        "scalars-as-vectors",
+        "shielding:without_scalars",
+        "",
+        "Gives {op} vectors of one element in place of tensors with no dimension.",
+        takes_op=True,
+        assumption=_NONE,
+        widens=False,
+    ),
+    _rewrite(
         "in-int32",
         "generic:in_int32",
         "",
@@ -557,6 +573,15 @@ _COSTLY = (
         assumption=_NONE,
     ),
     _rewrite(
+        "determinant-by-elimination",
+        "ranges:determinant_by_elimination",
+        "logdet slogdet linalg_slogdet _linalg_slogdet",
+        "Computes a determinant's logarithm by Gaussian elimination, for up to 128 rows.",
+        cost="the graph has a step for each row",
+        assumption=_FINITE,
+        checks_assumption=True,
+    ),
+    _rewrite(
         "dense-scatter",
         "indexing:dense_scatter",
         "scatter scatter_add scatter_reduce index_put _unsafe_index_put index_add index_copy "
@@ -608,6 +633,16 @@ _COSTLY = (
         takes_op=True,
         cost="a number becomes a constant of the result's size",
         assumption=_NONE,
+    ),
+    _rewrite(
+        "keep-apart",
+        "shielding:kept_apart",
+        "",
+        "Puts an idle op before and after {op}, so that no optimizer fuses it with its neighbours.",
+        takes_op=True,
+        cost="one more pass over each operand and result",
+        assumption=_NONE,
+        widens=False,
     ),
 )
 

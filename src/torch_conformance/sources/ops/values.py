@@ -33,6 +33,7 @@ ROUNDING_SHARE = {"float32": 0.25, "float16": 0.5}
 #: By how much the inputs are moved, to see what rounding does.
 NUDGE = {"float32": 2.0**-23, "float16": 2.0**-12}
 
+OpCall = tuple[Any, tuple[Any, ...], dict[str, Any]]
 Draw = Callable[[torch.Tensor], torch.Tensor]
 
 
@@ -95,7 +96,7 @@ DOMAINS: list[Draw] = [
 class Watch:
     """A handler that notes each op of an eager call, and whether one has no defined result."""
 
-    ops: list[tuple[Any, tuple[Any, ...], dict[str, Any]]] = field(default_factory=list)
+    ops: list[OpCall] = field(default_factory=list)
     undefined: bool = False
 
     def __call__(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -109,6 +110,15 @@ class Watch:
 def watched(sample: Sample, tensors: Tensors) -> tuple[Tensors, Watch]:
     with torch.no_grad(), without_attention_fast_path(), intercepting(watch := Watch()):
         return fresh(sample(tensors)), watch
+
+
+def outermost_ops(sample: Sample, tensors: Tensors) -> list[OpCall]:
+    """As torch.export records them: an op that merely calls others is seen whole."""
+    try:
+        with torch.inference_mode():
+            return watched(sample, tensors)[1].ops
+    except RuntimeError:
+        return []
 
 
 def is_pointwise(sample: Sample, tensors: Tensors) -> bool:
