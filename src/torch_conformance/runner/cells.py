@@ -30,6 +30,8 @@ SMALL_BYTES = 1 << 20
 _LEARNED = ("repair", "blockers", "diagnosis_note", "message", "tool_message")
 #: In the pool's folder, the files of the last trial that got through.
 _PASSED = "passed"
+#: By default, the search for a large model may take as long as so many runs of its failed cell.
+SEARCH_CELLS = 10
 _UNDIAGNOSED = {
     "diagnosis_interrupted": True,
     "diagnosis_note": "The run ended before this failure was diagnosed.",
@@ -137,7 +139,8 @@ class CellRunner:
                 diagnosed = replace(cell, diagnose=True)
                 with tempfile.TemporaryDirectory() as scratch:
                     failure = self.run(diagnosed, Path(scratch))
-            seconds = DEFAULT_SECONDS if seconds is None else seconds
+            if seconds is None:
+                seconds = max(DEFAULT_SECONDS, SEARCH_CELLS * sum(result.seconds.values()))
             found = search_recipes(
                 self._run_trial,
                 diagnosed,
