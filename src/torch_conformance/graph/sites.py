@@ -14,6 +14,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import torch
 
+from torch_conformance.core import kinds
 from torch_conformance.core.messages import chain_of
 from torch_conformance.core.record import Blocker
 from torch_conformance.core.torch_private import pytree
@@ -31,6 +32,7 @@ _PACKAGE = f"{Path(__file__).parents[1]}{os.sep}"
 _RECIPES = f"{os.sep}recipes{os.sep}"
 _INTERCEPTORS = f"{_RECIPES}python_code{os.sep}"
 _STANDARD_LIBRARY = f"{Path(contextlib.__file__).parent}{os.sep}"
+_TORCHVISION = f"{os.sep}torchvision{os.sep}"
 _PYTHON_FRAME = re.compile(r'File "([^"\n]+)", line (\d+)')
 _TRACED_FRAME = re.compile(r"^(\S.*\.py)\((\d+)\): \S+$", re.MULTILINE)
 _OVERLOAD = re.compile(r"(\w+\.\w+)\.\w+")
@@ -65,6 +67,10 @@ def place(blocker: Blocker, frames: Sequence[Frame]) -> Blocker:
     """Give it the innermost line outside torch, or for a model made of torch.nn alone, in that."""
     frames = below_adapter(frames)
     own = [frame for frame in frames if not is_torch(frame)]
+    # The user can change the call of one of torchvision's functions, and not the function.
+    if blocker.kind in (kinds.BRANCH, kinds.SIZE, kinds.BAKED_IN):
+        for part in (_TORCHVISION, f"{_TORCHVISION}ops{os.sep}"):
+            own = [frame for frame in own if part not in frame[0]] or own
     layers = [frame for frame in frames if frame[0].startswith(f"{TORCH_FOLDER}nn{os.sep}modules")]
     layers = [frame for frame in layers if Path(frame[0]).name != "module.py"]
     for file, line in (own or layers)[-1:]:

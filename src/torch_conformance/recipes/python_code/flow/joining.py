@@ -180,6 +180,10 @@ class AtTheEnd:
     def _size(self, a: Any, b: Any, like: Var) -> Any:
         if a == b:
             return a
+        if not numbers.follows_data([self._fork.condition, a, b]):
+            size = numbers.chosen(self._fork.condition, a, b, self._survey.ends)
+            if size is not None:
+                return size
         if (key := (f"size {a}", f"size {b}")) not in self._joined:
             counts = [self._new(Var("", torch.int64, (), like.device)) for _ in range(3)]
             for steps, size, var in zip(self._steps, (a, b), counts, strict=False):

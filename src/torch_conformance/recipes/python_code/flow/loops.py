@@ -5,6 +5,7 @@ from dataclasses import replace
 from types import FrameType
 from typing import Any
 
+import sympy
 import torch
 
 from torch_conformance.recipes.python_code.flow import frames, numbers
@@ -16,30 +17,29 @@ from torch_conformance.recipes.python_code.flow.recorder import Recorder
 _ATTEMPTS = 2
 
 
-def turns(r: Recorder, start: Any, stop: Any, step: Any) -> Iterator[Any]:
+def turns(r: Recorder, count: Any) -> Iterator[Any]:
     """As `range`. A loop whose turns are not alike gets a path for each length instead."""
-    run, frame, step = r.run, frames.model_frames()[-1], int(step)
+    run, frame = r.run, frames.model_frames()[-1]
     site = frames.site_of(frame)
     run.give_up_rolling()
-    peeled, done = run.survey.peeled[site], 0
-    while start < stop if step > 0 else start > stop:
-        if done == peeled < _ATTEMPTS:
-            yield from _rolled(r, frame, start, stop, step)
+    turn = 0
+    while turn < count:
+        if turn == run.survey.peeled[site] < _ATTEMPTS:
+            yield from _rolled(r, frame, turn, count - turn)
             return
-        yield start
-        start, done = start + step, done + 1
+        yield turn
+        turn += 1
 
 
-def _rolled(r: Recorder, frame: FrameType, start: Any, stop: Any, step: int) -> Iterator[Any]:
+def _rolled(r: Recorder, frame: FrameType, start: int, count: Any) -> Iterator[Any]:
     run, site, device = r.run, frames.site_of(frame), torch.device("cpu")
-    count = (stop - start + step + (-1 if step > 0 else 1)) // step
     count = count if run.ends(count)[0] >= 1 else torch.sym_max(count, 1)
-    ends = [run.expr(start), run.expr(stop - (1 if step > 0 else -1))][:: 1 if step > 0 else -1]
+    ends = (sympy.Integer(start), run.expr(start + count - 1))
     recorded: list[tuple[Var, list[Item], Any]] = []
     run.rolling, memo = site, dict(r.memo)
     for _ in range(2):
         index, at = run.new_var(torch.int64, (), device), len(run.stretch.steps)
-        yield run.number(index, (ends[0], ends[1]))
+        yield run.number(index, ends)
         body = run.stretch.steps[at:]
         del run.stretch.steps[at:]
         r.memo = dict(memo)
@@ -61,7 +61,7 @@ def _rolled(r: Recorder, frame: FrameType, start: Any, stop: Any, step: int) -> 
         if not fits:
             run.give_up_rolling()
     run.rolling = None
-    run.add(Loop(index, run.expr(start), step, run.expr(count), body, list(carried.values())))
+    run.add(Loop(index, start, run.expr(count), body, list(carried.values())))
     # A value whose size changes from turn to turn has no place outside the loop.
     varying = [var for var in theirs if index.name in map(str, numbers.symbols_in(var))]
     r.loops.append((site, count, becomes | {var.name: replace(var, name="") for var in varying}))

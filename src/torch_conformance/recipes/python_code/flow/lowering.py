@@ -342,6 +342,25 @@ def _repeat(r: Recorder, op: Any, x: Tensor, repeats: Sequence[Any]) -> Tensor:
     return x
 
 
+@_for(_IF_PADDED, "max_pool1d avg_pool1d")
+def _pool_in_2d(r: Recorder, op: Any, x: Tensor, *rest: Any) -> Any:
+    fills = {"kernel_size": [1], "stride": [1], "padding": [0], "dilation": [1]}
+    given = [
+        fills[name] + list(flat(value)) if name in fills and value != [] else value
+        for name, value in list(named(op, [x, *rest]).items())[1:]
+    ]
+    return getattr(aten, name_of(op).replace("1d", "2d"))(x.unsqueeze(-2), *given).squeeze(-2)
+
+
+@_for(_IF_PADDED, "lstm gru rnn_tanh rnn_relu")
+def _recurrent(r: Recorder, op: Any, x: Tensor, first: Any, weights: Any, *rest: Any) -> Any:
+    if op._overloadname != "input":
+        return NotImplemented
+    states = [r.empty(one.shape, one) for one in flat(first)]
+    made = r.empty([*x.shape[:2], states[0].shape[-1] * (2 if rest[-2] else 1)], x)
+    return r.emit(op, [x, first, weights, *rest], (made, *states))
+
+
 @_for(_IF_PADDED, "scaled_dot_product_attention")
 def _attention(r: Recorder, op: Any, *args: Any) -> Any:
     return explicit_attention(op, *args)
@@ -353,7 +372,7 @@ def _joined(r: Recorder, op: Any, parts: Sequence[Tensor], dim: int) -> Any:
     names = [r.read(part).name for part in parts] if r.loops else []
     for at, (first, second) in enumerate(itertools.pairwise(names)):
         for _, count, turns in r.loops:
-            if (own := turns.get(first)) and own.name == second:
+            if (own := turns.get(first)) and own.name == second and second not in turns:
                 return _with_turns(r, name_of(op) == "stack", parts, dim, at, own, count)
     return NotImplemented
 

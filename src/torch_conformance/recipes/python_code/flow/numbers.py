@@ -19,6 +19,7 @@ Ends: TypeAlias = tuple[Expr, Expr]
 ANY: Ends = (-oo, oo)
 #: A bound above this is seldom near what a size really is, and would waste room.
 USEFUL_BOUND = 4096
+_LONGEST_SIZE = 40
 _DYNAMIC = "size:"
 _RISING = ("ToFloat", "TruncToInt", "TruncToFloat", "CeilToInt", "FloorToInt", "RoundToInt")
 #: A whole number that is computed through floats is looked up, if it has no more cases than this.
@@ -122,6 +123,21 @@ def narrowed(ends: Ends, low: Expr, high: Expr, *, inside: bool) -> Ends:
     if low <= ends[0]:
         return max(ends[0], high + 1), ends[1]
     return (ends[0], min(ends[1], low - 1)) if ends[1] <= high else ends
+
+
+def chosen(condition: Expr, a: Expr, b: Expr, table: Mapping[sympy.Symbol, Ends]) -> Expr | None:
+    """`a if condition else b` by arithmetic on sizes, unless that gets long."""
+    if (parts := as_range(condition)) is None:
+        return None
+    total, low, high, is_inside = parts
+    within, outside = map(sympy.sympify, (a, b) if is_inside else (b, a))
+    for inside, own, other in ((True, within, outside), (False, outside, within)):
+        first, last = narrowed(ends_of(total, table), low, high, inside=inside)
+        if first == last and own.xreplace({total: first}) == other.xreplace({total: first}):
+            return other
+    steps = [least(greatest(gap + 1, 0), 1) for gap in (total - low, high - total)]
+    size = outside + math.prod(steps) * (within - outside)
+    return size if sympy.count_ops(size) < _LONGEST_SIZE else None
 
 
 def at_most(a: Expr, b: Expr, table: Mapping[sympy.Symbol, Ends]) -> bool:

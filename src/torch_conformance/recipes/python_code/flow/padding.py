@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
+from torch_conformance.recipes.forms.layers import run_recurrent
 from torch_conformance.recipes.forms.tools import (
     aten,
     counting_type,
@@ -103,6 +104,12 @@ def takes(op: Any, args: Sequence[Any]) -> bool:
         return not follows_data([first.shape[1:], rest[1:]])
     if not isinstance(first, Var) or follows_data(rest):
         return False
+    if name in ("max_pool2d", "max_pool3d", "avg_pool2d", "avg_pool3d"):
+        counts_all = given.get("count_include_pad") or not any(flat(given["padding"]))
+        if "max" in name or (counts_all and not given["ceil_mode"]):
+            return True
+    if name.startswith("upsample_nearest") and not given.get("output_size"):
+        return all(factor == int(factor) for factor in given["scale_factors"])
     if name in ("layer_norm", "rms_norm"):
         return not follows_data(first.shape[-len(given["normalized_shape"]) :])
     if "batch_norm" in name:
@@ -201,8 +208,10 @@ def _arange(s: Scope, step: Step, given: dict[str, Any]) -> Any:
 
 @_for(*_BILINEAR)
 def _zero_padded(s: Scope, step: Step, given: dict[str, Any]) -> Any:
+    fill = -math.inf if name_of(step.op).startswith("max_pool") else 0
+
     def zeroed(value: Any) -> Any:
-        return s.padded_with(value, 0) if isinstance(value, Var) else s.operand(value)
+        return s.padded_with(value, fill) if isinstance(value, Var) else s.operand(value)
 
     return s.run(step, **{key: mapped(zeroed, value) for key, value in given.items()})
 
@@ -300,6 +309,19 @@ def _scatter(s: Scope, step: Step, given: dict[str, Any]) -> Any:
     if not masks:
         return s.run(step, **changes)
     return s.run(step, self=filled(x, dim, 0, 1), **changes).narrow(dim, 0, room)
+
+
+@_for("lstm", "gru", "rnn_tanh", "rnn_relu")
+def _recurrent(s: Scope, step: Step, given: dict[str, Any]) -> Any:
+    x, time = given.get("input"), int(bool(given.get("batch_first")))
+    if x is None or not follows_data(x.shape[time]):
+        return s.run(step)
+    first, weights = (mapped(s.get, given[key]) for key in ("hx", "params"))
+    settings = (given[key] for key in ("has_biases", "num_layers", "bidirectional"))
+    length = s.number(x.shape[time]).reshape(1)
+    steps = s.get(x).transpose(0, time)
+    outputs, *ends = run_recurrent(name_of(step.op), steps, first, weights, *settings, length)
+    return outputs.transpose(0, time), *ends
 
 
 @_for("cat")

@@ -42,6 +42,7 @@ from torch_conformance.recipes.python_code.known_values import held_tensors
 from torch_conformance.tensors.reference.state import Snapshot
 
 MOST_RUNS = 300
+_NO_TENSORS = ("non-empty list", "non-empty TensorList", "at least one tensor")
 
 
 @dataclass(frozen=True)
@@ -198,7 +199,11 @@ class _Explorer:
                 run.give_up_rolling(site)
             place = _place_of(error)
             if not _is_models_own(error):
-                raise CannotFollow(f"{_text(error)}, at {place}") from error
+                reason = self._survey.first_obstacle or f"{_text(error)}, at {place}"
+                if run.has_small_numbers and not self._survey.first_obstacle:
+                    self._survey.first_obstacle = reason
+                    raise Again from None
+                raise CannotFollow(reason) from error
             run.end_stretch(Refused(f"the model raises {type(error).__name__} at {place}"))
         finally:
             # A tensor without values cannot be compared with the one that it has replaced.
@@ -260,4 +265,4 @@ def _is_models_own(error: BaseException) -> bool:
         )
     is_check = last.tb_frame.f_code.co_name in ("_assert", "_check_with")
     is_direct = [frames.is_models(frame) for frame, _ in traceback.walk_tb(error.__traceback__)]
-    return (is_check and any(is_direct[-5:])) or "non-empty" in str(error)
+    return (is_check and any(is_direct[-5:])) or any(text in str(error) for text in _NO_TENSORS)

@@ -76,11 +76,10 @@ class Branch:
 
 @dataclass(frozen=True, eq=False)
 class Loop:
-    """At least one turn, with `index` going through `start`, `start + step` and so on."""
+    """At least one turn, with `index` counting up from `start`."""
 
     index: Var
-    start: Expr
-    step: int
+    start: int
     count: Expr
     body: Sequence["Item"]
     #: What the body reads, its value in the first turn, and what has its value for the next turn.
@@ -151,7 +150,7 @@ def _reads(item: Item) -> set[str]:
         return names_in(item.condition).union(*sides)
     inside = read_by(item.body, [after for _, _, after in item.carried])
     inside -= {item.index.name, *(own.name for own, _, _ in item.carried)}
-    return inside | names_in([item.start, item.count, [first for _, first, _ in item.carried]])
+    return inside | names_in([item.count, [first for _, first, _ in item.carried]])
 
 
 def all_items(steps: Sequence[Item]) -> Iterator[Item]:

@@ -5,7 +5,9 @@ import contextlib
 import functools
 import math
 import sys
+from collections import deque
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
 from unittest import mock
@@ -75,33 +77,70 @@ def _math(name: str, value: Any, *rest: Any) -> Any:
     return getattr(torch, name.replace("fabs", "abs"))(*operands).item()
 
 
-class _Range:
-    def __init__(self, r: Recorder, start: Any, stop: Any, step: Any) -> None:
-        self._r, self.start, self.stop, self.step = r, start, stop, step
+@dataclass(frozen=True)
+class _Items:
+    """A sequence whose length is not fixed."""
+
+    r: Recorder
+    count: Any
+    item: Callable[[Any], Any]
 
     def __iter__(self) -> Iterator[Any]:
-        return turns(self._r, self.start, self.stop, self.step)
+        self.r.run.on_question()
+        return (self.item(at) for at in turns(self.r, self.count))
 
-    def __reversed__(self) -> Iterator[Any]:
-        last = self.start + (self.count - 1) * self.step
-        return turns(self._r, last, self.start - self.step, -self.step)
+    def __reversed__(self) -> "_Items":
+        return _Items(self.r, self.count, lambda at: self.item(self.count - 1 - at))
 
-    @property
-    def count(self) -> Any:
-        reach = self.stop - self.start + self.step + (-1 if self.step > 0 else 1)
-        return torch.sym_max(reach // self.step, 0)
+    def __len__(self) -> int:
+        return int(self.count)
+
+    def __getitem__(self, at: Any) -> Any:
+        if isinstance(at, slice):
+            return [self.item(one) for one in range(len(self))[at]]
+        return self.item(at + self.count if at < 0 else at)
+
+
+def _along(r: Recorder, x: Tensor, dim: int = 0) -> _Items:
+    return _Items(r, x.shape[dim], lambda at: x.select(dim, at))
+
+
+def _as_items(r: Recorder, value: Any) -> _Items | None:
+    is_rows = isinstance(value, FakeTensor) and value.dim() and is_symbolic(r, value.shape[0])
+    return _along(r, value) if is_rows else value if isinstance(value, _Items) else None
 
 
 def _range(r: Recorder, *args: Any) -> Any:
     args = tuple(map(_number, args))
     if not is_symbolic(r, args):
         return range(*args)
-    return _Range(r, *((0, *args, 1) if len(args) == 1 else (*args, 1)[:3]))
+    start, stop, step = (0, *args, 1) if len(args) == 1 else (*args, 1)[:3]
+    step = int(step)
+    count = (stop - start + step + (-1 if step > 0 else 1)) // step
+    count = count if r.run.ends(count)[0] >= 0 else torch.sym_max(count, 0)
+    return _Items(r, count, lambda at: start + at * step)
+
+
+def _enumerate(r: Recorder, values: Any, start: Any = 0) -> Any:
+    if (items := _as_items(r, values)) is None:
+        return enumerate(values, start)
+    return _Items(r, items.count, lambda at: (start + at, items.item(at)))
+
+
+def _zip(r: Recorder, *values: Any, strict: bool = False) -> Any:
+    each = [items for one in values if (items := _as_items(r, one)) is not None]
+    if not each or len(each) < len(values):
+        return zip(*values, strict=strict)
+    count = functools.reduce(torch.sym_min, [one.count for one in each])
+    return _Items(r, count, lambda at: tuple(one.item(at) for one in each))
 
 
 def _len(r: Recorder, value: Any) -> Any:
     if isinstance(value, Tensor) and value.dim():
         return value.shape[0]
+    if isinstance(value, list | deque) and any(map(torch.is_tensor, value)):
+        # It may grow from turn to turn.
+        r.run.give_up_rolling()
     if isinstance(value, list | tuple) and r.loops:
         names = [getattr(r.run.peek(one), "name", None) for one in value if torch.is_tensor(one)]
         for site, count, becomes in r.loops:
@@ -110,7 +149,7 @@ def _len(r: Recorder, value: Any) -> Any:
                 return len(value) - 2 + count
             if any(getattr(r.run.peek(x), "name", None) in becomes for x in tensors_in(value)):
                 r.run.give_up_rolling(site)
-    return value.count if isinstance(value, _Range) else len(value)
+    return value.count if isinstance(value, _Items) else len(value)
 
 
 def _batched_nms(boxes: Tensor, scores: Tensor, classes: Tensor, threshold: float) -> Tensor:
@@ -132,6 +171,8 @@ def _stand_ins(r: Recorder) -> dict[Any, Any]:
         min: functools.partial(_extreme, min, torch.sym_min, torch.minimum),
         max: functools.partial(_extreme, max, torch.sym_max, torch.maximum),
         range: functools.partial(_range, r),
+        enumerate: functools.partial(_enumerate, r),
+        zip: functools.partial(_zip, r),
         len: functools.partial(_len, r),
         math: SimpleNamespace(**(vars(math) | for_math)),
         **{getattr(math, name): one for name, one in for_math.items()},
@@ -189,12 +230,28 @@ def _indexed(x: Tensor, index: Any, *value: Any) -> Any:
 class _SizesAsNumbers(TorchFunctionMode):
     """PyTorch's parser of arguments wants the value of a tensor that is given as a size."""
 
+    def __init__(self, r: Recorder) -> None:
+        super().__init__()
+        self._r = r
+
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name, kwargs = getattr(func, "__name__", ""), kwargs or {}
         if name in TAKE_SIZES:
             args, kwargs = with_sizes(name, args, kwargs, Tensor.item)
         if name in ("__getitem__", "__setitem__") and _has_symbols([args[0].shape, *args[1:]]):
             return _indexed(*args)
+        if name in ("unbind", "split") and len(args) > (name == "split"):
+            x, dim = args[0], kwargs.get("dim", (*args[1 + (name == "split") :], 0)[0])
+            if is_symbolic(self._r, size := x.shape[dim]):
+                if name == "unbind":
+                    return _along(self._r, x, dim)
+                if isinstance(step := args[1], int):
+                    return _Items(
+                        self._r,
+                        (size + step - 1) // step,
+                        lambda at: aten.slice(x, dim, at * step, at * step + step),
+                    )
+        args = tuple([*one] if isinstance(one, _Items) else one for one in args)
         is_literal = name in ("tensor", "as_tensor") and args and not torch.is_tensor(args[0])
         if is_literal and any(isinstance(one, (FakeTensor, *SYMBOLIC)) for one in flat(args[0])):
             func = tensor_of_numbers
@@ -218,9 +275,8 @@ def following_numbers(r: Recorder) -> Iterator[None]:
                 raise Again
 
     def rows(x: Tensor) -> Iterator[Tensor]:
-        if x.dim() and is_symbolic(r, x.shape[0]):
-            on_question()
-            return (x[at] for at in turns(r, 0, x.shape[0], 1))
+        if (items := _as_items(r, x)) is not None:
+            return iter(items)
         return Tensor.__iter__(x)  # type: ignore[no-any-return,no-untyped-call]
 
     def cond(flag: Any, if_true: Any, if_false: Any, operands: Any = ()) -> Any:
@@ -237,8 +293,12 @@ def following_numbers(r: Recorder) -> Iterator[None]:
                 if (table := getattr(file, "__dict__", {})).get("batched_nms") is own:
                     stack.enter_context(_holding(table, "batched_nms", _batched_nms))
         stack.enter_context(mock.patch.object(FakeTensor, "__iter__", rows, create=True))
+        # NumPy calls the method of that name on what it does not know.
+        methods = {name: functools.partialmethod(lambda x, name: _math(name, x), name) for name in _MATH[:10]}
+        for kind in (torch.SymInt, torch.SymFloat):
+            stack.enter_context(mock.patch.multiple(kind, create=True, **methods))
         stack.enter_context(mock.patch.object(torch, "cond", cond))
-        stack.enter_context(_SizesAsNumbers())
+        stack.enter_context(_SizesAsNumbers(r))
         yield
 
 

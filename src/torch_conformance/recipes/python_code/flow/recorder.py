@@ -23,7 +23,7 @@ from torch_conformance.recipes.python_code.flow.program import (
     mapped,
     symbols_in,
 )
-from torch_conformance.recipes.python_code.flow.run import Run
+from torch_conformance.recipes.python_code.flow.run import MOST_CASES, Run
 from torch_conformance.recipes.python_code.known_values import Slot
 from torch_conformance.tensors.reference.observation import may_be_random
 
@@ -262,7 +262,7 @@ class Recorder(DispatchMode):
         if var.dtype == torch.bool:
             return self.run.number(var, (sympy.S.Zero, sympy.S.One)) == 1
         if (key := ("number", var.name)) in self.memo:
-            return self.memo[key]
+            return self._as_given(self.memo[key], high)
         is_float, facts = var.dtype.is_floating_point, known.facts
         if not is_float:
             # Paths are joined at the pause only if they give the number the same ends.
@@ -278,7 +278,15 @@ class Recorder(DispatchMode):
         )
         ends = (low, most) if high is None else (sympy.S.Zero, sympy.sympify(self.run.expr(high)))
         self.memo[key] = self.run.number(var, ends)
-        return self.memo[key]
+        return self._as_given(self.memo[key], high)
+
+    def _as_given(self, number: Any, high: Any) -> Any:
+        low, most = self.run.ends(number)
+        is_whole = high is None and isinstance(number, torch.SymInt)
+        if not is_whole or MOST_CASES < most - low < numbers.ANY[1]:
+            return number
+        self.run.has_small_numbers = True
+        return int(number) if self.run.survey.first_obstacle else number
 
     def named_size(self, size: Any, like: Tensor) -> Any:
         """A symbol of its own, since PyTorch reasons badly and slowly about a long expression."""

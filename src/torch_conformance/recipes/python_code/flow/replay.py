@@ -176,7 +176,8 @@ def _cond(s: Scope, branch: Branch) -> None:
             nonlocal has_checks
             inner = scope_of(tensors)
             inner.taken = None if s.taken is None else inner.number(sympy.true)
-            results = _side(inner, branch, block)
+            own = zip(_side(inner, branch, block), branch.results, strict=True)
+            results = [inner.fit(value, var.shape) for value, var in own]
             has_checks |= inner.valid is not None
             return tuple(map(_as_result, [*results, _validity(inner)]))
 
@@ -225,7 +226,7 @@ def _unrolled(s: Scope, loop: Loop) -> None:
     for turn in range(int(most)):
         is_run = count > turn
         inner = s.inner(is_run)
-        new, to_stack = _turn(inner, loop, s.number(loop.start) + turn * loop.step, kept)
+        new, to_stack = _turn(inner, loop, s.number(loop.start + turn), kept)
         kept = (
             new if turn < least else [_choose(is_run, *two) for two in zip(new, kept, strict=True)]
         )
@@ -236,7 +237,7 @@ def _unrolled(s: Scope, loop: Loop) -> None:
 
 def _scan(s: Scope, loop: Loop) -> None:
     turns = torch.arange(s.room(loop.count), device=s.device)
-    xs = [turns * loop.step + s.number(loop.start), turns < s.number(loop.count)]
+    xs = [turns + loop.start, turns < s.number(loop.count)]
     start = [*map(_as_result, _before_loop(s, loop)), _as_result(s.number(sympy.true))]
     operands, scope_of = _handed_over(s, read_by([loop]))
     has_checks = False

@@ -81,6 +81,8 @@ class Survey:
     serials: dict[Path, int] = field(default_factory=dict)
     #: The shape, strides, type and device of an op's result, by those of its operands.
     layouts: dict[str, Any] = field(default_factory=dict)
+    #: Why a run has failed. From then on, a number with few values gets a path for each.
+    first_obstacle: str | None = None
     #: The loops that do not end by themselves.
     endless: set[Any] = field(default_factory=set)
     #: How many attempts to record a loop as one have failed.
@@ -112,6 +114,7 @@ class Run:
         self.path: Path = ()
         #: While an op works out its result's shape.
         self.in_op = False
+        self.has_small_numbers = False
         #: While a turn of a loop is recorded for all turns, that loop.
         self.rolling: frames.Site | None = None
         #: Gives what `frames.state_of` is to show of a tensor.
