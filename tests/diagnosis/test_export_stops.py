@@ -1,3 +1,5 @@
+import pytest
+
 ROUND = """
 class Round(torch.autograd.Function):
     @staticmethod
@@ -83,3 +85,25 @@ def test_the_layer_whose_fixed_length_is_used_is_named(run_cell, small):
     result = run_cell(source, "onnx", "onnxruntime", shapes="dynamic")
 
     assert [(one.op, one.module) for one in result.blockers if one.confirmed] == [("aten.gru", "b")]
+
+
+@pytest.mark.parametrize(
+    ("line", "kind"),
+    [
+        ("return x.new_zeros(int(x.argmax()) + 1) + x.sum()", "data-dependent size"),
+        ("return F.interpolate(x[None], x.argmax().item() + 1)", "data-dependent size"),
+        ("return x * math.sqrt(float(x.abs().max()))", "data-dependent number"),
+        (
+            "return batched_nms(x[x[:, 0] > 0], x[x[:, 0] > 0, 0], x[x[:, 0] > 0, 1], 0.5)",
+            "data-dependent size",
+        ),
+    ],
+)
+def test_the_kind_fits_the_use_and_the_line_is_the_users(run_cell, small, line, kind):
+    imports = (
+        "import math\nimport torch.nn.functional as F\nfrom torchvision.ops import batched_nms\n"
+    )
+
+    result = run_cell(imports + small(line), "export", "coreml")
+
+    assert {(one.kind, one.code) for one in result.blockers if one.confirmed} == {(kind, line)}

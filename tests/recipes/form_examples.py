@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import torch
 import torch.nn.functional as F
 from torch import nn
+from torchvision.ops import roi_align
 
 aten = torch.ops.aten
 
@@ -318,6 +319,29 @@ EXAMPLES = {
         ),
         (lambda x: F.interpolate(x, 5, mode="linear", align_corners=True), floats(1, 2, 3)),
         (lambda x: F.adaptive_avg_pool3d(x, (2, 3, 1)), floats(1, 3, 5, 2)),
+    ],
+    "sample-by-lookup": [
+        (
+            lambda x, grid, how=how: F.grid_sample(x, grid.tanh() * 1.7, *how),
+            mild(2, 2, *sizes),
+            mild(2, *(2,) * len(sizes), len(sizes)),
+        )
+        for sizes, how in [
+            ((3, 4, 2), ("bilinear", "zeros", False)),
+            ((3, 1, 2), ("bilinear", "reflection", True)),
+            ((3, 4, 2), ("nearest", "border", False)),
+            ((4, 3), ("bilinear", "reflection", False)),
+        ]
+    ],
+    "regions-by-lookup": [
+        (
+            lambda x, boxes, aligned=aligned: roi_align(
+                x, F.pad(boxes.tanh() * 5 + 3, (1, 0), value=1), (2, 3), 0.5, 2, aligned
+            ),
+            mild(2, 2, 3, 4),
+            mild(3, 4),
+        )
+        for aligned in (False, True)
     ],
     "move-by-index-table": [
         (lambda x: F.unfold(x, 2, padding=1).diagonal(1, 1, 2), floats(1, 2, 2, 3)),

@@ -64,6 +64,8 @@ class Recipe:
     #: True if the function itself refuses a model, or has the file refuse a call, where the
     #: assumption does not hold.
     checks_assumption: bool = False
+    #: Whether its error says what in the model's own code is in the way, and is shown for that.
+    explains_refusal: bool = False
     #: The ops that it makes faster. `ship` tries it first on a model that has one.
     speeds_up: tuple[str, ...] = ()
     #: Patterns for what a model must have one of, if `removes` alone would lead the search astray:

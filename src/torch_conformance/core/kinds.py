@@ -10,6 +10,7 @@ NO_OP = "python"
 # The export stops.
 BRANCH = "data-dependent branch"
 SIZE = "data-dependent size"
+NUMBER = "data-dependent number"
 PYTHON = "unsupported Python"
 RAISES = "raises while exported"
 AUTOGRAD_FUNCTION = "autograd Function"
@@ -46,8 +47,9 @@ _RETURN_IT = "Write to a copy of the input, and return that."
 ADVICE = {
     BRANCH: "Compute both sides of a branch and choose with torch.where, or use torch.cond. "
     "Write a mere check with torch._check.",
-    SIZE: "Keep sizes fixed: use a mask or a fixed topk in place of a selection, and a tensor op "
-    "in place of a loop over it. State what is known of a size with torch._check.",
+    SIZE: "Keep sizes fixed: use a mask or a fixed topk in place of a selection or of int(t) as a "
+    "size, and a tensor op in place of a loop. State what is known of a size with torch._check.",
+    NUMBER: "Keep the number a tensor, and compute with torch's ops in place of float() or math.",
     PYTHON: "Write that line with torch's own ops, or move it out of the model.",
     AUTOGRAD_FUNCTION: "For inference, call the body of the Function's forward directly.",
     UNSTABLE: "Move what only the first call does into __init__, or call the model once first.",

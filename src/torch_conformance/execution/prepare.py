@@ -26,6 +26,7 @@ from torch_conformance.execution.original import Original, subject_for, take_ref
 from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.execution.program_recipes import export_with_recipes
 from torch_conformance.execution.reference import Reference
+from torch_conformance.execution.sides import Sides
 from torch_conformance.graph import sites
 from torch_conformance.graph.executed import executed_ops
 from torch_conformance.graph.torch_hooks import whole_stacks
@@ -117,14 +118,21 @@ def settled(
     # No exporter sees a branch on a size that a recipe has joined.
     for part in subject.module.modules():
         doubts.branches += map(SizeBranch, vars(part).get("turning_sizes", list)())
-    if doubts.branches:
+    sides_taken = vars(subject.module).get("sides_taken")
+    sides = Sides(sides_taken, reference.calls) if sides_taken else None
+    if doubts.branches or (sides and not sides.are_all_taken):
         quiet = replace(job, report=lambda field, value: None)
         # A recipe may have changed the model in place.
         case = case if changed is None else build(cell, quiet)
         eager = original.eager if changed is None else Eager(case.module, case.inputs[0])
         resizer = Resizer(eager, original.reference.calls, domain)
         faults += aim_at(doubts.branches, resizer)
-        if aimed := resizer.calls[len(original.reference.calls) :]:
+        aimed = resizer.calls[len(original.reference.calls) :]
+        if sides and (seen := original.eager.observation) and not original.eager.stateful:
+            eager.observation = eager.observation or seen
+            sides.add(aimed)
+            aimed += sides.aimed(eager, domain, seen.ops, seen.work)
+        if aimed:
             if original.eager.stateful:
                 # The new calls change the state that later ones meet.
                 sizes = [domain.sizes(call.inputs) for call in aimed]
@@ -133,6 +141,8 @@ def settled(
                 calls = [*original.reference.calls, *completed(eager, aimed, cell.eager_precision)]
                 original = replace(original, reference=replace(original.reference, calls=calls))
             _, reference = subject_for(original, changed)
+    if sides:
+        reference = replace(reference, caveats=[*reference.caveats, *sides.caveats()])
 
     explicit = changed is not None and takes_state(changed)
     state = [one for one in original.unseen_state if not (explicit and one.is_tensor)]

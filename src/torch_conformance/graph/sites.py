@@ -68,7 +68,7 @@ def place(blocker: Blocker, frames: Sequence[Frame]) -> Blocker:
     frames = below_adapter(frames)
     own = [frame for frame in frames if not is_torch(frame)]
     # The user can change the call of one of torchvision's functions, and not the function.
-    if blocker.kind in (kinds.BRANCH, kinds.SIZE, kinds.BAKED_IN):
+    if blocker.kind in (kinds.BRANCH, kinds.SIZE, kinds.NUMBER, kinds.BAKED_IN):
         for part in (_TORCHVISION, f"{_TORCHVISION}ops{os.sep}"):
             own = [frame for frame in own if part not in frame[0]] or own
     layers = [frame for frame in frames if frame[0].startswith(f"{TORCH_FOLDER}nn{os.sep}modules")]

@@ -13,7 +13,7 @@ from torch_conformance.recipes import (
 )
 from torch_conformance.recipes.forms.catalog import REWRITES
 
-_FOLLOWS_DATA = (kinds.BRANCH, kinds.SIZE, "*data-dependent expression*")
+_FOLLOWS_DATA = (kinds.BRANCH, kinds.SIZE, kinds.NUMBER, "*data-dependent expression*")
 _NEEDS_ALL_PATHS = (
     *(*_FOLLOWS_DATA, kinds.BAKED_IN, kinds.FIXED_SIZE, "*DataDependentOutput*"),
     *("aten.nonzero*", "aten.masked_select", "aten.*unique*", "aten.bincount", "*.nms"),
@@ -153,6 +153,7 @@ RECIPES = (
         includes=("dynamic-flow",),
         assumption="the model raises no error, and each size and loop stays within its bound",
         checks_assumption=True,
+        explains_refusal=True,
         cost="both sides of each branch run, and a selection is computed at its largest size",
     ),
     Recipe(

@@ -26,6 +26,8 @@ class SearchResult:
     with_sizes: tuple[list[str], list[str]] | None = None
     #: The recipes that were tried on the whole cell, and did not help.
     rejected: tuple[str, ...] = ()
+    #: Why the last recipe that `explains_refusal` has refused the model.
+    refusal: str | None = None
     out_of_time: bool = False
     #: A complete export script.
     script: str | None = None
@@ -78,6 +80,10 @@ class SearchResult:
             lines += [
                 f"{blocker_text(one)}: {one.detail}" for one in self.result.blockers if one.detail
             ]
+        if self.refusal:
+            lines.append(
+                f"Its paths cannot be joined: {self.refusal.rpartition('ValueError: ')[2]}"
+            )
         given = self.result.comparison and self.result.comparison.given
         if given and given.matches and self.result.failure in (Failure.VALUES, Failure.NOT_FINITE):
             lines.append(

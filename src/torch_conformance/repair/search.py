@@ -113,6 +113,7 @@ class _Search:
         #: Each set of recipes that has been run.
         self._trials = {start.recipes: start}
         self._rejected: list[Recipe] = []
+        self._refusal: str | None = None
         self._unrepaired: list[Unrepaired] = []
         self._ops = [blocker.op for blocker in start.result.blockers if blocker.confirmed]
         self._out_of_time = False
@@ -139,6 +140,7 @@ class _Search:
             culprits=(*culprits, *((one.blocker, one.stage) for one in self._unrepaired)),
             unrepaired=tuple(self._unrepaired),
             with_sizes=with_sizes,
+            refusal=self._refusal,
             rejected=tuple(
                 dict.fromkeys(one.name for one in self._rejected if one not in self._best.recipes)
             ),
@@ -271,6 +273,8 @@ class _Search:
         # A recipe that refuses this kind of model has not been tried on it.
         if trial.result.failure is not Failure.RECIPE:
             self._rejected += added
+        elif any(one.explains_refusal for one in added):
+            self._refusal = trial.result.message
         return proposal.is_guess or not repeated
 
     def _untried(self) -> list[Recipe]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import sympy
 import torch
 from torch import fx
 from torch._library.utils import has_fake_kernel
@@ -32,6 +33,7 @@ from torch_conformance.graph.flat import tensors_of
 from torch_conformance.graph.ops import op_name
 from torch_conformance.graph.torch_hooks import with_real_values
 
+_READS = {f"aten.{name}" for name in ("item", "is_nonzero", "equal", "allclose")}
 _SYMBOLIC = (torch.Tensor, torch.SymInt, torch.SymBool, torch.SymFloat)
 
 
@@ -39,7 +41,7 @@ def behind_error(error: BaseException, paths: Mapping[int, str]) -> list[Blocker
     """The op whose value or size is unknown, and the line that needs it, if that is the error."""
     stack = list(traceback.walk_tb(error.__traceback__))
     if isinstance(error, GuardOnDataDependentSymNode):
-        kind = kinds.SIZE if "specialized integer" in str(error) else kinds.BRANCH
+        kind = _kind_of(error.cond, stack)
         return _blockers(error.cond.free_symbols, kind, stack, paths)
     if isinstance(error, TypeError) and FakeTensor.__name__ in str(error):
         # C++ wanted a number and got a tensor, as from the batch sizes of a packed sequence.
@@ -47,6 +49,14 @@ def behind_error(error: BaseException, paths: Mapping[int, str]) -> list[Blocker
         if symbols := _symbols_in(list(callers[-1].f_locals.values())):
             return _blockers(symbols, kinds.SIZE, stack, paths)
     return []
+
+
+def _kind_of(needed: Any, stack: sites.Stack) -> str:
+    """An op that asks something of a number is working out a size. Only the model branches."""
+    if isinstance(needed, sympy.Expr):
+        return kinds.SIZE if needed.is_integer else kinds.NUMBER
+    ops = {op_name(op) for op in sites.locals_on(stack, OpOverload)}
+    return kinds.SIZE if ops - _READS else kinds.BRANCH
 
 
 def _symbols_in(tree: Any) -> set[Any]:
@@ -84,8 +94,10 @@ def later_places(failed: FailedCell) -> list[Blocker]:
         found: list[Blocker] = []
 
         def took_real_value(expression: Any, value: Any) -> None:
-            kind = kinds.SIZE if value.is_number else kinds.BRANCH
-            found.extend(_blockers(expression.free_symbols, kind, sites.live_stack(), paths))
+            stack = sites.live_stack()
+            found.extend(
+                _blockers(expression.free_symbols, _kind_of(expression, stack), stack, paths)
+            )
 
         with with_real_values(took_real_value):
             watch_export(failed, job, _PastRealReads(found, paths))

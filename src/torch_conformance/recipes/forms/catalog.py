@@ -387,6 +387,22 @@ _LAYERS = (
         assumption=_NONE,
     ),
     _rewrite(
+        "sample-by-lookup",
+        "sampling:grid_by_lookup",
+        "grid_sampler grid_sampler_2d grid_sampler_3d",
+        "Samples an image or a volume by looking up the corners around each point.",
+        assumption=_FINITE,
+        checks_assumption=True,
+    ),
+    _rewrite(
+        "regions-by-lookup",
+        "sampling:regions_by_lookup",
+        "torchvision.roi_align",
+        "Does RoIAlign with a fixed sampling ratio by looking up the corners around each sample.",
+        assumption=_FINITE,
+        checks_assumption=True,
+    ),
+    _rewrite(
         "fold-by-sums",
         "windows:fold_by_sums",
         "col2im",

@@ -83,7 +83,11 @@ def at_question(
         assumes = any(isinstance(one, Check) and one.is_assumed for one in all_items(side.steps))
         if len({var.name for var in own if var.depth > depth}) == len(own) and not assumes:
             blocks = [Block(one.steps, [pair[n] for pair in pairs]) for n, one in enumerate(sides)]
-            return Side(side.path, side.end, [Branch(fork.condition, (blocks[0], blocks[1]), own)])
+            return Side(
+                side.path,
+                side.end,
+                [Branch(fork.condition, (blocks[0], blocks[1]), own, fork.place)],
+            )
     return None
 
 
@@ -127,7 +131,12 @@ class AtTheEnd:
             after.append(replace(ours, args=args, results=results))
         values = {key: self._join(*pair) for key, pair in wanted.items()}
         blocks = [Block(self._steps[at], [one[at] for one in self._chosen]) for at in (0, 1)]
-        branch = Branch(self._fork.condition, (blocks[0], blocks[1]), [x[2] for x in self._chosen])
+        branch = Branch(
+            self._fork.condition,
+            (blocks[0], blocks[1]),
+            [x[2] for x in self._chosen],
+            self._fork.place,
+        )
         return Side(self._path, Results(first.outputs, values), [branch, *after])
 
     def _shared_steps(self, waiting: list[Any]) -> list[tuple[Step, Step]]:

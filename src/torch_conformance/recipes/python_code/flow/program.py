@@ -72,6 +72,7 @@ class Branch:
     #: If it is true, and if it is false.
     sides: tuple[Block, Block]
     results: Sequence[Var]
+    place: Place
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,7 +178,9 @@ def pruned(steps: Sequence[Item], results: Any) -> list[Item]:
             for side in item.sides:
                 values = [side.results[at] for at in wanted]
                 sides.append(Block(pruned(side.steps, values), values))
-            item = Branch(item.condition, (sides[0], sides[1]), [item.results[at] for at in wanted])
+            item = replace(
+                item, sides=(sides[0], sides[1]), results=[item.results[at] for at in wanted]
+            )
         elif isinstance(item, Loop):
             inside = [item.index, *(var for one in item.body for var in made_by(one))]
             last = [var for var in inside if var.name in needed]

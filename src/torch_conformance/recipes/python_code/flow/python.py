@@ -294,7 +294,10 @@ def following_numbers(r: Recorder) -> Iterator[None]:
                     stack.enter_context(_holding(table, "batched_nms", _batched_nms))
         stack.enter_context(mock.patch.object(FakeTensor, "__iter__", rows, create=True))
         # NumPy calls the method of that name on what it does not know.
-        methods = {name: functools.partialmethod(lambda x, name: _math(name, x), name) for name in _MATH[:10]}
+        methods = {
+            name: functools.partialmethod(lambda x, name: _math(name, x), name)
+            for name in _MATH[:10]
+        }
         for kind in (torch.SymInt, torch.SymFloat):
             stack.enter_context(mock.patch.multiple(kind, create=True, **methods))
         stack.enter_context(mock.patch.object(torch, "cond", cond))

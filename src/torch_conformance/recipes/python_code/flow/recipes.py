@@ -1,7 +1,7 @@
 """The recipes: a module whose `forward` replays what was recorded of the model's own."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
@@ -15,7 +15,7 @@ from torch_conformance.recipes.forms.tools import nan_unless
 from torch_conformance.recipes.internals import is_exporting
 from torch_conformance.recipes.python_code.flow import paths
 from torch_conformance.recipes.python_code.flow.numbers import follows_data
-from torch_conformance.recipes.python_code.flow.program import CannotFollow, Var, read_by
+from torch_conformance.recipes.python_code.flow.program import Branch, CannotFollow, Var, read_by
 from torch_conformance.recipes.python_code.flow.replay import cut, replay
 from torch_conformance.recipes.python_code.flow.scope import Scope, shape_of
 
@@ -61,6 +61,7 @@ class _Flow:
         vars(module).update(
             forward=forward,
             declare_inputs=self._declare,
+            sides_taken=self._sides_taken,
             keeps_sizes=is_dynamic and not hasattr(module, "restore_outputs"),
             turning_sizes=self._turning_sizes,
             output_checks=MappingProxyType(self._checks),
@@ -84,9 +85,39 @@ class _Flow:
             self._programs[key] = (program, {})
         return self._programs[key]
 
+    def _sides_taken(self, inputs: Sequence[Tensor]) -> dict[Hashable, tuple[str, bool]]:
+        """For the call that was recorded first, with these tensors in it."""
+        program, bounds = next(iter(self._programs.values()))
+        if not any(isinstance(one, Branch) for one in program.steps):
+            return {}
+        try:
+            with torch.no_grad():
+                s = self._replayed(program, bounds, inputs)[0]
+        except (RuntimeError, IndexError):
+            return {}
+        return {
+            (at, answer): (
+                f"the {'true' if answer else 'false'} side of {branch.place}",
+                bool(taken) and (s.valid is None or bool(s.valid)),
+            )
+            for at, ((branch, answer), taken) in enumerate(s.sides.items())
+        }
+
     def _call(self, call: Any) -> Any:
         program, bounds = self._program_for(call)
-        inputs, results = tensors_in(call), program.results.values
+        s, outside = self._replayed(program, bounds, tensors_in(call))
+        results = program.results.values
+        for key, var in results.items():
+            if isinstance(key, str):
+                outside[key].copy_(s.get(var))
+        own = [var for key, var in results.items() if isinstance(key, int)]
+        return self._outputs(s, program.results.outputs, own)
+
+    def _replayed(
+        self, program: paths.Program, bounds: dict[sympy.Symbol, int], inputs: Sequence[Tensor]
+    ) -> tuple[Scope, dict[str, Tensor]]:
+        """With the inputs and the module's tensors by name, to which nothing is written yet."""
+        results = program.results.values
         device = inputs[0].device if inputs else torch.device("cpu")
         s = Scope(self._is_dynamic, device, dict(program.survey.ends), bounds)
         for at, tensor in enumerate(inputs):
@@ -103,11 +134,7 @@ class _Flow:
                 outside[name] = inputs[source] if isinstance(source, int) else getattr(*source)
                 s.set(var, outside[name].clone() if name in results else outside[name])
         replay(s, program.steps)
-        for key, var in results.items():
-            if isinstance(key, str):
-                outside[key].copy_(s.get(var))
-        own = [var for key, var in results.items() if isinstance(key, int)]
-        return self._outputs(s, program.results.outputs, own)
+        return s, outside
 
     def _outputs(self, s: Scope, structure: Any, own: Sequence[Var]) -> Any:
         tensors = [cut(s, var) if self._is_dynamic else s.padded_with(var, 0) for var in own]

@@ -95,6 +95,7 @@ def _choose(flag: Tensor, a: Tensor, b: Tensor) -> Tensor:
 
 
 def _side(s: Scope, branch: Branch, block: Block) -> list[Tensor]:
+    s.sides[branch, block is branch.sides[0]] = s.taken
     s.is_resized |= any(map(numbers.is_dynamic, symbols_in(branch.condition)))
     s.take_for_true(branch.condition, block is branch.sides[0])
     replay(s, block.steps)

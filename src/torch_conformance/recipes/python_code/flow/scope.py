@@ -54,6 +54,8 @@ class Scope:
     bounds: dict[sympy.Symbol, int]
     #: Why a call may be refused.
     reasons: dict[str, None] = field(default_factory=dict)
+    #: For each side of a branch, whether the call takes it.
+    sides: dict[Any, Tensor | None] = field(default_factory=dict)
     values: dict[str, tuple[Tensor, tuple[Expr, ...]]] = field(default_factory=dict)
     sizes: dict[sympy.Symbol, Any] = field(default_factory=dict)
     #: The sizes that a check has shown to be the same, and that get the same room.
