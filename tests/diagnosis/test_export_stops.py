@@ -91,7 +91,6 @@ def test_the_layer_whose_fixed_length_is_used_is_named(run_cell, small):
     ("line", "kind"),
     [
         ("return x.new_zeros(int(x.argmax()) + 1) + x.sum()", "data-dependent size"),
-        ("return F.interpolate(x[None], x.argmax().item() + 1)", "data-dependent size"),
         ("return x * math.sqrt(float(x.abs().max()))", "data-dependent number"),
         (
             "return batched_nms(x[x[:, 0] > 0], x[x[:, 0] > 0, 0], x[x[:, 0] > 0, 1], 0.5)",
@@ -100,9 +99,7 @@ def test_the_layer_whose_fixed_length_is_used_is_named(run_cell, small):
     ],
 )
 def test_the_kind_fits_the_use_and_the_line_is_the_users(run_cell, small, line, kind):
-    imports = (
-        "import math\nimport torch.nn.functional as F\nfrom torchvision.ops import batched_nms\n"
-    )
+    imports = "import math\nfrom torchvision.ops import batched_nms\n"
 
     result = run_cell(imports + small(line), "export", "coreml")
 

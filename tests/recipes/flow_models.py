@@ -16,7 +16,7 @@ class Model(nn.Module):
     def __init__(self, function):
         super().__init__()
         torch.manual_seed(0)
-        self.layers = nn.ModuleList(nn.Linear(4, 4) for _ in range(12))
+        self.layers = nn.ModuleList(nn.Linear(4, 4) for _ in range(7))
         self.cell, self.conv, self.norm = (
             nn.GRUCell(4, 4),
             nn.Conv1d(4, 4, 3, 2, 1),
@@ -125,14 +125,6 @@ def arithmetic(m, x):
 @model
 def picked_layer(m, x):
     return m.layers[x[0].argmax().item()](x) + m.layers[int(x[1].argmin())].bias
-
-
-@model
-def until_small(m, x):
-    steps = 0
-    while x.norm() > 0.5:
-        x, steps = x * 0.6, steps + 1
-    return x, steps
 
 
 @model

@@ -336,7 +336,7 @@ EXAMPLES = {
     "regions-by-lookup": [
         (
             lambda x, boxes, aligned=aligned: roi_align(
-                x, F.pad(boxes.tanh() * 5 + 3, (1, 0), value=1), (2, 3), 0.5, 2, aligned
+                x, F.pad(boxes.tanh() * 5 + 3, (1, 0)), (2, 3), 0.5, 2, aligned
             ),
             mild(2, 2, 3, 4),
             mild(3, 4),

@@ -129,7 +129,6 @@ def settled(
         faults += aim_at(doubts.branches, resizer)
         aimed = resizer.calls[len(original.reference.calls) :]
         if sides and (seen := original.eager.observation) and not original.eager.stateful:
-            eager.observation = eager.observation or seen
             sides.add(aimed)
             aimed += sides.aimed(eager, domain, seen.ops, seen.work)
         if aimed:

@@ -139,7 +139,7 @@ RECIPES = (
         "and loops. An output's size may follow the data.",
         removes=_NEEDS_ALL_PATHS,
         backends=("onnxruntime",),
-        assumption="the model raises no error, and a loop with no bound ends within 63 turns",
+        assumption="the model raises no error, and a loop with no bound ends within 64 turns",
         checks_assumption=True,
         cost="a selection is computed at its largest size, and a short branch on both sides",
     ),

@@ -12,6 +12,7 @@ from torch_conformance.recipes.python_code.flow import numbers
 from torch_conformance.recipes.python_code.flow.matching import Match
 from torch_conformance.recipes.python_code.flow.program import (
     NUMBER,
+    RESIZED,
     Block,
     Branch,
     CannotFollow,
@@ -23,6 +24,7 @@ from torch_conformance.recipes.python_code.flow.program import (
     flat,
     made_by,
     mapped,
+    names_in,
     symbols_in,
 )
 from torch_conformance.recipes.python_code.flow.run import Path, Question, Survey
@@ -46,7 +48,7 @@ class Side:
 
 
 def at_question(
-    survey: Survey, fork: Question, depth: int, sides: Sequence[Side], run: Callable[[Path], Side]
+    survey: Survey, fork: Question, path: Path, sides: Sequence[Side], run: Callable[[Path], Side]
 ) -> Side | None:
     """Where Python stands at the same place with the same state, one side goes on for both.
 
@@ -80,26 +82,45 @@ def at_question(
     pairs = list({(a.name, b.name): (a, b) for a, b in pairs}.values())
     for at, side in enumerate(sides):
         own = [pair[at] for pair in pairs]
-        assumes = any(isinstance(one, Check) and one.is_assumed for one in all_items(side.steps))
-        if len({var.name for var in own if var.depth > depth}) == len(own) and not assumes:
-            blocks = [Block(one.steps, [pair[n] for pair in pairs]) for n, one in enumerate(sides)]
-            return Side(
-                side.path,
-                side.end,
-                [Branch(fork.condition, (blocks[0], blocks[1]), own, fork.place)],
-            )
+        is_new = len({var.name for var in own if var.depth > len(path)}) == len(own)
+        if is_new and _assumed(side) <= _assumed(sides[1 - at]):
+            steps, values = _Join(survey, fork, path, sides).of(pairs)
+            steps += [Step(RESIZED, [value], [var]) for value, var in zip(values, own, strict=True)]
+            return Side(side.path, side.end, steps)
     return None
+
+
+def _assumed(side: Side) -> set[Any]:
+    """What PyTorch has taken for true of the sizes from before this side, and still does."""
+    items = list(all_items(side.steps))
+    own = {var.name for item in items for var in made_by(item)}
+    assumed = {one.assumed for one in items if isinstance(one, Check) and one.assumed is not None}
+    return {one for one in assumed if not names_in(one) <= own}
+
+
+def at_end(survey: Survey, fork: Question, path: Path, sides: Sequence[Side]) -> Side:
+    """For two sides that have both returned."""
+    first, second = (side.end for side in sides)
+    if _structure(first.outputs) != _structure(second.outputs):
+        raise CannotFollow(f"the sides of the branch at {fork.place} return other things")
+    keys = list(first.values | second.values)
+    pairs = [
+        [one.values.get(key) or survey.sources[str(key)][0] for one in (first, second)]
+        for key in keys
+    ]
+    steps, values = _Join(survey, fork, path, sides).of(pairs)
+    return Side(path, Results(first.outputs, dict(zip(keys, values, strict=True))), steps)
 
 
 def _symbol(var: Var) -> sympy.Symbol:
     return sympy.Symbol(var.name, **{"real" if var.dtype.is_floating_point else "integer": True})
 
 
-class AtTheEnd:
-    """For two sides that have both returned. The last steps that they share come after the join."""
+class _Join:
+    """The last steps that two sides have in common come after the choice between them."""
 
     def __init__(self, survey: Survey, fork: Question, path: Path, sides: Sequence[Side]) -> None:
-        self._survey, self._fork, self._path, self._sides = survey, fork, path, sides
+        self._survey, self._fork, self._path = survey, fork, path
         self._steps = [list(side.steps) for side in sides]
         self._makers = [
             {var.name: (at, item) for at, item in enumerate(side.steps) for var in made_by(item)}
@@ -109,17 +130,9 @@ class AtTheEnd:
         self._chosen: list[tuple[Var, Var, Var]] = []
         self._names = 0
 
-    def side(self) -> Side:
-        first, second = (side.end for side in self._sides)
-        if _structure(first.outputs) != _structure(second.outputs):
-            raise CannotFollow(f"the sides of the branch at {self._fork.place} return other things")
-        wanted = {
-            key: tuple(
-                one.values.get(key) or self._survey.sources[str(key)][0] for one in (first, second)
-            )
-            for key in first.values | second.values
-        }
-        shared = self._shared_steps(list(wanted.values()))
+    def of(self, pairs: Sequence[Sequence[Var]]) -> tuple[list[Item], list[Var]]:
+        """The steps, and the value that they give for each pair."""
+        shared = self._shared_steps(list(pairs))
         after: list[Item] = []
         for ours, theirs in shared:
             supply = iter(flat(theirs.args))
@@ -129,7 +142,7 @@ class AtTheEnd:
                 if a and b and var:
                     self._joined[a.name, b.name] = var
             after.append(replace(ours, args=args, results=results))
-        values = {key: self._join(*pair) for key, pair in wanted.items()}
+        values = [self._join(*pair) for pair in pairs]
         blocks = [Block(self._steps[at], [one[at] for one in self._chosen]) for at in (0, 1)]
         branch = Branch(
             self._fork.condition,
@@ -137,7 +150,7 @@ class AtTheEnd:
             [x[2] for x in self._chosen],
             self._fork.place,
         )
-        return Side(self._path, Results(first.outputs, values), [branch, *after])
+        return [branch, *after], values
 
     def _shared_steps(self, waiting: list[Any]) -> list[tuple[Step, Step]]:
         found: dict[tuple[int, int], tuple[Step, Step]] = {}

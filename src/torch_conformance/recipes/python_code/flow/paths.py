@@ -164,7 +164,7 @@ class _Explorer:
                     return other
             waiting = [side for side in sides if isinstance(side.end, Question)]
             if not waiting:
-                return joining.AtTheEnd(self._survey, fork, path, sides).side()
+                return joining.at_end(self._survey, fork, path, sides)
             if len(waiting) == 2 and (joined := self._joined(path, fork, sides)):
                 return joined
             self._advance(min(waiting, key=lambda side: _distance(fork, side.end)))
@@ -172,7 +172,7 @@ class _Explorer:
     def _joined(self, path: Path, fork: Question, sides: Sequence[Side]) -> Side | None:
         if path in self._unjoinable:
             return None
-        if joined := joining.at_question(self._survey, fork, len(path), sides, self._side):
+        if joined := joining.at_question(self._survey, fork, path, sides, self._side):
             items = (item for side in sides for item in all_items(side.steps))
             self._hidden[path] = {var.name for item in items for var in made_by(item)}
         return joined

@@ -56,8 +56,8 @@ class Check:
 
     condition: Expr
     reason: str
-    #: Whether later shapes were worked out on the strength of it.
-    is_assumed: bool = False
+    #: What PyTorch has taken for true, if it has worked out later shapes on the strength of it.
+    assumed: Expr = None
 
 
 @dataclass(frozen=True, eq=False)

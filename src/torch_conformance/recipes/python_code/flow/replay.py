@@ -48,7 +48,7 @@ def replay(s: Scope, steps: Sequence[Item]) -> None:
         elif isinstance(item, Check):
             if item.condition is not True and item.condition is not sympy.true:
                 s.require(s.number(item.condition), item.reason)
-                s.take_for_true(item.condition, is_check=not item.is_assumed)
+                s.take_for_true(item.condition, is_check=item.assumed is None)
         elif isinstance(item, Branch):
             (_cond if _may_skip(s, item) else _select)(s, item)
         else:

@@ -214,7 +214,7 @@ class Run:
         condition = self._in_own_symbols(expr)
         reason = f"what {self.place()} needs of a size or a value does not hold"
         parts = [part for part in sympy.And.make_args(condition) if not self._implied(part)]
-        self.add(Check(sympy.And(*parts), reason, is_assumed=True))
+        self.add(Check(sympy.And(*parts), reason, assumed=condition))
 
     def _ask(self, expr: Expr) -> Any:
         expr = self._in_own_symbols(expr)
@@ -253,7 +253,9 @@ class Run:
         earlier = self._asked.setdefault(sites, [])
         if len(earlier) == (ENDLESS_LOOP if sites in self.survey.endless else LONGEST_LOOP):
             if sites in self.survey.endless:
-                raise Refused(f"the loop at {self.place()} takes over {ENDLESS_LOOP - 1} turns")
+                raise Refused(
+                    f"the loop at {self.place()} does not end within {ENDLESS_LOOP} turns"
+                )
             self.survey.endless.add(sites)
             raise Again
         # To keep to the last answer leads through all the turns of a loop.
