@@ -119,6 +119,13 @@ class _Search:
         self._out_of_time = False
 
     def run(self, try_script: bool) -> SearchResult:
+        if not self._best.cell.diagnose and may_need_another_form(
+            self._best.cell, self._best.result
+        ):
+            # Mixed precision takes one trial, and probing each op of a large model takes far more.
+            self._find_narrow_form()
+            if (failure := self._best.result.failure) and failure.has_culprit and self._has_time():
+                self._best = self._diagnosed(self._best.recipes)
         self._find()
         if may_need_another_form(self._best.cell, self._best.result):
             self._find_narrow_form()

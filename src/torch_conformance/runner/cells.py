@@ -20,6 +20,7 @@ from torch_conformance.execution.outcome import Outcome
 from torch_conformance.execution.pool import WorkerPool
 from torch_conformance.execution.tasks import Task, route_task
 from torch_conformance.repair.lessons import amend_diagnosis
+from torch_conformance.repair.narrowing import may_need_another_form
 from torch_conformance.repair.search import DEFAULT_SECONDS, search_recipes
 from torch_conformance.runner.cache.results import ResultCache
 from torch_conformance.suite.matrix.cell import Cell, with_recipes
@@ -226,7 +227,7 @@ def can_be_repaired(result: Result) -> bool:
 
 def lacks_blockers(cell: Cell, result: Result) -> bool:
     """Whether a search must first run the cell again, with its diagnosis."""
-    return not cell.diagnose and not (result.failure and result.failure.needs_another_form)
+    return not cell.diagnose and not may_need_another_form(cell, result)
 
 
 def _delete_large_files(folder: Path) -> None:
