@@ -13,15 +13,16 @@ from torch_conformance import InputError, Status
 from torch_conformance.core.vocabulary import THROUGH
 from torch_conformance.reporting.runs.run import read_run
 
-GOAL = 0.95
+#: By kind of shapes, the share of the pairs that should get through.
+GOALS = {"static": 0.98, "dynamic": 0.9}
 HELD_OUT = "held-out"
 
 
-def pairs_of(results):
+def pairs_of(results, shapes):
     """A pair gets through if any of its exporters does."""
     pairs = defaultdict(list)
     for result in results:
-        if result.status is not Status.UNAVAILABLE:
+        if result.status is not Status.UNAVAILABLE and result.shapes == shapes:
             pairs[result.model, result.backend].append(result)
     return pairs
 
@@ -54,8 +55,12 @@ if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
     try:
-        pairs = pairs_of(one for run in sys.argv[1:] for one in read_run(Path(run)).results)
+        results = [one for run in sys.argv[1:] for one in read_run(Path(run)).results]
     except InputError as error:
         sys.exit(f"error: {error}")
-    print(summary(pairs))
-    sys.exit(not pairs or sum(map(gets_through, pairs.values())) < GOAL * len(pairs))
+    missed = not results
+    for shapes, goal in GOALS.items():
+        if pairs := pairs_of(results, shapes):
+            print(f"With {shapes} shapes:\n\n{summary(pairs)}\n")
+            missed |= sum(map(gets_through, pairs.values())) < goal * len(pairs)
+    sys.exit(missed)

@@ -47,9 +47,9 @@ def ops_in(text: str) -> set[str]:
     return set(_OP.findall(_HELPER_OP.sub("helper", text)))
 
 
-def aten_ops_in(text: str) -> set[str]:
-    """Those of ATen, as a blocker names them."""
-    return {f"aten.{name}" for name in re.findall(r"\baten(?:\.|::)(\w+)", text)}
+def possible_ops_in(text: str) -> set[str]:
+    """Each pair of words that could be an op of any library, as a blocker would name it."""
+    return {".".join(pair) for pair in re.findall(r"\b(\w+)(?:\.|::)(?=(\w+))", text)}
 
 
 def _words(text: str) -> list[str]:

@@ -14,6 +14,7 @@ import os
 import shutil
 import sys
 import tempfile
+import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -80,6 +81,30 @@ class Preparation:
             self.listener.seen = Counter()
 
 
+class SharedImports:
+    """A process from which the pools of several threads fork their servers, to import once."""
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._origin: Worker | None = None
+
+    def server(self, start: Callable[[], Worker], preload: Callable[[], bool]) -> Worker | None:
+        """None where the imports leave no process that can be forked."""
+        with self._lock, contextlib.suppress(WorkerDied):
+            self._origin = self._origin or start()
+            if self._origin.call(preload, JobLimits(IMPORT_SECONDS)):
+                return self._origin.copy(self._lock)
+        return None
+
+    def abort(self) -> None:
+        if self._origin is not None:
+            child.kill_tree(self._origin.process)
+
+    def close(self) -> None:
+        if self._origin is not None:
+            self._origin.stop()
+
+
 class WorkerPool:
     """A fork server, and the preparation that it has forked last."""
 
@@ -89,6 +114,7 @@ class WorkerPool:
         upcoming: Iterable[Cell] = (),
         *,
         forks: bool = sys.platform == "linux",
+        shared: SharedImports | None = None,
     ) -> None:
         """`workers` share the machine. `upcoming` tells what is worth importing ahead."""
         self._siblings: dict[object, list[Cell]] = defaultdict(list)
@@ -101,6 +127,7 @@ class WorkerPool:
         self._jobs: list[JobProgress] = []
         self._workers = workers
         self._forks = forks
+        self._shared = shared if forks else None
         self._aborted = False
         self._server: Worker | None = None
         self._environment: dict[str, str] = {}
@@ -215,15 +242,22 @@ class WorkerPool:
     def _start_worker(self, cell: Cell) -> Worker:
         server, forked = self._server_for(cell), False
         if self._forks:
-            # What a fork imports is lost with it, so load now what all cells of this export need.
-            siblings = [one for one in self._siblings[cell.preparation] if not why_unavailable(one)]
-            load = functools.partial(tasks.preload, [cell, *siblings])
             try:
-                forked = server.call(load, JobLimits(IMPORT_SECONDS))
+                forked = server.call(self._preload_for(cell), JobLimits(IMPORT_SECONDS))
             except WorkerDied:
                 # An import killed it. In a fresh process, it does so at the stage that needs it.
                 server = self._server_for(cell)
         return server.start_child(forked=forked)
+
+    def _preload_for(self, cell: Cell) -> Callable[[], bool]:
+        """What a fork imports is lost with it, so this loads what all cells of one export need."""
+        siblings = [one for one in self._siblings[cell.preparation] if not why_unavailable(one)]
+        return functools.partial(tasks.preload, [cell, *siblings])
+
+    def _fresh_server(self) -> Worker:
+        server = Worker.start({**os.environ, **WORKER_ENVIRONMENT, **self._environment})
+        server.call(functools.partial(tasks.track, self.tracker))
+        return server
 
     def _server_for(self, cell: Cell) -> Worker:
         if self._aborted:
@@ -233,9 +267,12 @@ class WorkerPool:
             self._server.stop()
         if self._server is None or self._server.stopped:
             self._environment = wanted
-            self._server = Worker.start({**os.environ, **WORKER_ENVIRONMENT, **wanted})
+            shared = None if wanted else self._shared
+            server = shared and shared.server(self._fresh_server, self._preload_for(cell))
+            if self._aborted:
+                raise Aborted
+            self._server = server or self._fresh_server()
             self._server.call(functools.partial(child.own_folder, self._scratch.name))
-            self._server.call(functools.partial(tasks.track, self.tracker))
         return self._server
 
     def _end_orphans(self) -> None:

@@ -115,13 +115,27 @@ def end_orphans(spare: int | None) -> None:
             os.waitpid(orphan.pid, 0)
 
 
+def _adopt_orphans() -> None:
+    """Even the daemons that a job leaves, so that they can be found and ended."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def stand_alone() -> None:
+    """In a fork: be as a fresh worker is, and print to the pipe that the supervisor sends next."""
+    assert _supervisor is not None
+    output = reduction.recv_handle(_supervisor)
+    for descriptor in (1, 2):
+        os.dup2(output, descriptor)
+    os.close(output)
+    _adopt_orphans()
+
+
 def main() -> NoReturn:
     # Done here because some builds of Python, such as conda-forge's, cannot do it in posix_spawn.
     if os.getsid(0) != os.getpid():
         os.setsid()
-    if sys.platform == "linux":
-        # Adopt even the daemons that a job leaves, so that they can be found and ended.
-        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    _adopt_orphans()
     faulthandler.enable()
     # What a worker writes goes to the cell's log. The root logger is left to the model.
     ours = logging.getLogger("torch_conformance")

@@ -8,6 +8,7 @@ import socket
 import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from multiprocessing import Pipe, reduction
 from multiprocessing.connection import Connection, wait
@@ -106,6 +107,29 @@ class Worker:
                 return -9
 
         return Worker(pid, ours, self._output, reap)
+
+    def copy(self, lock: AbstractContextManager[object]) -> "Worker":
+        """A fork that is like a fresh worker, but has what this one has imported.
+
+        Threads that share this worker hold `lock` while they call it.
+        """
+        with lock:
+            fork = self.start_child(forked=True)
+        ours, theirs = os.pipe()
+        os.set_blocking(ours, False)
+
+        def reap() -> int:
+            os.close(ours)
+            with lock:
+                return fork._reap()
+
+        copy = Worker(fork.process.pid, fork._connection, ours, reap)
+        copy._send(child.stand_alone)
+        with contextlib.suppress(ConnectionError):
+            reduction.send_handle(copy._connection, theirs, copy.process.pid)
+        os.close(theirs)
+        copy._await(JobLimits())
+        return copy
 
     def watch_accesses(self) -> Listener | None:
         """Of this worker and all that it starts from now on. None where the system cannot tell."""

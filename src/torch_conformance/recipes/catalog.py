@@ -119,7 +119,7 @@ RECIPES = (
         Point.MODULE,
         f"{__package__}.python_code.hooks:masks_as_given",
         "Makes torch.nn's transformers apply a mask without first asking whether it is causal.",
-        removes=_FOLLOWS_DATA,
+        removes=(*_FOLLOWS_DATA, "aten.item"),
         needs=("TransformerEncoder", "TransformerDecoder"),
     ),
     Recipe(

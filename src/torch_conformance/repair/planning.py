@@ -14,7 +14,7 @@ from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.recipe import Point, Recipe
 from torch_conformance.contracts.rewrite import Rewrite
 from torch_conformance.core import kinds
-from torch_conformance.core.causes import aten_ops_in
+from torch_conformance.core.causes import possible_ops_in
 from torch_conformance.core.record import Blocker, Result
 from torch_conformance.core.vocabulary import Failure, Stage
 from torch_conformance.diagnosis.failures.ops import blame_together, kind_of
@@ -246,7 +246,7 @@ def _suspects(
 ) -> list[list[fx.Node]]:
     """In groups to probe: each call that is named, and then the other calls of the named ops."""
     named = {blocker.op for blocker in blockers}
-    named |= aten_ops_in(message)
+    named |= possible_ops_in(message)
     calls = {(blocker.op, tuple(blocker.arguments)) for blocker in blockers}
     exact, others = list[fx.Node](), list[fx.Node]()
     for node in ops:

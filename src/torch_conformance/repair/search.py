@@ -257,6 +257,8 @@ class _Search:
             ]
             ops = [blocker.op for blocker in result.blockers]
             proposal = self._by_name(result, [*proposal.suspicions, *left, *ops])
+        if not proposal.steps:
+            proposal = self._by_going_further(result.stage)
         if not proposal.steps or not self._has_time():
             return False
         added = [step.recipe for step in proposal.steps]
@@ -299,6 +301,12 @@ class _Search:
         named.sort(key=lambda one: result.confirmed_ops.isdisjoint(one.needs))
         first = itertools.islice(filter(self._concerns, named), 1)
         return Proposal([Step(one, result.stage, needed=True) for one in first], is_guess=True)
+
+    def _by_going_further(self, stage: Stage) -> Proposal:
+        """A recipe for the module that does all that one of the present ones does, and more."""
+        present = {one.name for one in self._best.recipes if one.point is Point.MODULE}
+        wider = [one for one in self._untried() if not present.isdisjoint(one.includes)]
+        return Proposal([Step(one, stage, needed=True) for one in wider[:1]], is_guess=True)
 
     def _add_for_other_blockers(self, proposal: Proposal, result: Result) -> None:
         """A recipe for each blocker that the first does not claim, which saves a round each."""

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from typing import Self
 
-from torch_conformance.execution.pool import WorkerPool
+from torch_conformance.execution.pool import SharedImports, WorkerPool
 from torch_conformance.runner.cells import CellRunner
 from torch_conformance.suite.matrix.cell import Cell
 
@@ -19,7 +19,10 @@ class Runners:
 
     def __init__(self, count: int, upcoming: Sequence[Cell], *, cache: bool) -> None:
         count = max(1, min(count, len(upcoming)))
-        self._runners = [CellRunner(WorkerPool(count, upcoming), cache=cache) for _ in range(count)]
+        self._imports = SharedImports()
+        shared = self._imports if count > 1 else None
+        pools = (WorkerPool(count, upcoming, shared=shared) for _ in range(count))
+        self._runners = [CellRunner(pool, cache=cache) for pool in pools]
         #: By runner, the preparation of the cell that it had last.
         self._last: dict[CellRunner, object] = {}
         self._lock = threading.Lock()
@@ -32,6 +35,7 @@ class Runners:
     def __exit__(self, *exception: object) -> None:
         for runner in self._runners:
             runner.close()
+        self._imports.close()
 
     def each(self, work: Callable[[CellRunner, Cell], None], cells: Sequence[Cell]) -> None:
         """Call `work` for every cell. An exception, or Ctrl-C, ends the other runners' jobs."""
@@ -50,6 +54,7 @@ class Runners:
                 self.aborted = True
                 for runner in self._runners:
                     runner.pool.abort()
+                self._imports.abort()
                 raise
 
     def _take(self, runner: CellRunner, waiting: list[Cell]) -> Cell | None:

@@ -94,7 +94,9 @@ def lower(
     except Exception as error:
         # With dynamic shapes, probes would take several times as long as the cell to find it.
         if program.range_constraints and (node := _being_serialized(error)):
-            job.report("blockers", blame(node, REFUSED, describe(root_cause(error))))
+            blocker = blame(node, REFUSED, describe(root_cause(error)))
+            job.report("blockers", blocker)
+            raise StageFailure(f"{blocker.op} ({REFUSED}): {blocker.detail}") from None
         raise
     if partitioner:
         host = edge.exported_program().graph_module
@@ -113,7 +115,11 @@ def _being_serialized(error: BaseException) -> fx.Node | None:
     """The op that the partitioner has given to a delegate, whose own code then refuses it."""
     frames = (frame for cause in chain_of(error) for frame, _ in walk_tb(cause.__traceback__))
     held = (one.f_locals.get("node") for one in frames if one.f_code.co_name == "define_node")
-    return next((node for node in held if isinstance(node, fx.Node)), None)
+    # One that a pass of the delegate has put in belongs to the op beside it.
+    near = (one for node in held if node for one in (node, *node.users, *node.all_input_nodes))
+    return next(
+        (one for one in near if one.meta.get("from_node") and one.op != "placeholder"), None
+    )
 
 
 def delegates(edge: Any) -> list[Any]:

@@ -1,14 +1,18 @@
 """What the IR says about a failed cell, in terms of the PyTorch model."""
 
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import torch
 from torch_mlir import ir
 
 from torch_conformance.backends.mlir import importing, lowering, origins
-from torch_conformance.backends.mlir.dynamic import sizes_taken_for_one
+from torch_conformance.backends.mlir.dynamic import (
+    make_importable,
+    refused_by_importer,
+    sizes_taken_for_one,
+)
 from torch_conformance.backends.mlir.surgery import name_of, operations
 from torch_conformance.backends.mlir.unlowered import (
     ROUND_SECONDS,
@@ -114,6 +118,15 @@ def _non_persistent_buffers(program: torch.export.ExportedProgram) -> Iterator[B
             yield sites.place(blocker, sites.frames_of(users[0]) if users else [])
 
 
+def _refused_sizes(
+    decomposed: torch.export.ExportedProgram, ops: Sequence[torch.fx.Node]
+) -> Iterator[Blocker]:
+    for node in decomposed.graph.nodes:
+        at = origins.origin_of(node.meta.get("stack_trace"))
+        if isinstance(at, int) and (reason := refused_by_importer(node)):
+            yield sites.blame(ops[at], "import fails", reason)
+
+
 def _import_anyway(
     program: torch.export.ExportedProgram, found: list[Blocker], mended: bool
 ) -> ir.Module | None:
@@ -125,7 +138,12 @@ def _import_anyway(
             # The importer looks for every buffer in the state dict.
             for name, buffer in decomposed.named_buffers():
                 decomposed.state_dict.setdefault(name, buffer)
-            return importing.import_program(decomposed, mended=mended)
+            if mended:
+                make_importable(decomposed)
+            if refused := list(_refused_sizes(decomposed, ops)):
+                found += refused
+                return None
+            return importing.import_program(decomposed)
         except Exception as error:
             node = sites.node_being_processed(error)
             at = origins.origin_of(node.meta.get("stack_trace")) if node else None

@@ -79,6 +79,15 @@ def _dynamic_dimensions(node: fx.Node) -> int:
     return sum(isinstance(size, torch.SymInt) for size in node.meta["val"].shape)
 
 
+def refused_by_importer(node: fx.Node) -> str | None:
+    """Why the importer raises at this node of a decomposed program, if a dynamic size is why."""
+    if node.target is aten.as_strided.default and len(node.all_input_nodes) > 1:
+        return "as_strided needs constant sizes"
+    if node.target in (math.trunc, torch.sym_int, *(function for function, _ in _ON_SIZES)):
+        return f"the importer does not know {getattr(node.target, '__name__', '')} of a size"
+    return None
+
+
 def make_importable(decomposed: torch.export.ExportedProgram) -> None:
     """Afterwards only the importer can read the program."""
     for module in decomposed.graph_module.modules():

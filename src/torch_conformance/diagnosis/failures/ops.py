@@ -9,7 +9,7 @@ from torch import fx
 
 from torch_conformance.contracts.job import Job
 from torch_conformance.core import kinds
-from torch_conformance.core.causes import aten_ops_in
+from torch_conformance.core.causes import possible_ops_in
 from torch_conformance.core.record import Blocker
 from torch_conformance.core.vocabulary import Stage, Status
 from torch_conformance.core.wording import partners_text
@@ -119,7 +119,7 @@ def _failing_alone(failed: FailedCell) -> Iterator[tuple[list[fx.Node], Outcome]
         return outcome.killed or (outcome.status.is_failure and not is_later)
 
     # The ops that the error names come first, so that the rest most likely pass in one probe.
-    named = aten_ops_in(failed.failure.message)
+    named = possible_ops_in(failed.failure.message)
     suspects = {key: ops for key, ops in alike.items() if op_name(ops[0].target) in named}
     others = {key: ops for key, ops in alike.items() if key not in suspects}
     batches = (_batches(group, failed, whole=not by_signature) for group in (suspects, others))

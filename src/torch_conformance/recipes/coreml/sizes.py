@@ -7,7 +7,7 @@ from coremltools.converters.mil import Builder as mb
 from coremltools.converters.mil.frontend.torch import ops
 from coremltools.converters.mil.frontend.torch.torch_op_registry import _TORCH_OPS_REGISTRY
 from coremltools.converters.mil.frontend.torch.utils import NUM_TO_DTYPE_STRING
-from coremltools.converters.mil.mil import types
+from coremltools.converters.mil.mil import Var, types
 from coremltools.converters.mil.mil.ops.defs._utils import promote_input_dtypes
 
 from torch_conformance.contracts.component import Options
@@ -103,10 +103,30 @@ def _counting(own: Any, context: Any, node: Any) -> None:
         context.add(_in_own_type(context[node.name], node), torch_name=node.name, override=True)
 
 
+def _choosing(own: Any, context: Any, node: Any) -> None:
+    """The shape that MIL declares for a `select` leaves out the shape of its condition."""
+    own(context, node)
+    result = context[node.name]
+    if not isinstance(result, Var) or result.op.op_type != "select":
+        return
+    cond, a, b = result.op.cond, result.op.a, result.op.b
+    pairs = zip(reversed(cond.shape), reversed(result.shape), strict=False)
+    if cond.rank > result.rank or any(declared == 1 != size for size, declared in pairs):
+        never = mb.logical_and(x=cond, y=mb.logical_not(x=cond))
+        if types.is_bool(a.dtype):
+            a = mb.logical_or(x=a, y=never)
+        else:
+            a = mb.sub(x=a, y=mb.cast(x=never, dtype=types.builtin_to_string(a.dtype)))
+        context.add(mb.select(cond=cond, a=a, b=b), torch_name=node.name, override=True)
+
+
 def translate_dynamic_sizes(options: Options) -> None:
     translations = dict.fromkeys(_ON_NUMBERS, _on_numbers)
     translations |= dict.fromkeys(_TAKING_SIZES, _taking_sizes)
     translations |= dict.fromkeys(("arange", "arange.start", "arange.start_step"), _counting)
+    known = _TORCH_OPS_REGISTRY.name_to_func_mapping
+    choices = (kind for kind in known if kind.startswith(("where", "masked_fill")))
+    translations |= dict.fromkeys(choices, _choosing)
     for kind, translate in translations.items():
         own = _TORCH_OPS_REGISTRY.get_func(kind)
         if own or kind in _ON_NUMBERS:

@@ -81,7 +81,7 @@ def evaluate(op: Any, operands: Mapping[str, Any]) -> list[Array]:
     """`OperandsRefused` is the fault of the program; any other error is the emulator's."""
     operands = _each(_widened, operands)
     # Conversion could not check sizes that it did not know, and NumPy takes more than MIL does.
-    if any(map(_is_dynamic, op.get_flattened_inputs())):
+    if is_dynamic := any(map(_is_dynamic, op.get_flattened_inputs())):
         _check_types(op, operands)
     try:
         results = _compute(op, operands)
@@ -98,7 +98,11 @@ def evaluate(op: Any, operands: Mapping[str, Any]) -> list[Array]:
             not is_symbolic(declared) and declared != size
             for declared, size in zip(var.shape, array.shape, strict=True)
         ):
-            raise ValueError(f"its shape is declared {list(var.shape)}, not {list(array.shape)}")
+            problem = f"its shape is declared {list(var.shape)}, not {list(array.shape)}"
+            if is_dynamic and op.op_type not in KERNELS:
+                # coremltools has computed both, so the program contradicts itself.
+                raise OperandsRefused(op, problem)
+            raise ValueError(problem)
     return outputs
 
 
