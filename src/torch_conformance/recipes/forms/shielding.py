@@ -7,6 +7,7 @@ from torch import Tensor
 
 from torch_conformance.core.torch_private import OpOverload, pytree
 from torch_conformance.graph.flat import tensors_of
+from torch_conformance.recipes.forms.generic import full_operands
 from torch_conformance.recipes.forms.tools import PLACES, Op, call, named
 
 
@@ -30,7 +31,10 @@ def without_scalars(op: Op, *args: Any) -> Any:
         return NotImplemented
     if op.namespace != "aten" or op._schema.is_mutable:
         return NotImplemented
-    results = call(op, pytree.tree_map_only(Tensor, lambda x: x.reshape(1), args))
+    vectors = pytree.tree_map_only(Tensor, lambda x: x.reshape(1), args)
+    # A number becomes a vector too, or an optimizer may take it for 0 or 1.
+    if (results := full_operands(op, *vectors)) is NotImplemented:
+        results = call(op, vectors)
     if op is torch.ops.aten.nonzero.default:
         return results[:, :0]
     return pytree.tree_map(lambda x, like: x.reshape(like.shape), results, call(op, args))
