@@ -46,6 +46,12 @@ def test_a_dynamic_sample_is_called_with_other_sizes_and_with_a_size_of_one():
         assert len(shapes) > 2 and any(shape.numel() == 1 for shape in shapes)
 
 
+def test_a_size_that_torch_export_fixes_is_not_asked_of_a_backend():
+    for sample in samples_of(OpSpec("unbind", "float32"), dynamic=True):
+        assert len({len(call.expected) for call in sample.calls}) == 1
+        assert len({call.inputs[0].shape for call in sample.calls}) > 1
+
+
 def test_what_is_left_out_exists():
     for pattern in " ".join(LEFT_OUT.values()).split():
         assert any(is_among(name, pattern) for name in (*OPS, *MODULES)), pattern

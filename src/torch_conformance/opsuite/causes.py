@@ -172,7 +172,7 @@ def _step(sample: Sample, cell: Cell, attempt: Attempter) -> Step | None:
     if exporter.makes == "export" or exporter.starts_from:
         program = through_program(cell)
         if not (decomposed := passes(program, Decomposed())):
-            if not passes(program, Program()):
+            if passes(program, Program()) is False:
                 return Step.EXPORT
             if decomposed is False:
                 return Step.DECOMPOSITION

@@ -13,7 +13,7 @@ from torch_conformance.contracts.standalone import joined
 from torch_conformance.contracts.tolerance import limits_for
 from torch_conformance.graph.ops import op_name
 from torch_conformance.opsuite.attempts import precision_of, slack_of
-from torch_conformance.sources.ops.sample import Sample, SideBySide
+from torch_conformance.sources.ops.sample import Alone, Sample, SideBySide
 from torch_conformance.suite.matrix.cell import Cell
 from torch_conformance.tensors.comparison.limits import Rule
 
@@ -32,10 +32,11 @@ _PLACEMENT = ("device", "pin_memory", "layout")
 MAX_LISTED = 24
 
 
-class _Flat(SideBySide):
-    def forward(self, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:  # type: ignore[override]
-        """Complex values go in and out as pairs, which every runtime takes."""
-        sample = self.samples[0]
+class _InPairs(Alone):
+    """Complex values go in and out as pairs, which every runtime takes."""
+
+    def forward(self, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        sample = self.sample
         given = zip(tensors, sample.tensors, strict=False)
         inputs = [torch.view_as_complex(x) if like.is_complex() else x for x, like in given]
         return _as_pairs(sample(inputs))
@@ -47,8 +48,8 @@ def _as_pairs(tensors: Iterable[torch.Tensor]) -> tuple[torch.Tensor, ...]:
 
 def reproducer_of(sample: Sample, cell: Cell) -> tuple[str | None, list[str]]:
     """The script for the sample's last call, and its ops. None where torch.export refuses it."""
-    module = _Flat([sample])
-    example, inputs = (_as_pairs(module.inputs([sample.calls[at]]).values()) for at in (0, -1))
+    module, named = _InPairs(sample), SideBySide([sample]).inputs
+    example, inputs = (_as_pairs(named([sample.calls[at]]).values()) for at in (0, -1))
     example = example if sample.axes else inputs
     shapes = tuple(dict.fromkeys(axes, torch.export.Dim.DYNAMIC) for axes in sample.axes)
     try:

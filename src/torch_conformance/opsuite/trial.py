@@ -17,7 +17,7 @@ from torch_conformance.execution.outcome import Outcome
 from torch_conformance.execution.tasks import announced_stages
 from torch_conformance.graph.flat import tensors_of
 from torch_conformance.opsuite.attempts import Attempt, attempt, is_wrong
-from torch_conformance.opsuite.causes import Program, faults_among, through_program
+from torch_conformance.opsuite.causes import faults_among
 from torch_conformance.opsuite.survival import Guard, surviving
 from torch_conformance.recipes.internals import decomposition_of, is_composite
 from torch_conformance.sources.ops.catalog import OpSpec
@@ -159,15 +159,8 @@ class _Trial:
             size = 1 if last and last.status.is_failure and not is_wrong(last) else 3 * size
 
     def _is_excused(self, at: int, refusal: Outcome) -> bool:
-        sample = self.samples[at]
-        if sample.is_empty:
-            return True
-        if self.cell.new_exporter().makes != "export":
-            return False
-        if refusal.stage is Stage.RUN and sample.axes:
-            # The program itself refuses the sizes that break what the export has assumed.
-            return bool(self._attempt([sample], through_program(self.cell), Program()).refusal)
-        return refusal.stage is Stage.EXPORT
+        by_export = refusal.stage is Stage.EXPORT and self.cell.new_exporter().makes == "export"
+        return by_export or self.samples[at].is_empty
 
     def _explained(self, wrong: dict[int, Outcome]) -> Outcome:
         pairs = [(self.samples[at], one) for at, one in wrong.items()]

@@ -3,18 +3,19 @@
 import itertools
 import math
 import warnings
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import torch
+from torch.fx.experimental.symbolic_shapes import is_concrete_int
 
 from torch_conformance.contracts.case import Case, Inputs
 from torch_conformance.core.errors import Unavailable
 from torch_conformance.sources.ops.catalog import OpSpec
 from torch_conformance.sources.ops.opinfo import candidates
 from torch_conformance.sources.ops.patterns import PATTERNS
-from torch_conformance.sources.ops.sample import Sample, SideBySide
+from torch_conformance.sources.ops.sample import Alone, Sample, SideBySide
 from torch_conformance.sources.ops.values import (
     ORDINARY,
     calls_of,
@@ -25,6 +26,7 @@ from torch_conformance.sources.ops.values import (
 from torch_conformance.tensors.comparison.call import Call
 from torch_conformance.tensors.reference.calls import SampledCase
 from torch_conformance.tensors.reference.domain import Domain
+from torch_conformance.tensors.reference.eager import fresh
 
 MAX_SAMPLES = 12
 #: Of those with an empty tensor, which many backends refuse.
@@ -164,20 +166,50 @@ def _enlarged(chosen: Sequence[Sample]) -> list[Sample]:
 
 
 def _with_other_sizes(sample: Sample) -> Sample | None:
-    """With every axis dynamic along which eager takes other sizes. None if there is none."""
+    """With every axis dynamic that eager and torch.export let vary. None if there is none."""
     if sample.is_empty or sample.name == "histogramdd":  # Its result has an axis for each column.
         return None
     axes: list[dict[int, str]] = [{} for _ in sample.tensors]
-    own: dict[str, int] = {}
-    grown = None
     for more in _axes_by_size(sample):
         wider = [old | new for old, new in zip(axes, more, strict=True)]
         sizes = Domain(wider).sizes(sample.tensors)
-        if call := _resized(sample, wider, **{name: 2 * n + 1 for name, n in sizes.items()}):
-            axes, own, grown = wider, sizes, call
-    if grown is None:
+        if _resized(sample, wider, **{name: 2 * n + 1 for name, n in sizes.items()}):
+            axes = wider
+    if not any(axes):
         return None
-    others = [{name: n + 1 for name, n in own.items()}, dict.fromkeys(own, 1)]
+    fixed, takes = _assumed_by_export(sample, axes)
+    axes = [{at: name for at, name in one.items() if name not in fixed} for one in axes]
+    own = Domain(axes).sizes(sample.tensors)
+    others = [{name: factor * n + 1 for name, n in own.items()} for factor in (2, 1, 0)]
     others += [own | {name: 1} for name in list(own)[-1:] if len(own) > 1]
-    calls = filter(None, [_resized(sample, axes, **sizes) for sizes in others])
-    return replace(sample, axes=axes, calls=[*sample.calls[:3], grown, *calls])
+    resized = filter(None, [_resized(sample, axes, **sizes) for sizes in others if own])
+    calls = list(filter(takes, resized))
+    return replace(sample, axes=axes, calls=[*sample.calls[:3], *calls]) if calls else None
+
+
+def _assumed_by_export(
+    sample: Sample, axes: Sequence[Mapping[int, str]]
+) -> tuple[set[str], Callable[[Call], bool]]:
+    """The sizes that it fixes, and whether its program takes a call. No backend can do better."""
+    inputs = tuple(fresh(sample.calls[0].inputs))
+    shapes = tuple(dict.fromkeys(one, torch.export.Dim.AUTO) for one in axes)
+    try:
+        program = torch.export.export(Alone(sample), inputs, dynamic_shapes=(shapes,))
+        run = program.module()
+    except Exception:
+        return set(), lambda call: True
+
+    def takes(call: Call) -> bool:
+        try:
+            run(*fresh(call.inputs))
+        except Exception:
+            return False
+        return True
+
+    given = program.graph.find_nodes(op="placeholder")[-len(axes) :]
+    return {
+        name
+        for node, one in zip(given, axes, strict=True)
+        for at, name in one.items()
+        if is_concrete_int(node.meta["val"].shape[at])
+    }, takes

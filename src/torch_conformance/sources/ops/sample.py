@@ -110,6 +110,18 @@ def _text(value: Any) -> str:
     return getattr(value, "__name__", None) or " ".join(repr(value).split())
 
 
+class Alone(torch.nn.Module):
+    """One sample, whose inputs go by position."""
+
+    def __init__(self, sample: Sample) -> None:
+        super().__init__()
+        self.sample = sample
+        self.layer = sample.function if isinstance(sample.function, torch.nn.Module) else None
+
+    def forward(self, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        return self.sample(tensors)
+
+
 class SideBySide(torch.nn.Module):
     """Each sample has inputs and outputs of its own."""
 
