@@ -120,6 +120,8 @@ def _shipped_file(evidence: Evidence, folder: Path) -> Iterator[str]:
     for heading, ends in (("Ranges:", signature.ranges), ("Values:", signature.values)):
         if ends:
             yield f"  {heading}  {', '.join(_between(name, *own) for name, own in ends.items())}"
+    for name, reason in signature.checks.items():
+        yield f"  Refuses: if {name} is negative, {reason}"
     yield from _errors(result)
     if delegation := result.delegation:
         layers = list(dict.fromkeys(one.module or one.op for one in delegation.left))
@@ -172,6 +174,8 @@ def _verified(result: Result, file: Path, source: str) -> Iterator[str]:
         yield f"{file} does not match {source}\n  {outcome_text(result)}: {result.message}"
     else:
         yield f"{file} was not compared with {source}: {result.message}"
+    for name, reason in signature.checks.items():
+        yield f"  Refuses: if {name} is negative, {reason}"
     yield from _errors(result)
     gaps = list(not_verified(result)) if matches else []
     yield from _section("Notes", [note for note in result.notes if note not in gaps])

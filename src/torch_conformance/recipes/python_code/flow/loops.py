@@ -61,7 +61,7 @@ def _rolled(r: Recorder, frame: FrameType, start: int, count: Any) -> Iterator[A
         if not fits:
             run.give_up_rolling()
     run.rolling = None
-    run.add(Loop(index, start, run.expr(count), body, list(carried.values())))
+    run.add(Loop(index, start, run.expr(count), body, list(carried.values()), run.place()))
     # A value whose size changes from turn to turn has no place outside the loop.
     varying = [var for var in theirs if index.name in map(str, numbers.symbols_in(var))]
     r.loops.append((site, count, becomes | {var.name: replace(var, name="") for var in varying}))

@@ -85,6 +85,7 @@ class Loop:
     body: Sequence["Item"]
     #: What the body reads, its value in the first turn, and what has its value for the next turn.
     carried: Sequence[tuple[Var, Var, Var]]
+    place: Place
     #: The body's values that are read afterwards: those of the last turn, and those of every turn.
     last: Sequence[Var] = ()
     stacked: Sequence[Var] = ()

@@ -15,7 +15,7 @@ from torch_conformance.recipes.forms.tools import nan_unless
 from torch_conformance.recipes.internals import is_exporting
 from torch_conformance.recipes.python_code.flow import paths
 from torch_conformance.recipes.python_code.flow.numbers import follows_data
-from torch_conformance.recipes.python_code.flow.program import Branch, CannotFollow, Var, read_by
+from torch_conformance.recipes.python_code.flow.program import Branch, CannotFollow, Loop, Var, all_items, read_by
 from torch_conformance.recipes.python_code.flow.replay import cut, replay
 from torch_conformance.recipes.python_code.flow.scope import Scope, shape_of
 
@@ -83,6 +83,9 @@ class _Flow:
                 raise ValueError("call the module once with real tensors of these shapes first")
             program = paths.record(self._module, self._forward, call, self._declared)
             self._programs[key] = (program, {})
+            if self._is_dynamic and any(isinstance(one, Loop) for one in all_items(program.steps)):
+                # Or an exporter would try to work out the loop's gradient, and fail.
+                self._module.requires_grad_(False)
         return self._programs[key]
 
     def _sides_taken(self, inputs: Sequence[Tensor]) -> dict[Hashable, tuple[str, bool]]:

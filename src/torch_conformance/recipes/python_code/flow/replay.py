@@ -17,6 +17,7 @@ from torch_conformance.recipes.python_code.flow.numbers import follows_data
 from torch_conformance.recipes.python_code.flow.program import (
     Block,
     Branch,
+    CannotFollow,
     Check,
     Item,
     Loop,
@@ -29,7 +30,7 @@ from torch_conformance.recipes.python_code.flow.program import (
     stack_of,
     symbols_in,
 )
-from torch_conformance.recipes.python_code.flow.run import ENDLESS_LOOP
+from torch_conformance.recipes.python_code.flow.run import no_maximum
 from torch_conformance.recipes.python_code.flow.scope import Scope, fitted, shape_of
 
 #: A side with none of these is cheaper to compute than to skip.
@@ -222,8 +223,10 @@ def _unrolled(s: Scope, loop: Loop) -> None:
     s.room(loop.count)
     least, most = numbers.ends_of(loop.count, s.ends)
     if most > _LONGEST_UNROLLED:
-        most = ENDLESS_LOOP if most == sympy.oo else _LONGEST_UNROLLED
-        s.require(count <= most, f"the loop at {s.place} takes over {most} turns")
+        if not follows_data(loop.count):
+            raise CannotFollow(no_maximum(loop.count, loop.place, _LONGEST_UNROLLED))
+        most = _LONGEST_UNROLLED
+        s.require(count <= most, f"the loop at {loop.place} takes over {most} turns")
     for turn in range(int(most)):
         is_run = count > turn
         inner = s.inner(is_run)

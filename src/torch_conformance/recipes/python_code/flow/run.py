@@ -46,6 +46,14 @@ class Refused(BaseException):
     """The file has no answer on this path."""
 
 
+def no_maximum(count: Expr, place: Place, most: int) -> str:
+    names = " and ".join(sorted(map(numbers.dimension_of, symbols_in(count))))
+    return (
+        f"the loop at {place} must be written out, so give {names} a maximum with --size that "
+        f"keeps it to {most} turns"
+    )
+
+
 @dataclass(frozen=True)
 class Question:
     condition: Expr
@@ -252,6 +260,8 @@ class Run:
         sites = tuple(map(frames.site_of, stack))
         earlier = self._asked.setdefault(sites, [])
         if len(earlier) == (ENDLESS_LOOP if sites in self.survey.endless else LONGEST_LOOP):
+            if not numbers.follows_data(condition):
+                raise CannotFollow(no_maximum(condition, self.place(), LONGEST_LOOP - 1))
             if sites in self.survey.endless:
                 raise Refused(
                     f"the loop at {self.place()} does not end within {ENDLESS_LOOP} turns"
