@@ -320,6 +320,10 @@ EXAMPLES = {
         (lambda x: F.interpolate(x, 5, mode="linear", align_corners=True), floats(1, 2, 3)),
         (lambda x: F.adaptive_avg_pool3d(x, (2, 3, 1)), floats(1, 3, 5, 2)),
     ],
+    "lookup-in-copy": [
+        (lambda x, at: x[:, 1][at], floats(4, 3), index(4, 5, start=-4)),
+        (lambda x, at: x.gather(0, at), ints(4), index(4, 5)),
+    ],
     "sample-by-lookup": [
         (
             lambda x, grid, how=how: F.grid_sample(x, grid.tanh() * 1.7, *how),

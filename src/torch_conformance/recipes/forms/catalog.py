@@ -633,6 +633,17 @@ _COSTLY = (
         widens=False,
     ),
     _rewrite(
+        "lookup-in-copy",
+        "sampling:lookup_in_copy",
+        "index index_select gather",
+        "Looks up in a copy of a vector, since IREE cannot do so in a column of a matrix.",
+        removes=("*LLVM Translation failed for operation: builtin.unrealized_conversion_cast*",),
+        backends=("linalg", "stablehlo"),
+        cost="the vector is copied twice",
+        assumption=_NONE,
+        widens=False,
+    ),
+    _rewrite(
         "both-branches",
         "generic:both_branches",
         "higher_order.cond",

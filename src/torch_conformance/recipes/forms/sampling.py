@@ -1,4 +1,4 @@
-"""Forms of sampling between the pixels of an image or a volume."""
+"""Forms of lookups, and of sampling between the pixels of an image or a volume."""
 
 import itertools
 import math
@@ -9,10 +9,26 @@ import torch
 from torch import Tensor
 
 from torch_conformance.recipes.forms.indexing import take_rows
-from torch_conformance.recipes.forms.tools import Op, as_tensor, positions
+from torch_conformance.recipes.forms.tools import Op, as_tensor, call, name_of, positions
 
 _NEAREST, _BICUBIC = 1, 2
 _ZEROS, _REFLECTION = 0, 2
+
+
+def lookup_in_copy(op: Op, x: Tensor, *rest: Any) -> Any:
+    """A concatenation is the one copy that no compiler takes away."""
+    is_vector = sum(size != 1 for size in x.shape) == 1
+    if not is_vector or x.dim() > (1 if name_of(op) == "index" else 2):
+        return NotImplemented
+    dim = int(x.shape[0] == 1)
+    if x.dim() == 2 and rest[0] % 2 != dim:
+        return NotImplemented
+    if name_of(op) == "index":
+        [[index]] = rest
+        if index.dtype in (torch.bool, torch.uint8):
+            return NotImplemented
+        rest = ([torch.where(index < 0, index + x.shape[0], index)],)
+    return call(op, [torch.cat([x, x], dim), *rest])
 
 
 def _clipped(x: Tensor, size: Any) -> Tensor:
