@@ -95,6 +95,12 @@ def held_on_the_stack(m, x):
 
 
 @model
+def held_by_the_module(m, x):
+    m.factor = 2 if x[0, 0] > 0 else 3
+    return x if x[1, 1] > 0 else x * m.factor
+
+
+@model
 def counted(m, x):
     used = 0
     for layer in m.layers[:3]:

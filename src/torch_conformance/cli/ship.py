@@ -174,8 +174,6 @@ def _verified(result: Result, file: Path, source: str) -> Iterator[str]:
         yield f"{file} does not match {source}\n  {outcome_text(result)}: {result.message}"
     else:
         yield f"{file} was not compared with {source}: {result.message}"
-    for name, reason in signature.checks.items():
-        yield f"  Refuses: if {name} is negative, {reason}"
     yield from _errors(result)
     gaps = list(not_verified(result)) if matches else []
     yield from _section("Notes", [note for note in result.notes if note not in gaps])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from traceback import FrameSummary
 from typing import Any
 
-import sympy  # type: ignore[import-untyped]
+import sympy
 import torch
 from torch.export import ExportedProgram
 from torch.fx.experimental.symbolic_shapes import SYMPY_INTERP

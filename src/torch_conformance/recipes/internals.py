@@ -145,7 +145,7 @@ class AskingShapes(ShapeEnv):
         known = self._maybe_evaluate_static(orig_expr)
         return sympy.sympify(self._ask(self.replace(orig_expr))) if known is None else known
 
-    def guard_or_defer_runtime_assert(self, orig_expr: Any, *args: Any, **kwargs: Any) -> Any:
+    def guard_or_defer_runtime_assert(self, orig_expr: Any, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
         if self._maybe_evaluate_static(orig_expr) is None:
             self._assume(self.replace(orig_expr))
         return super().guard_or_defer_runtime_assert(orig_expr, *args, **kwargs)

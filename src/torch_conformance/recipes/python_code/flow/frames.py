@@ -4,6 +4,7 @@ import dis
 import functools
 import os
 import sys
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from types import CodeType, FrameType
@@ -27,7 +28,8 @@ _NOT_THE_MODEL = (
 _ENDS = ("RETURN_VALUE", "RETURN_CONST", "RAISE_VARARGS", "RERAISE")
 _ALWAYS_JUMPS = ("JUMP_FORWARD", "JUMP_BACKWARD", "JUMP_BACKWARD_NO_INTERRUPT")
 #: How many objects deep a variable's value is looked at.
-_DEPTH = 5
+_DEPTH = 6
+_CONTAINERS = (list, dict, set, deque)
 
 
 def running() -> Iterator[FrameType]:
@@ -130,28 +132,47 @@ def live_names(code: CodeType, offset: int) -> frozenset[str]:
 
 
 def state_of(frame: FrameType, symbolic: Callable[[Any], Any]) -> dict[str, Any]:
-    """Its live variables as nested lists, with `symbolic` applied to tensors and their numbers."""
-
-    def outline(value: Any, depth: int) -> Any:
-        if isinstance(value, (torch.Tensor, *SYMBOLIC)):
-            return symbolic(value)
-        if isinstance(value, int | float | str | bytes | range | torch.dtype | torch.device | None):
-            return value
-        if isinstance(value, set | frozenset):
-            return frozenset(value)
-        if callable(value):
-            # A function that `forward` defines is made anew in each run.
-            return id(getattr(value, "__code__", value)), id(getattr(value, "__self__", None))
-        if depth and isinstance(value, list | tuple):
-            return [outline(one, depth - 1) for one in value]
-        table = value if isinstance(value, Mapping) else getattr(value, "__dict__", None)
-        if depth and table is not None:
-            return [outline(item, depth - 1) for item in table.items()]
-        # What cannot be looked into is equal to nothing, unless it is the same object.
-        return type(value) if hasattr(value, "__next__") else Opaque(value)
-
+    """Its live variables, in outline."""
     live = live_names(*site_of(frame))
-    return {name: outline(one, _DEPTH) for name, one in frame.f_locals.items() if name in live}
+    return {name: outline(one, symbolic) for name, one in frame.f_locals.items() if name in live}
+
+
+def outline(value: Any, symbolic: Callable[[Any], Any], depth: int = _DEPTH) -> Any:
+    """As nested lists, with `symbolic` applied to tensors and to the numbers read from them."""
+    if isinstance(value, (torch.Tensor, *SYMBOLIC)):
+        return symbolic(value)
+    if isinstance(value, int | float | str | bytes | range | torch.dtype | torch.device | None):
+        return value
+    if isinstance(value, set | frozenset):
+        return frozenset(value)
+    if callable(value):
+        # A bound method, or a function that `forward` defines, is made anew in each run.
+        parts = [getattr(value, "__code__", value), getattr(value, "__self__", None)]
+        return [*map(Opaque, parts), outline(getattr(value, "__defaults__", None), symbolic, depth)]
+    if depth and isinstance(value, list | tuple | deque):
+        return [outline(one, symbolic, depth - 1) for one in value]
+    table = value if isinstance(value, Mapping) else getattr(value, "__dict__", None)
+    if depth and table is not None:
+        return [[key, outline(one, symbolic, depth - 1)] for key, one in table.items()]
+    # What cannot be looked into is equal to nothing, unless it is the same object.
+    return type(value) if hasattr(value, "__next__") else Opaque(value)
+
+
+class Attributes:
+    """Those of a model's modules that a call may have changed."""
+
+    def __init__(self, root: torch.nn.Module) -> None:
+        self._tables = [(vars(part), dict(vars(part))) for part in root.modules()]
+        self._torchs = vars(torch.nn.Module()).keys() - {"_buffers"}
+
+    def changed(self) -> list[Any]:
+        return [
+            (at, name, value)
+            for at, (table, before) in enumerate(self._tables)
+            for name, value in table.items()
+            if name not in self._torchs
+            and (value is not before.get(name) or (isinstance(value, _CONTAINERS) and value))
+        ]
 
 
 class Opaque:

@@ -8,9 +8,16 @@ from typing import Any
 import sympy
 import torch
 
-from torch_conformance.recipes.python_code.flow import frames, numbers
+from torch_conformance.recipes.python_code.flow import frames
 from torch_conformance.recipes.python_code.flow.matching import Match
-from torch_conformance.recipes.python_code.flow.program import Item, Loop, Var, flat, made_by
+from torch_conformance.recipes.python_code.flow.program import (
+    Item,
+    Loop,
+    Var,
+    flat,
+    made_by,
+    symbols_in,
+)
 from torch_conformance.recipes.python_code.flow.recorder import Recorder
 
 #: The first turn often differs from the others, so the second attempt runs it by itself.
@@ -63,7 +70,7 @@ def _rolled(r: Recorder, frame: FrameType, start: int, count: Any) -> Iterator[A
     run.rolling = None
     run.add(Loop(index, start, run.expr(count), body, list(carried.values()), run.place()))
     # A value whose size changes from turn to turn has no place outside the loop.
-    varying = [var for var in theirs if index.name in map(str, numbers.symbols_in(var))]
+    varying = [var for var in theirs if index.name in map(str, symbols_in(var))]
     r.loops.append((site, count, becomes | {var.name: replace(var, name="") for var in varying}))
 
 

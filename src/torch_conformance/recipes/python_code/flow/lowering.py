@@ -197,7 +197,7 @@ def _index(r: Recorder, op: Any, x: Tensor, indices: Sequence[Tensor | None]) ->
 
 @_for(_ALWAYS, "masked_select")
 def _masked_select(r: Recorder, op: Any, x: Tensor, mask: Tensor) -> Tensor:
-    x, mask = torch.broadcast_tensors(x, mask)  # type: ignore[no-untyped-call]
+    x, mask = torch.broadcast_tensors(x, mask)
     return x[mask]
 
 
@@ -209,7 +209,7 @@ def _in_order(mask: Tensor, rows: Tensor, dim: int) -> Tensor:
 
 @_for(_ALWAYS, "masked_scatter")
 def _masked_scatter(r: Recorder, op: Any, x: Tensor, mask: Tensor, source: Tensor) -> Tensor:
-    x, mask = torch.broadcast_tensors(x, mask)  # type: ignore[no-untyped-call]
+    x, mask = torch.broadcast_tensors(x, mask)
     return torch.where(mask, _in_order(mask, source.reshape(-1), 0).reshape(x.shape), x)
 
 
@@ -298,7 +298,7 @@ def _moments(r: Recorder, op: Any, x: Tensor, *rest: Any) -> Any:
     lost = given.get("correction", given.get("unbiased"))
     centred = x - x.sum(dims, True) / count
     freedom = torch.sym_max(count - (1 if lost is None else int(lost)), 0)
-    spread = (centred * centred).sum(dims, keep) / freedom
+    spread: Any = (centred * centred).sum(dims, keep) / freedom
     spread = (spread.sqrt() if "std" in name else spread).to(dtype)
     return (spread, mean) if "mean" in name else spread
 

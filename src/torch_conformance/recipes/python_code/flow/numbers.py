@@ -216,7 +216,9 @@ def as_tensor(
 
     def constant(value: Any) -> Tensor:
         is_float = isinstance(value, float | torch.SymFloat)
-        return torch.scalar_tensor(value, dtype=torch.float if is_float else torch.long).to(device)
+        return torch.scalar_tensor(
+            value, dtype=torch.float if is_float else torch.long, device=device
+        )
 
     def inner(part: Expr) -> Tensor:
         name = type(part).__name__
@@ -262,9 +264,7 @@ def as_tensor(
         except (ArithmeticError, ValueError):
             return None
         at = (inner(symbol) - int(low)).clamp(0, len(cases) - 1).reshape(1)
-        found = (
-            torch.tensor([int(one) for one in cases], device=device).index_select(0, at).reshape(())
-        )
+        found = torch.tensor([int(one) for one in cases], device=device).index_select(0, at)[0]
         return found > 0 if part.is_Relational else found
 
     return inner(sympy.sympify(expr))

@@ -72,6 +72,7 @@ _NEUTRAL: dict[str, Any] = {
     **dict.fromkeys(("max", "amax", "argmax", "logsumexp"), False),
     **dict.fromkeys(("softmax", "_softmax", "log_softmax", "_log_softmax"), False),
 }
+_SAME_IF_SAME_SHAPE = ("alias", "detach", "expand", "reshape")
 _FILLS = ("full", "empty", "zeros", "ones")
 _DIVISIONS = ("div", "floor_divide", "remainder", "fmod")
 #: To compare all pairs is cheaper than a search, up to this many.
@@ -125,6 +126,9 @@ def results_of(s: Scope, step: Step) -> Any:
     if step.op == KEPT:
         return _kept(s, *step.args)
     name, given = name_of(step.op), named(step.op, step.args)
+    if name in _SAME_IF_SAME_SHAPE and given["self"].shape == _result(step).shape:
+        # Some converters know no alias, and no shape without dimensions.
+        return s.get(given["self"])
     is_padded = follows_data([step.args, step.results])
     if is_pointwise(step.op):
         return _pointwise(s, step, given) if is_padded or s.taken is not None else s.run(step)
@@ -193,7 +197,8 @@ def _constant(s: Scope, step: Step, given: dict[str, Any]) -> Tensor:
     )
     shape = [s.room(size) for size in result.shape]
     if isinstance(value, sympy.Basic):
-        return s.number(value).to(result.device, result.dtype).expand(shape)
+        number = s.number(value).to(result.device, result.dtype)
+        return number.expand(shape) if shape else number
     return torch.full(shape, value, dtype=result.dtype, device=result.device)
 
 
@@ -230,9 +235,10 @@ def _ordered(s: Scope, step: Step, given: dict[str, Any]) -> Any:
     is_padded = x.shape and (follows_data([x.shape[dim], given.get("k")]) or s.is_resized)
     if not is_padded and not (x.shape and given.get("stable")):
         return s.run(step)
-    falls = given.get("descending", given.get("largest"))
+    falls = bool(given.get("descending", given.get("largest")))
     values = keys = s.get(x)
     if (real := s.real_entries(x.shape, [dim])) is not None:
+        last: Any
         if x.dtype.is_floating_point:
             # The padding comes last, after a real infinity too.
             limits = torch.finfo(x.dtype)
@@ -317,7 +323,7 @@ def _recurrent(s: Scope, step: Step, given: dict[str, Any]) -> Any:
     if x is None or not follows_data(x.shape[time]):
         return s.run(step)
     first, weights = (mapped(s.get, given[key]) for key in ("hx", "params"))
-    settings = (given[key] for key in ("has_biases", "num_layers", "bidirectional"))
+    settings = (given["has_biases"], given["num_layers"], given["bidirectional"])
     length = s.number(x.shape[time]).reshape(1)
     steps = s.get(x).transpose(0, time)
     outputs, *ends = run_recurrent(name_of(step.op), steps, first, weights, *settings, length)
@@ -346,6 +352,8 @@ def _cat(s: Scope, step: Step, given: dict[str, Any]) -> Any:
 def _reshape(s: Scope, step: Step, given: dict[str, Any]) -> Tensor:
     source, result = given["self"], _result(step)
     x, rooms = s.get(source), [s.room(size) for size in result.shape]
+    if not rooms:
+        return x.flatten()[0]
     if not follows_data([source, result]) and not s.is_resized:
         return x.reshape(rooms)
     old, new = ([size for size in one.shape if size != 1] for one in (source, result))
@@ -417,5 +425,5 @@ def _kept(s: Scope, boxes: Var, threshold: float) -> Tensor:
     kept, unsettled = suppress(x[None], -places.float()[None], real, threshold, SUPPRESSION_ROUNDS)
     if count > SUPPRESSION_ROUNDS:
         reason = f"suppression at {s.place} does not settle in {SUPPRESSION_ROUNDS} rounds"
-        s.require(unsettled.reshape(()) < 0.5, reason)
+        s.require(unsettled[0] < 0.5, reason)
     return kept[0] > 0.5

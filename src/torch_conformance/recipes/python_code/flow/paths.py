@@ -105,7 +105,9 @@ class _Explorer:
             numbers.dynamic_size(name): (sympy.Integer(low), sympy.sympify(high or sympy.oo))
             for name, (low, high) in declared.ranges.items()
         }
-        self._survey = Survey(sites.module_paths(module), example, dict(self._ranges))
+        self._survey = Survey(
+            sites.module_paths(module), frames.Attributes(module), example, dict(self._ranges)
+        )
         self._held = held_tensors(module, parameters=True)
         self._before = Snapshot(module)
         self._runs = 0

@@ -3,6 +3,7 @@
 import builtins
 import contextlib
 import functools
+import itertools
 import math
 import sys
 from collections import deque
@@ -29,8 +30,21 @@ from torch_conformance.recipes.python_code.flow.run import Again
 from torch_conformance.recipes.python_code.flow.views import is_symbolic
 from torch_conformance.recipes.python_code.known_values import TAKE_SIZES, with_sizes
 
-_MATH = ("sqrt", "exp", "log", "log2", "log10", "log1p", "sin", "cos", "tan", "tanh", "atan", "erf")
-_MATH += ("isnan", "isinf", "isfinite", "fabs", "pow", "floor", "ceil", "trunc")
+#: NumPy has these too, and calls the method of that name on a number that it does not know.
+_SMOOTH = ("sqrt", "exp", "log", "log2", "log10", "log1p", "sin", "cos", "tan", "tanh")
+_MATH = (
+    *_SMOOTH,
+    "atan",
+    "erf",
+    "isnan",
+    "isinf",
+    "isfinite",
+    "fabs",
+    "pow",
+    "floor",
+    "ceil",
+    "trunc",
+)
 #: Up to so many coordinates, torchvision moves the classes apart, and else takes each by itself.
 _FEW_COORDINATES = 4000
 
@@ -293,13 +307,9 @@ def following_numbers(r: Recorder) -> Iterator[None]:
                 if (table := getattr(file, "__dict__", {})).get("batched_nms") is own:
                     stack.enter_context(_holding(table, "batched_nms", _batched_nms))
         stack.enter_context(mock.patch.object(FakeTensor, "__iter__", rows, create=True))
-        # NumPy calls the method of that name on what it does not know.
-        methods = {
-            name: functools.partialmethod(lambda x, name: _math(name, x), name)
-            for name in _MATH[:10]
-        }
-        for kind in (torch.SymInt, torch.SymFloat):
-            stack.enter_context(mock.patch.multiple(kind, create=True, **methods))
+        for kind, name in itertools.product((torch.SymInt, torch.SymFloat), _SMOOTH):
+            method = functools.partialmethod(lambda x, name: _math(name, x), name)
+            stack.enter_context(mock.patch.object(kind, name, method, create=True))
         stack.enter_context(mock.patch.object(torch, "cond", cond))
         stack.enter_context(_SizesAsNumbers(r))
         yield

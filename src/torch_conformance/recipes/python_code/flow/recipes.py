@@ -15,7 +15,14 @@ from torch_conformance.recipes.forms.tools import nan_unless
 from torch_conformance.recipes.internals import is_exporting
 from torch_conformance.recipes.python_code.flow import paths
 from torch_conformance.recipes.python_code.flow.numbers import follows_data
-from torch_conformance.recipes.python_code.flow.program import Branch, CannotFollow, Loop, Var, all_items, read_by
+from torch_conformance.recipes.python_code.flow.program import (
+    Branch,
+    CannotFollow,
+    Loop,
+    Var,
+    all_items,
+    read_by,
+)
 from torch_conformance.recipes.python_code.flow.replay import cut, replay
 from torch_conformance.recipes.python_code.flow.scope import Scope, shape_of
 

@@ -54,7 +54,7 @@ class Recorder(DispatchMode):
         self, run: Run, held: Mapping[int, Slot], lower: Callable[["Recorder", Any, Any], Any]
     ) -> None:
         """`lower` gives an op's results by way of other ops, or else NotImplemented."""
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.run, self._held, self._lower = run, held, lower
         run.peek = self._peek
         self._vars: dict[int, tuple[Tensor, Var]] = {}
@@ -193,6 +193,8 @@ class Recorder(DispatchMode):
     def _peek(self, value: Any) -> Any:
         if not isinstance(value, Tensor):
             return self.run.expr(value)
+        if not isinstance(value, FakeTensor):
+            return self.read(value) if id(value) in self._held else frames.Opaque(value)
         if view := self._views.get(id(value)):
             # A view that is out of date is what its base now is.
             base = self._peek(view.base)

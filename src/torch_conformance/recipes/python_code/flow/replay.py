@@ -129,7 +129,7 @@ def _may_skip(s: Scope, branch: Branch) -> bool:
     if not s.is_dynamic or not branch.results or _depth([branch]) > _DEEPEST_COND:
         return False
     steps = [one for one in all_items([branch]) if isinstance(one, Step)]
-    if follows_data([var.shape for one in (branch, *steps) for var in one.results if var]):
+    if follows_data([branch.results, [one.results for one in steps]]):
         return False
     names = (name_of(one.op) for one in steps if not isinstance(one.op, str))
     return any(word in name for name in names for word in _COSTLY)

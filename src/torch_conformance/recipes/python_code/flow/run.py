@@ -79,6 +79,7 @@ class Survey:
 
     #: The path of each module, by its id.
     modules: Mapping[int, str]
+    attributes: frames.Attributes
     #: The example's value of each dynamic size.
     example: dict[sympy.Symbol, int]
     ends: dict[sympy.Symbol, numbers.Ends]
@@ -284,6 +285,7 @@ class Run:
         stack = frames.model_frames()
         calls = [self._calls.setdefault(id(one), (len(self._calls), one))[0] for one in stack]
         state = [frames.state_of(frame, self.peek) for frame in stack]
+        state.append(frames.outline(self.survey.attributes.changed(), self.peek))
         sites = tuple(map(frames.site_of, stack))
         self.end_stretch(Question(condition, self.place(), calls, sites, state))
         self.path = (*self.path, answer)

@@ -185,7 +185,7 @@ def _strided(r: Recorder, x: Tensor, shape: Any, strides: Any, offset: Any) -> T
     root = r.root_of(x)
     if is_symbolic(r, root.shape, shape, strides, offset):
         raise CannotFollow("as_strided reads a tensor whose size is not fixed")
-    order = sorted(range(root.dim()), key=lambda dim: -root.stride(dim))
+    order = sorted(range(root.dim()), key=lambda dim: -root.stride()[dim])
     offset = (x.storage_offset() if offset is None else offset) - root.storage_offset()
 
     def make() -> Tensor:
