@@ -59,8 +59,12 @@ def run_and_compare(
         answered = list(itertools.islice(made, len((quantized or reference).calls)))
         if not reference.repeats:
             return _random_outcome(reference, None, job)
-        of_samples = None if quantized else _compare_samples(made, reference, rule)
-        collections.deque(made if cost else (), maxlen=0)
+        of_samples = None
+        if quantized:
+            collections.deque(made if cost else (), maxlen=0)
+        # Beside a float32 model the samples take long, and they cannot save a file that is wrong.
+        elif not (cost and reference.samples and _compare_calls(answered, reference, rule).problem):
+            of_samples = _compare_samples(made, reference, rule)
 
         stages.enter(Stage.COMPARE)
         if quantized:
