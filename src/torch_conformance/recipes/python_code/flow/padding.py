@@ -4,6 +4,7 @@ Padding may hold anything, NaN too. So may every operand on the side of a branch
 and no op may fail on it.
 """
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -199,7 +200,8 @@ def _constant(s: Scope, step: Step, given: dict[str, Any]) -> Tensor:
     if isinstance(value, sympy.Basic):
         number = s.number(value).to(result.device, result.dtype)
         return number.expand(shape) if shape else number
-    return torch.full(shape, value, dtype=result.dtype, device=result.device)
+    make: Any = functools.partial(torch.full, shape) if shape else torch.scalar_tensor
+    return make(value, dtype=result.dtype, device=result.device)
 
 
 @_for("arange")
@@ -395,7 +397,7 @@ def _repeated(s: Scope, step: Step, given: dict[str, Any]) -> Any:
     ends, wanted = repeats.to(kind).cumsum(0), own.to(kind)
     is_few = statically_known_true(count * room <= _FEW_PAIRS)
     if repeats.dtype == torch.bool and not is_few and (s.is_dynamic or not isinstance(count, int)):
-        places = torch.where(repeats, ends.long() - 1, torch.full((), room)).clamp(max=room)
+        places = torch.where(repeats, ends.long() - 1, room).clamp(max=room)
         found = own.new_zeros(room + 1).scatter(0, places, torch.arange(count, device=s.device))
         return found[:room]
     if is_few or not isinstance(count, int):

@@ -212,7 +212,7 @@ class Scope:
             return x
         if x.dtype == torch.bool:
             return torch.logical_or(x, mask.logical_not()) if fill else torch.logical_and(x, mask)
-        return torch.where(mask, x, torch.full((), fill, dtype=x.dtype, device=x.device))
+        return torch.where(mask, x, torch.scalar_tensor(fill, dtype=x.dtype, device=x.device))
 
     def operand(self, value: Any) -> Any:
         if isinstance(value, Var):
