@@ -425,12 +425,16 @@ def _own_words(result: Result) -> list[str]:
 
 def _gets_further(new: Result, old: Result, is_guess: bool) -> bool:
     changes_result = any(blocker.kind == kinds.CHANGED_BY_RECIPE for blocker in new.blockers)
-    if changes_result or new.failure is Failure.RECIPE or not new.status.is_failure:
+    is_later = (new.stage or Stage.BUILD).position > (old.stage or Stage.BUILD).position
+    if changes_result or new.failure is Failure.RECIPE:
         return False
+    if not new.status.is_failure:
+        # An emulator may break on a faulty program, which a further recipe mends.
+        return is_later and new.status is Status.UNAVAILABLE and new.emulated and not new.killed
     if not is_guess:
         return True
     if new.stage is not old.stage:
-        return (new.stage or Stage.BUILD).position > (old.stage or Stage.BUILD).position
+        return is_later
     if new.blockers and old.blockers:
         faults = [
             {(one.op, one.kind, one.source) for one in result.blockers} for result in (old, new)
