@@ -53,6 +53,11 @@ def linear():
     return _on_sequences(nn.Linear(4, 3))
 
 
+def convolved():
+    layer = nn.Conv1d(4, 2, 1)
+    return _on_sequences(nn.Sequential(Calling(lambda x: x.mT), layer))
+
+
 def unbounded():
     return _on_sequences(nn.ReLU(), longest=None)
 

@@ -21,7 +21,7 @@ from torch_conformance.core.errors import StageFailure
 from torch_conformance.core.messages import chain_of, describe, root_cause
 from torch_conformance.core.record import Delegation
 from torch_conformance.graph.ops import op_name
-from torch_conformance.graph.sites import all_nodes, blame, merged
+from torch_conformance.graph.sites import all_nodes, blame, merged, original_name
 from torch_conformance.graph.size_arithmetic import floor_remainders
 from torch_conformance.quantization.formats.program import is_conversion
 
@@ -117,9 +117,7 @@ def _being_serialized(error: BaseException) -> fx.Node | None:
     held = (one.f_locals.get("node") for one in frames if one.f_code.co_name == "define_node")
     # One that a pass of the delegate has put in belongs to the op beside it.
     near = (one for node in held if node for one in (node, *node.users, *node.all_input_nodes))
-    return next(
-        (one for one in near if one.meta.get("from_node") and one.op != "placeholder"), None
-    )
+    return next((one for one in near if original_name(one).startswith("aten.")), None)
 
 
 def delegates(edge: Any) -> list[Any]:
