@@ -191,9 +191,10 @@ class _Builder:
 
         for node in group:
             if node not in asked and (source := _same_size(node, group)):
-                copies[node] = self.graph.call_function(
-                    node.target, (operand(source[0]), source[1])
-                )  # type: ignore[arg-type]
+                read, axis = source
+                copies[node] = self.graph.create_node(
+                    "call_function", node.target, (operand(read), axis)
+                )
                 continue
             args, kwargs = fx.node.map_arg((node.args, node.kwargs), operand)
             copies[node] = self.graph.create_node("call_function", node.target, args, kwargs)

@@ -2,7 +2,7 @@
 
 from torch_conformance.core import kinds
 from torch_conformance.core.places import with_portable_source
-from torch_conformance.core.record import Result
+from torch_conformance.core.record import Blocker, Result
 from torch_conformance.diagnosis.diagnoser import name_blockers
 from torch_conformance.repair.result import SearchResult
 
@@ -12,7 +12,7 @@ def amend_diagnosis(failed: Result, search: SearchResult) -> None:
         return
     explained = bool(failed.confirmed_ops)
     known = {(one.op, one.source) for one in failed.blockers if one.confirmed or explained}
-    learned = {}
+    learned: dict[tuple[str, str | None], Blocker] = {}
     for blocker, stage in search.culprits:
         blocker = with_portable_source(blocker, search.cell.source.folder)
         # One that showed only behind another failure has not been seen to fail this cell.

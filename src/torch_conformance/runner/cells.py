@@ -161,7 +161,7 @@ class CellRunner:
             if self._cache and cached and not result.repair.out_of_time:
                 learned = {field: getattr(result, field) for field in _LEARNED}
                 self._cache.amend(whole, cached.model_copy(update=learned))
-        if result.repair.recipes is None:
+        if result.repair is None or result.repair.recipes is None:
             return None
         return with_recipes(cell, result.repair.recipes, recipes)
 

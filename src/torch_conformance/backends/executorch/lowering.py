@@ -58,8 +58,7 @@ def _keep_reshapes_from(partitioner: Any) -> None:
     """XNNPACK's partitioner counts the dynamic dimensions of a view, but not those of a squeeze."""
 
     def takes(own: Any, node: fx.Node, program: ExportedProgram) -> bool:
-        dynamic = sum(isinstance(size, torch.SymInt) for size in node.meta["val"].shape)
-        return dynamic <= 1 and own(node, program)
+        return _dynamic_dimensions(node) <= 1 and own(node, program)
 
     for name, config in partitioner.target_partitioner_configs.items():
         if "squeeze" in name:
@@ -93,7 +92,7 @@ def lower(
         edge = to_edge_transform_and_lower(program, partitioner=partitioners, compile_config=config)
     except Exception as error:
         # With dynamic shapes, probes would take several times as long as the cell to find it.
-        if program.range_constraints and (node := _being_serialized(error)):
+        if program.range_constraints and (node := _being_serialized(error, program)):
             blocker = blame(node, REFUSED, describe(root_cause(error)))
             job.report("blockers", blocker)
             raise StageFailure(f"{blocker.op} ({REFUSED}): {blocker.detail}") from None
@@ -111,13 +110,22 @@ def lower(
     return edge
 
 
-def _being_serialized(error: BaseException) -> fx.Node | None:
+def _being_serialized(error: BaseException, program: ExportedProgram) -> fx.Node | None:
     """The op that the partitioner has given to a delegate, whose own code then refuses it."""
     frames = (frame for cause in chain_of(error) for frame, _ in walk_tb(cause.__traceback__))
     held = (one.f_locals.get("node") for one in frames if one.f_code.co_name == "define_node")
-    # One that a pass of the delegate has put in belongs to the op beside it.
-    near = (one for node in held if node for one in (node, *node.users, *node.all_input_nodes))
-    return next((one for one in near if original_name(one).startswith("aten.")), None)
+    node = next((one for one in held if isinstance(one, fx.Node)), None)
+    if node is None or original_name(node).startswith("aten."):
+        return node
+    # XNNPACK's own passes put a reshape before and after each 1-d convolution.
+    convolutions = program.graph.find_nodes(
+        op="call_function", target=torch.ops.aten.conv1d.default
+    )
+    return next((one for one in convolutions if _dynamic_dimensions(one) > 1), None)
+
+
+def _dynamic_dimensions(node: fx.Node) -> int:
+    return sum(isinstance(size, torch.SymInt) for size in node.meta["val"].shape)
 
 
 def delegates(edge: Any) -> list[Any]:

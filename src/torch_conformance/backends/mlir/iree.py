@@ -26,8 +26,8 @@ class IreeBackend(MlirBackend):
     def numerics(self) -> Numerics:
         return iree_execution.NUMERICS
 
-    def short_reproducer(self, kind: str) -> str:
-        if kind != "export" or self.options.iree_flags:
+    def short_reproducer(self, kind: str) -> str | None:
+        if kind != "export" or self.options.iree_flags or self.options.mend_dynamic_sizes:
             return self.reproducer(kind)
         dialect = self.dialect.replace("linalg", "linalg-on-tensors")
         return short_source("load", f"{__package__}.short_reproducers", "on_iree", dialect)

@@ -93,7 +93,7 @@ class Tosa(MlirBackend):
             return super().reproducer(kind)
         return self.reproducer_by("on_reference_model", kind, level=self.options.level)
 
-    def short_reproducer(self, kind: str) -> str:
+    def short_reproducer(self, kind: str) -> str | None:
         if kind != "export" or self.options != TosaOptions(torch_mlir=self.options.torch_mlir):
             return self.reproducer(kind)
         return short_source("load", f"{__package__}.short_reproducers", "on_reference_model")

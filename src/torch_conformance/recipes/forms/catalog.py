@@ -272,7 +272,7 @@ _REDUCTIONS = (
     _rewrite(
         "any-by-maximum",
         "reductions:any_by_maximum",
-        "any all",
+        "any all _is_any_true _is_all_true",
         "Writes any and all as a maximum and a minimum.",
         assumption=_NONE,
     ),

@@ -11,6 +11,7 @@ from torch_conformance.recipes.forms.tools import (
     Op,
     as_rows,
     as_tensor,
+    between,
     call,
     counting_type,
     extreme,
@@ -118,7 +119,7 @@ def lookup_by_comparison(op: Op, x: Tensor, dim: int, index: Tensor) -> Any:
 def _count_in_order(flags: Tensor) -> Tensor:
     """For each element, how many of those before it are set, if it is set itself."""
     counts = flags.reshape(-1).to(counting_type(flags.numel())).cumsum(0)
-    return (counts - as_tensor(1, counts)).clamp(min=0).long()
+    return (counts - as_tensor(1, counts)).long()
 
 
 def masked_write_by_select(op: Op, x: Tensor, where: Any, values: Tensor, add: bool = False) -> Any:
@@ -126,7 +127,7 @@ def masked_write_by_select(op: Op, x: Tensor, where: Any, values: Tensor, add: b
         shape = call(op, (x, where, values)).shape
         mask = where.expand(shape)
         source = values.reshape(-1, 1)
-        picked = take_rows(source, _count_in_order(mask).clamp(max=source.shape[0] - 1))
+        picked = take_rows(source, between(_count_in_order(mask), 0, source.shape[0] - 1))
         return torch.where(mask, picked.reshape(shape), x)
     given = [(dim, index) for dim, index in enumerate(where) if index is not None]
     if len(given) != 1 or not _is_mask(given[0][1]):
@@ -136,7 +137,7 @@ def masked_write_by_select(op: Op, x: Tensor, where: Any, values: Tensor, add: b
     merged = x.flatten(dim, dim + mask.dim() - 1)
     if values.dim() > after and values.shape[-after - 1] != 1:
         count = values.shape[-after - 1]
-        values = values.index_select(-after - 1, _count_in_order(mask).clamp(max=count - 1))
+        values = values.index_select(-after - 1, between(_count_in_order(mask), 0, count - 1))
     values = values.to(x.dtype)
     chosen = mask.bool().reshape(-1, *[1] * after)
     return torch.where(chosen, merged + values if add else values, merged).reshape(x.shape)

@@ -41,7 +41,7 @@ def any_by_maximum(op: Op, x: Tensor, dim: Any = None, keepdim: bool = False) ->
     if x.numel() == 0 or x.dim() == 0 or dim == []:
         return NotImplemented
     flags = (x if x.dtype == torch.bool else x != as_tensor(0, x)).float()
-    reduce = torch.amax if name_of(op) == "any" else torch.amin
+    reduce = torch.amax if "any" in name_of(op) else torch.amin
     found = reduce(flags, _reduced_dims(x, dim), keepdim) > 0.5
     return found.to(torch.uint8) if x.dtype == torch.uint8 else found
 
