@@ -19,7 +19,8 @@ _DROPOUTS = (aten.dropout.default, aten.feature_dropout.default, aten.alpha_drop
 
 def only_copies(node: fx.Node) -> bool:
     """Where nothing is written in place, only `as_strided` can tell a copy from its original."""
-    return node.target in _COPIES and all(
+    expands_scalar = node.target is aten.expand.default and not node.args[1]
+    return (node.target in _COPIES or expands_scalar) and all(
         user.op != "output" and user.target not in STRIDED for user in node.users
     )
 
