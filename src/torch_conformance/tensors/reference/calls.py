@@ -146,6 +146,12 @@ def completed(eager: Eager, calls: Sequence[Call], precision: str) -> list[Call]
     else:
         if eager.observation and (eager.product_type or eager.observation.work > MEASURED_WORK):
             calls = [replace(call, rounding=eager.rounding) for call in calls]
+        if eager.observation and eager.product_type and all(x.sample is None for x in calls):
+            # A derived call may round far worse than the example, which real samples resemble.
+            calls = [
+                replace(call, rounding={x: max(own[x], call.rounding.get(x, 0.0)) for x in own})
+                for call, own in zip(calls, eager.rounding_in(calls), strict=True)
+            ]
         wanted = [at for at, call in enumerate(calls) if call.extreme and call.precise is None]
         wider = dict(zip(wanted, eager.in_float64([calls[at] for at in wanted]), strict=False))
     return [

@@ -162,14 +162,21 @@ class Eager:
         """The most that rounding moves each output, on the example and `other_scales`."""
         calls = [*self.replay([Call("", self.example, None)]), *self.other_scales]
         losses: dict[Path, float] = {}
+        for found in self.rounding_in(calls):
+            losses |= {path: max(loss, losses.get(path, 0.0)) for path, loss in found.items()}
+        return losses
+
+    def rounding_in(self, calls: Sequence[Call]) -> Iterator[dict[Path, float]]:
+        """For each call, against float64 or else with the products of mixed precision."""
         narrow = self.product_type and rounding_products(self.product_type)
         others = self.replay(calls, narrow) if narrow else self.in_float64(calls)
-        for plain, precise in zip(calls, others, strict=False):
-            pairs = zip(leaves(plain.expected), leaves(precise.expected), strict=False)
-            for (path, own), (_, exact) in pairs:
-                if torch.is_tensor(own) and own.is_floating_point() and own.shape == exact.shape:
-                    losses[path] = max(losses.get(path, 0.0), peak(exact - own))
-        return losses
+        for plain, other in zip(calls, others, strict=False):
+            pairs = zip(leaves(plain.expected), leaves(other.expected), strict=False)
+            yield {
+                path: peak(moved - own)
+                for (path, own), (_, moved) in pairs
+                if torch.is_tensor(own) and own.is_floating_point() and own.shape == moved.shape
+            }
 
     def in_float32(self, calls: Sequence[Call]) -> list[Call]:
         """The same rounded weights and inputs, computed without a reduced precision's loss."""

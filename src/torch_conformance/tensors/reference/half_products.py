@@ -37,7 +37,7 @@ def rounded_to(dtype: torch.dtype, values: Any) -> Any:
         if tensor.dtype != torch.float32:
             return tensor
         narrow = tensor.to(dtype).float()
-        return narrow.where(narrow.isfinite(), tensor)
+        return narrow if narrow.sum().isfinite() else narrow.where(narrow.isfinite(), tensor)
 
     return pytree.tree_map_only(torch.Tensor, rounded, values)
 
