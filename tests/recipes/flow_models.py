@@ -101,6 +101,42 @@ def held_by_the_module(m, x):
 
 
 @model
+def shared_on_one_side(m, x):
+    y = skip = x * 2
+    if x[0, 0] > 0:
+        y = m.layers[0](y)
+    if x[1, 1] > 0:
+        return y - skip
+    y += 1
+    return y + skip
+
+
+@model
+def no_rows(m, x):
+    rows = x[x > 1]
+    try:
+        peak = rows.max() + rows[1]
+    except (RuntimeError, IndexError):
+        peak = x.mean()
+    return peak, rows.median(), x.clamp(0, 1).mul(255).byte()[x > 0].sort().values
+
+
+@model
+def last_turns(m, x):
+    count, states = int((x[:, 0] > 0).sum()), [x]
+    for _ in range(count):
+        states.append(m.layers[0](states[-1]))
+    for _, rate in zip(range(count), [1, 1, 1, 2, 3, 4], strict=False):
+        x = x * rate
+    return torch.stack(states[-3:]).sum(0), x
+
+
+@model
+def cast_to_zero(m, x):
+    return x if int((x[0, 0].sigmoid() * 3 + 0.5).long() * 2) == 0 else -x
+
+
+@model
 def counted(m, x):
     used = 0
     for layer in m.layers[:3]:

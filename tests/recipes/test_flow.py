@@ -71,6 +71,45 @@ def test_a_backend_with_conditions_and_loops_gets_them():
     assert calls_of(exported("recurrence", dynamic_flow), "scan")
 
 
+@pytest.mark.parametrize(
+    ("function", "values"),
+    [
+        (lambda v: 1 if v > 0.3 else 2, [0.3, 0.29999998, 0.4]),
+        (lambda v: 1 if v >= 0.7 else 2 if v == 0.1 else 3, [0.7, 0.70000005, 0.1]),
+        (lambda v: int(v * 10), [0.7, 0.3, 0.9]),
+        (lambda v: 1 if v != v else 2 if abs(v) == np.inf else 3, [np.nan, -np.inf, 1]),
+    ],
+)
+def test_a_float_is_treated_as_python_treats_it(function, values):
+    model = changed(lambda m, x: function(x.item()))
+
+    for x in torch.tensor(values):
+        assert model(x) == function(x.item())
+
+
+def test_an_index_that_pytorch_refuses_is_refused_in_a_branch_too():
+    model = changed(lambda m, x: m.seen[x] if x[0] > 0 else x * 1.0)
+
+    assert model.restore_outputs(model(torch.tensor([0, 99]))).tolist() == [0, 99]
+    with pytest.raises(Refusal, match="out of range"):
+        model.restore_outputs(model(torch.tensor([1, 99])))
+
+
+def test_state_that_only_one_path_leaves_is_refused():
+    class Latch(torch.nn.Module):
+        tripped = False
+
+        def forward(self, x):
+            if x.max() > 9:
+                self.tripped = True
+            return -x if self.tripped else x
+
+    static_flow(model := Latch())
+
+    with pytest.raises(ValueError, match="sets tripped"):
+        model(torch.ones(2))
+
+
 def grown(m, x):
     return x[:1].expand(int(x[0, 0]), 4) * 2
 

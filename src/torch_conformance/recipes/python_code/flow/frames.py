@@ -2,6 +2,8 @@
 
 import dis
 import functools
+import inspect
+import operator
 import os
 import sys
 from collections import deque
@@ -133,8 +135,13 @@ def live_names(code: CodeType, offset: int) -> frozenset[str]:
 
 def state_of(frame: FrameType, symbolic: Callable[[Any], Any]) -> dict[str, Any]:
     """Its live variables, in outline."""
-    live = live_names(*site_of(frame))
-    return {name: outline(one, symbolic) for name, one in frame.f_locals.items() if name in live}
+    # A comprehension's iterator is called `.0`, and its variables say how far it has got.
+    live = live_names(*site_of(frame)) - {".0"}
+    values = {name: one for name, one in frame.f_locals.items() if name in live}
+    for one in _instructions(frame.f_code):
+        if one.opname == "STORE_GLOBAL":
+            values[f"global {one.argval}"] = frame.f_globals.get(one.argval)
+    return {name: outline(one, symbolic) for name, one in values.items()}
 
 
 def outline(value: Any, symbolic: Callable[[Any], Any], depth: int = _DEPTH) -> Any:
@@ -155,7 +162,10 @@ def outline(value: Any, symbolic: Callable[[Any], Any], depth: int = _DEPTH) -> 
     if depth and table is not None:
         return [[key, outline(one, symbolic, depth - 1)] for key, one in table.items()]
     # What cannot be looked into is equal to nothing, unless it is the same object.
-    return type(value) if hasattr(value, "__next__") else Opaque(value)
+    if not hasattr(value, "__next__"):
+        return Opaque(value)
+    left = operator.length_hint(value, -1)
+    return Iterating(value) if left < 0 else [type(value), left]
 
 
 class Attributes:
@@ -163,6 +173,13 @@ class Attributes:
 
     def __init__(self, root: torch.nn.Module) -> None:
         self._tables = [(vars(part), dict(vars(part))) for part in root.modules()]
+        self._kinds = [type(part) for part in root.modules()]
+        self._items = {
+            id(value): _items(value)
+            for _, before in self._tables
+            for value in before.values()
+            if isinstance(value, _CONTAINERS)
+        }
         self._torchs = vars(torch.nn.Module()).keys() - {"_buffers"}
 
     def changed(self) -> list[Any]:
@@ -174,6 +191,37 @@ class Attributes:
             and (value is not before.get(name) or (isinstance(value, _CONTAINERS) and value))
         ]
 
+    def left_for_later_calls(self) -> frozenset[str]:
+        """The names of those that differ now, and that their module's own code reads."""
+        return frozenset(
+            name
+            for at, name, value in self.changed()
+            if name != "_buffers" and name in _read_by(self._kinds[at])
+            if value is not self._tables[at][1].get(name) or _items(value) != self._items[id(value)]
+        )
+
+
+def _items(container: Any) -> list[Any]:
+    return list(map(Opaque, container.values() if isinstance(container, dict) else container))
+
+
+@functools.cache
+def _read_by(kind: type) -> frozenset[Any]:
+    """A name may also be a text that is given to `getattr`."""
+    members = (
+        inspect.unwrap(one) for base in kind.__mro__ for one in vars(base).values() if callable(one)
+    )
+    codes = [one.__code__ for one in members if hasattr(one, "__code__")]
+    listed = (
+        one
+        for code in codes
+        if not code.co_filename.startswith(TORCH_FOLDER)
+        for one in _instructions(code)
+    )
+    return frozenset(
+        one.argval for one in listed if one.opname in ("LOAD_ATTR", "LOAD_METHOD", "LOAD_CONST")
+    )
+
 
 class Opaque:
     def __init__(self, value: Any) -> None:
@@ -184,3 +232,7 @@ class Opaque:
 
     def __hash__(self) -> int:
         return id(self.value)
+
+
+class Iterating(Opaque):
+    """An iterator that does not say how far it has got."""

@@ -36,6 +36,8 @@ class Results:
     outputs: Any
     #: By the position of an output, or by the name of an input or a buffer that was written.
     values: dict[int | str, Var]
+    #: The attributes of modules that the call has changed, and that a later call may read.
+    state: frozenset[str] = frozenset()
 
 
 @dataclass
@@ -69,7 +71,7 @@ def at_question(
     pairs = []
     for pair in dict.fromkeys(match.pairs):
         later = [var.depth - len(side.path) for var, side in zip(pair, sides, strict=True)]
-        ends = [survey.ends.get(_symbol(var)) for var in pair]
+        ends = [survey.ends.get(numbers.symbol_of(var)) for var in pair]
         if all(ends) and not Match(survey.holders).values(*ends):
             return None
         if max(later) > 0:
@@ -103,17 +105,17 @@ def at_end(survey: Survey, fork: Question, path: Path, sides: Sequence[Side]) ->
     first, second = (side.end for side in sides)
     if _structure(first.outputs) != _structure(second.outputs):
         raise CannotFollow(f"the sides of the branch at {fork.place} return other things")
+    if names := ", ".join(sorted(first.state ^ second.state)):
+        raise CannotFollow(f"only one side of the branch at {fork.place} sets {names}")
     keys = list(first.values | second.values)
     pairs = [
         [one.values.get(key) or survey.sources[str(key)][0] for one in (first, second)]
         for key in keys
     ]
     steps, values = _Join(survey, fork, path, sides).of(pairs)
-    return Side(path, Results(first.outputs, dict(zip(keys, values, strict=True))), steps)
-
-
-def _symbol(var: Var) -> sympy.Symbol:
-    return sympy.Symbol(var.name, **{"real" if var.dtype.is_floating_point else "integer": True})
+    return Side(
+        path, Results(first.outputs, dict(zip(keys, values, strict=True)), first.state), steps
+    )
 
 
 class _Join:
@@ -212,10 +214,10 @@ class _Join:
                 steps.append(Step(NUMBER, [size], [var]))
             self._chosen.append((counts[0], counts[1], counts[2]))
             self._joined[key] = counts[2]
-            self._survey.holders[_symbol(counts[2])] = counts[2]
+            self._survey.holders[numbers.symbol_of(counts[2])] = counts[2]
             # The replay knows how much room it has taken.
-            self._survey.ends[_symbol(counts[2])] = (sympy.S.Zero, numbers.ANY[1])
-        return _symbol(self._joined[key])
+            self._survey.ends[numbers.symbol_of(counts[2])] = (sympy.S.Zero, numbers.ANY[1])
+        return numbers.symbol_of(self._joined[key])
 
 
 def _structure(outputs: Any) -> list[Any]:

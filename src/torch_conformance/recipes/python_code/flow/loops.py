@@ -9,6 +9,7 @@ import sympy
 import torch
 
 from torch_conformance.recipes.python_code.flow import frames
+from torch_conformance.recipes.python_code.flow.lists import may_be_rolled
 from torch_conformance.recipes.python_code.flow.matching import Match
 from torch_conformance.recipes.python_code.flow.program import (
     Item,
@@ -22,16 +23,18 @@ from torch_conformance.recipes.python_code.flow.recorder import Recorder
 
 #: The first turn often differs from the others, so the second attempt runs it by itself.
 _ATTEMPTS = 2
+#: Among the names of variables, it stands for the modules' attributes.
+_MODULES = ""
 
 
-def turns(r: Recorder, count: Any) -> Iterator[Any]:
+def turns(r: Recorder, count: Any, *, may_roll: bool = True) -> Iterator[Any]:
     """As `range`. A loop whose turns are not alike gets a path for each length instead."""
     run, frame = r.run, frames.model_frames()[-1]
     site = frames.site_of(frame)
     run.give_up_rolling()
     turn = 0
     while turn < count:
-        if turn == run.survey.peeled[site] < _ATTEMPTS:
+        if may_roll and turn == run.survey.peeled[site] < _ATTEMPTS:
             yield from _rolled(r, frame, turn, count - turn)
             return
         yield turn
@@ -51,10 +54,16 @@ def _rolled(r: Recorder, frame: FrameType, start: int, count: Any) -> Iterator[A
         del run.stretch.steps[at:]
         r.memo = dict(memo)
         r.forget([var.name for item in body for var in made_by(item)])
-        recorded.append((index, body, frames.state_of(frame, run.peek)))
+        state = frames.state_of(frame, run.peek)
+        state[_MODULES] = frames.outline(run.survey.attributes.changed(), run.peek)
+        recorded.append((index, body, state))
     (first_index, first, first_state), (index, body, state) = recorded
     match = Match(run.survey.holders)
     if not match.steps(first, body) or _plain(first_state) != _plain(state):
+        run.give_up_rolling()
+    grown = {name for name in state if _lengths(state[name]) != _lengths(first_state[name])}
+    is_hidden = any(isinstance(one, frames.Iterating) for one in flat(list(state.values())))
+    if _MODULES in grown or is_hidden or not may_be_rolled(frame, grown):
         run.give_up_rolling()
     ours, theirs = ([var for item in steps for var in made_by(item)] for steps in (first, body))
     becomes = {a.name: b for a, b in zip([first_index, *ours], [index, *theirs], strict=True)}
@@ -72,6 +81,10 @@ def _rolled(r: Recorder, frame: FrameType, start: int, count: Any) -> Iterator[A
     # A value whose size changes from turn to turn has no place outside the loop.
     varying = [var for var in theirs if index.name in map(str, symbols_in(var))]
     r.loops.append((site, count, becomes | {var.name: replace(var, name="") for var in varying}))
+
+
+def _lengths(value: Any) -> Any:
+    return [_lengths(one) for one in value] if isinstance(value, list) else None
 
 
 def _plain(state: dict[str, Any]) -> dict[str, Any]:

@@ -22,6 +22,7 @@ from torch_conformance.recipes.python_code.flow.program import (
     stack_of,
 )
 from torch_conformance.recipes.python_code.flow.recorder import Recorder
+from torch_conformance.recipes.python_code.flow.run import EagerError
 from torch_conformance.recipes.python_code.flow.views import along, follows_data, is_symbolic
 
 _Form = Callable[..., Any]
@@ -210,6 +211,7 @@ def _in_order(mask: Tensor, rows: Tensor, dim: int) -> Tensor:
 @_for(_ALWAYS, "masked_scatter")
 def _masked_scatter(r: Recorder, op: Any, x: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     x, mask = torch.broadcast_tensors(x, mask)
+    aten._assert_async.msg(mask.sum() <= source.numel(), "masked_scatter has too few values")
     return torch.where(mask, _in_order(mask, source.reshape(-1), 0).reshape(x.shape), x)
 
 
@@ -224,6 +226,10 @@ def _index_put(r: Recorder, op: Any, x: Tensor, indices: Any, values: Tensor, ad
     after = x.dim() - dim - mask.dim()
     merged, values = x.flatten(dim, dim + mask.dim() - 1), values.to(x.device, x.dtype)
     if values.dim() > after and r.run.expr(values.shape[-after - 1]) != 1:
+        fits = (mask.sum() == (rows := values.shape[-after - 1])) | (
+            mask.new_full((), rows, dtype=torch.int64) == 1
+        )
+        aten._assert_async.msg(fits, "the values do not fit the mask")
         values = _in_order(mask, values, values.dim() - after - 1)
     chosen = along(mask.bool().reshape(-1), dim, merged.dim())
     return torch.where(chosen, merged + values if add else values, merged).reshape(x.shape)
@@ -303,9 +309,26 @@ def _moments(r: Recorder, op: Any, x: Tensor, *rest: Any) -> Any:
     return (spread, mean) if "mean" in name else spread
 
 
+@_for(_IF_PADDED, "max min amax amin argmax argmin")
+def _unless_empty(r: Recorder, op: Any, x: Tensor, *rest: Any) -> Any:
+    given = named(op, [x, *rest])
+    for dim in _dims(x, given.get("dim")) if "other" not in given and x.dim() else ():
+        if r.run.rolling:
+            torch._check(x.shape[dim] > 0)
+        elif x.shape[dim] == 0:
+            raise EagerError(f"{name_of(op)} of no elements")
+    return NotImplemented
+
+
 @_for(_IF_PADDED, "median")
 def _median(r: Recorder, op: Any, x: Tensor, *rest: Any) -> Any:
-    return NotImplemented if rest else x.reshape(-1).sort()[0].select(0, (x.numel() - 1) // 2)
+    if rest:
+        return NotImplemented
+    x = x.reshape(-1)
+    if x.shape[0] == 0:
+        return x.new_full((), math.nan if x.is_floating_point() else torch.iinfo(x.dtype).min)
+    middle = x.sort()[0].select(0, (x.shape[0] - 1) // 2)
+    return torch.where(x.isnan().any(), math.nan, middle) if x.is_floating_point() else middle
 
 
 @_for(_IF_PADDED, "flip roll")

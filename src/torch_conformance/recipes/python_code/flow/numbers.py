@@ -3,16 +3,17 @@
 import functools
 import math
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, TypeAlias
 
+import numpy as np
 import sympy
 import torch
 from sympy import oo
 from torch import Tensor
 
 from torch_conformance.recipes.internals import evaluated, sympy_functions
-from torch_conformance.recipes.python_code.flow.program import CannotFollow, Expr, symbols_in
+from torch_conformance.recipes.python_code.flow.program import CannotFollow, Expr, Var, symbols_in
 
 #: The least and the greatest value. They may be infinite, or hold other symbols.
 Ends: TypeAlias = tuple[Expr, Expr]
@@ -28,6 +29,11 @@ _LONGEST_TABLE = 1 << 14
 
 def dynamic_size(name: str) -> sympy.Symbol:
     return sympy.Symbol(_DYNAMIC + name, integer=True)
+
+
+def symbol_of(var: Var) -> sympy.Symbol:
+    """A float may be infinite or NaN, so it is not what sympy calls real."""
+    return sympy.Symbol(var.name, **({} if var.dtype.is_floating_point else {"integer": True}))
 
 
 def is_dynamic(symbol: sympy.Symbol) -> bool:
@@ -192,7 +198,6 @@ _OPS: dict[str, Callable[..., Tensor]] = {
     "LessThan": operator.le,
     "GreaterThan": operator.ge,
     "Where": torch.where,
-    "ToFloat": Tensor.float,
     "TruncToFloat": torch.trunc,
     "TruncToInt": Tensor.long,
     "FloorToInt": lambda x: x.floor().long(),
@@ -200,7 +205,7 @@ _OPS: dict[str, Callable[..., Tensor]] = {
     "RoundToInt": lambda x: x.round().long(),
     **dict.fromkeys(("FloorDiv", "CleanDiv"), _floor_divide),
     **dict.fromkeys(("Mod", "PythonMod"), torch.remainder),
-    **dict.fromkeys(("IntTrueDiv", "FloatTrueDiv"), lambda x, y: x.float() / y.float()),
+    **dict.fromkeys(("IntTrueDiv", "FloatTrueDiv"), operator.truediv),
     **dict.fromkeys(("Pow", "FloatPow", "PowByNatural"), torch.pow),
 }
 
@@ -211,43 +216,72 @@ def as_tensor(
     sizes: Mapping[sympy.Symbol, Any],
     table: Mapping[sympy.Symbol, Ends],
     device: torch.device,
+    precise: Collection[sympy.Symbol],
 ) -> Tensor:
-    """A tensor of no dimensions."""
+    """A tensor of no dimensions.
 
-    def constant(value: Any) -> Tensor:
+    Python's floats are float64, which few backends have. That type is taken only where the last
+    digit decides: for a step, such as `int`, in numbers that are all whole or `precise`.
+    """
+
+    def constant(value: Any, floats: torch.dtype = torch.float32) -> Tensor:
         is_float = isinstance(value, float | torch.SymFloat)
-        return torch.scalar_tensor(
-            value, dtype=torch.float if is_float else torch.long, device=device
-        )
+        return torch.scalar_tensor(value, dtype=floats if is_float else torch.long, device=device)
 
-    def inner(part: Expr) -> Tensor:
+    def inner(part: Expr, floats: torch.dtype = torch.float32) -> Tensor:
         name = type(part).__name__
         if isinstance(part, sympy.logic.boolalg.BooleanAtom):
             return constant(int(bool(part))) > 0
         if not part.free_symbols or (not follows_data(part) and part.is_integer):
-            return constant(exact(part, sizes))
+            return constant(exact(part, sizes), floats)
         if part.is_Symbol:
             value = value_of(part)
-            is_narrow = value.is_floating_point() and value.element_size() < 4
-            return value.long() if part.is_integer else value.float() if is_narrow else value
-        if part.is_Relational and part.lhs.is_Symbol and follows_data(part.lhs):
-            flag = value_of(part.lhs)
-            if flag.dtype == torch.bool and part == sympy.Eq(part.lhs, 1):
-                return flag
-        if (found := looked_up(part)) is not None:
+            return value.to(
+                torch.long if part.is_integer else torch.promote_types(value.dtype, floats)
+            )
+        if (found := compared(part)) is not None or (found := looked_up(part)) is not None:
             return found
+        is_step = part.is_Relational or any(word in name for word in ("ToInt", "Trunc", "Mod"))
+        if is_step and all(one.is_integer or one in precise for one in part.free_symbols):
+            floats = torch.float64
         if name == "Piecewise":
-            result = inner(part.args[-1][0])
+            result = inner(part.args[-1][0], floats)
             for value, condition in reversed(part.args[:-1]):
-                result = torch.where(inner(condition), inner(value), result)
+                result = torch.where(inner(condition), inner(value, floats), result)
             return result
+        values = [inner(one, floats) for one in part.args]
+        if name in ("ToFloat", "IntTrueDiv"):
+            values = [one.to(floats) for one in values]
+        if name == "ToFloat":
+            return values[0]
         op = _OPS.get(name) or getattr(torch, name.removeprefix("OpaqueUnaryFn_"), None)
         if op is None:
             raise CannotFollow(f"Python computes {name} of a number that follows the data")
-        values = [inner(one) for one in part.args]
         if op in (_floor_divide, torch.remainder) and part.args[1].free_symbols:
             values[1] = nonzero(values[1])
         return op(*values)
+
+    def compared(part: Expr) -> Tensor | None:
+        """One value with a constant. float32's 0.3 is above Python's, so the constant is moved."""
+        if not part.is_Relational:
+            return None
+        part = part.reversed if part.rhs.is_Symbol else part
+        if not (part.lhs.is_Symbol and part.rhs.is_number and follows_data(part.lhs)):
+            return None
+        value = value_of(part.lhs)
+        if value.dtype == torch.bool and part == sympy.Eq(part.lhs, 1):
+            return value
+        if not value.is_floating_point() or value.dtype == torch.float64:
+            return None
+        with np.errstate(over="ignore"):
+            near = np.float32(limit := float(part.rhs))
+        if float(near) != limit:
+            if part.rel_op in ("==", "!="):
+                return constant(int(part.rel_op == "!=")) > 0
+            rounds_down = part.rel_op in (">", "<=")
+            if (float(near) > limit) == rounds_down:
+                near = np.nextafter(near, np.float32(-math.inf if rounds_down else math.inf))
+        return _OPS[type(part).__name__](value.float(), constant(float(near)))
 
     def looked_up(part: Expr) -> Tensor | None:
         """Python has `int(100 * 0.29) == 28`, and float32 does not."""

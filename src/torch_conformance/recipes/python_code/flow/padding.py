@@ -21,6 +21,7 @@ from torch_conformance.recipes.forms.tools import (
     counting_type,
     extreme,
     filled,
+    is_nan,
     name_of,
     named,
 )
@@ -242,11 +243,13 @@ def _ordered(s: Scope, step: Step, given: dict[str, Any]) -> Any:
     if (real := s.real_entries(x.shape, [dim])) is not None:
         last: Any
         if x.dtype.is_floating_point:
-            # The padding comes last, after a real infinity too.
+            # NaN is the largest value, and the padding comes last even so.
             limits = torch.finfo(x.dtype)
-            keys, last = keys.clamp(limits.min, limits.max), -math.inf if falls else math.inf
+            ordinary = keys.clamp(limits.min, limits.max * (1 - limits.eps))
+            keys = torch.where(is_nan(keys), torch.full_like(keys, limits.max), ordinary)
+            last = -math.inf if falls else math.inf
         else:
-            keys = keys.long() if x.dtype == torch.bool else keys
+            keys = keys.long()
             last = keys.amin() - 1 if falls else keys.amax() + 1
         keys = torch.where(real, keys, last)
     if name_of(step.op) == "topk":
@@ -262,13 +265,18 @@ def _ordered(s: Scope, step: Step, given: dict[str, Any]) -> Any:
     return order if name_of(step.op) == "argsort" else (values.gather(dim, order), order)
 
 
-def _safe(s: Scope, index: Var, size: Any, *, wraps: bool = False) -> Tensor:
+def _safe(s: Scope, index: Var, size: Any, *, wraps: bool = False, is_ours: bool = False) -> Tensor:
     """Places in a dimension of this size. With `wraps`, they may count from its end."""
     places = s.get(index)
     if not follows_data([index, size]) and s.taken is None and not s.is_resized:
         return places
     if wraps:
         places = torch.where(places < 0, places + s.number(size).to(places.dtype), places)
+    if not is_ours:
+        is_outside = torch.logical_or(places < 0, places >= s.number(size).to(places.dtype))
+        if (real := s.real_entries(index.shape)) is not None:
+            is_outside = torch.logical_and(is_outside, real)
+        s.require(is_outside.float().sum() < 0.5, f"an index at {s.place} is out of range")
     return places.clamp(0, s.room(size) - 1)
 
 
@@ -279,7 +287,8 @@ def _lookup(s: Scope, step: Step, given: dict[str, Any]) -> Any:
     source, dim = given["self"], given["dim"]
     if not source.shape:
         return s.run(step)
-    x, index = s.get(source), _safe(s, given["index"], source.shape[dim])
+    is_ours = name_of(step.op) == "index_select" and not step.is_models
+    x, index = s.get(source), _safe(s, given["index"], source.shape[dim], is_ours=is_ours)
     for other, size in enumerate(shape_of(index) if name_of(step.op) == "gather" else ()):
         if other != dim % x.dim() and follows_data(given["index"].shape[other]):
             x = fitted(x, other, size)

@@ -32,6 +32,7 @@ from torch_conformance.recipes.python_code.flow.python import following_numbers
 from torch_conformance.recipes.python_code.flow.recorder import Recorder
 from torch_conformance.recipes.python_code.flow.run import (
     Again,
+    EagerError,
     Path,
     Question,
     Refused,
@@ -114,11 +115,14 @@ class _Explorer:
         #: For each question whose sides were joined at a later one, the values that this hides.
         self._hidden: dict[Path, set[str]] = {}
         self._unjoinable: set[Path] = set()
+        #: For each whose sides share memory in other ways, the path that goes on for both.
+        self._shared: dict[Path, Path] = {}
 
     def program(self) -> Program:
         survey = self._survey
         while True:
             self._hidden.clear()
+            self._shared.clear()
             try:
                 side = self._side(())
                 while isinstance(side.end, Question):
@@ -130,6 +134,9 @@ class _Explorer:
                 continue
             if isinstance(side.end, Refused):
                 raise CannotFollow(f"no path returns: {side.end}")
+            if written := {at for at, later in self._shared.items() if self._writes_after(later)}:
+                self._unjoinable |= written
+                continue
             results = list(side.end.values.values())
             leaked = (
                 read_by(side.steps, results) - survey.sources.keys() - set(map(str, self._ranges))
@@ -140,6 +147,13 @@ class _Explorer:
             if not hiding:
                 raise CannotFollow("a value is used outside the loop that makes it")
             self._unjoinable.add(max(hiding, key=len))
+
+    def _writes_after(self, stop: Path) -> bool:
+        """Whether any path writes in place to a tensor from before this question."""
+        return any(
+            len(path) > len(stop) and path[: len(stop)] == stop and one.oldest_written <= len(stop)
+            for path, one in self._survey.stretches.items()
+        )
 
     def _side(self, path: Path) -> Side:
         if path not in self._survey.stretches:
@@ -175,6 +189,8 @@ class _Explorer:
         if path in self._unjoinable:
             return None
         if joined := joining.at_question(self._survey, fork, path, sides, self._side):
+            if sides[0].end.sharing != sides[1].end.sharing:
+                self._shared[path] = joined.path
             items = (item for side in sides for item in all_items(side.steps))
             self._hidden[path] = {var.name for item in items for var in made_by(item)}
         return joined
@@ -232,7 +248,7 @@ class _Explorer:
         for name, tensor in r.outside.items():
             if r.read(tensor).name != name:
                 values[name] = r.operand(tensor)
-        return Results(outputs, values)
+        return Results(outputs, values, self._survey.attributes.left_for_later_calls())
 
 
 def _distance(fork: Question, later: Question) -> tuple[Any, ...]:
@@ -259,8 +275,8 @@ def _is_models_own(error: BaseException) -> bool:
     last = error.__traceback__
     while last and last.tb_next:
         last = last.tb_next
-    if last is None or isinstance(error, CannotFollow):
-        return False
+    if last is None or isinstance(error, CannotFollow | EagerError):
+        return isinstance(error, EagerError)
     if frames.is_models(last.tb_frame):
         return isinstance(error, LookupError) or frames.is_raise(
             last.tb_frame.f_code, last.tb_lasti

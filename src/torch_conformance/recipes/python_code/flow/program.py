@@ -48,6 +48,8 @@ class Step:
     args: Sequence[Any]
     results: Sequence[Var | None]
     place: Place = field(default_factory=Place)
+    #: Whether the model has called this very op.
+    is_models: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -87,8 +87,22 @@ def _math(name: str, value: Any, *rest: Any) -> Any:
         return getattr(math, name)(_number(value))
     if name == "log" and rest:
         return _math(name, value) / _math(name, *rest)
-    operands = (torch.scalar_tensor(_number(one), dtype=torch.float32) for one in (value, *rest))
-    return getattr(torch, name.replace("fabs", "abs"))(*operands).item()
+    if name in ("sqrt", "log2") and isinstance(value := _number(value), torch.SymInt):
+        # As part of an expression, it is worked out for each whole number ahead of time.
+        return getattr(torch.sym_float(value), f"__sym_{name}__")()
+    operands = [torch.scalar_tensor(_number(one), dtype=torch.float32) for one in (value, *rest)]
+    result = getattr(torch, name.replace("fabs", "abs"))(*operands)
+    if name in ("exp", "pow"):
+        torch.ops.aten._assert_async.msg(result.abs() < math.inf, "a number is beyond float32")
+    return result.item()
+
+
+def _compared(own: Callable[..., Any], is_equal: bool, x: Any, y: Any) -> Any:
+    """`x != x` asks for NaN, and sympy would answer that it is false."""
+    if isinstance(y, torch.SymFloat) and x.node.expr == y.node.expr:
+        is_nan = torch.scalar_tensor(x, dtype=torch.float32).isnan()
+        return (is_nan.logical_not() if is_equal else is_nan).item()
+    return own(x, y)
 
 
 @dataclass(frozen=True)
@@ -141,10 +155,17 @@ def _enumerate(r: Recorder, values: Any, start: Any = 0) -> Any:
     return _Items(r, items.count, lambda at: (start + at, items.item(at)))
 
 
+def _one_by_one(r: Recorder, values: Any) -> Any:
+    if (items := _as_items(r, values)) is None:
+        return values
+    return (items.item(at) for at in turns(r, items.count, may_roll=False))
+
+
 def _zip(r: Recorder, *values: Any, strict: bool = False) -> Any:
     each = [items for one in values if (items := _as_items(r, one)) is not None]
     if not each or len(each) < len(values):
-        return zip(*values, strict=strict)
+        # The other sequences give each turn something of its own.
+        return zip(*(_one_by_one(r, one) for one in values), strict=strict)
     count = functools.reduce(torch.sym_min, [one.count for one in each])
     return _Items(r, count, lambda at: tuple(one.item(at) for one in each))
 
@@ -310,6 +331,10 @@ def following_numbers(r: Recorder) -> Iterator[None]:
         for kind, name in itertools.product((torch.SymInt, torch.SymFloat), _SMOOTH):
             method = functools.partialmethod(lambda x, name: _math(name, x), name)
             stack.enter_context(mock.patch.object(kind, name, method, create=True))
+        for name in ("__eq__", "__ne__"):
+            compare = functools.partial(_compared, getattr(torch.SymFloat, name), name == "__eq__")
+            method = functools.partialmethod(lambda x, compare, y: compare(x, y), compare)
+            stack.enter_context(mock.patch.object(torch.SymFloat, name, method))
         stack.enter_context(mock.patch.object(torch, "cond", cond))
         stack.enter_context(_SizesAsNumbers(r))
         yield

@@ -129,7 +129,9 @@ class _Flow:
         """With the inputs and the module's tensors by name, to which nothing is written yet."""
         results = program.results.values
         device = inputs[0].device if inputs else torch.device("cpu")
-        s = Scope(self._is_dynamic, device, dict(program.survey.ends), bounds)
+        s = Scope(
+            self._is_dynamic, device, dict(program.survey.ends), bounds, program.survey.precise
+        )
         for at, tensor in enumerate(inputs):
             declared = self._declared.shape_of(at, tensor)
             for symbol, size in zip(declared, shape_of(tensor), strict=True):

@@ -27,6 +27,30 @@ from torch_conformance.recipes.python_code.flow.run import MOST_CASES, Run
 from torch_conformance.recipes.python_code.known_values import Slot
 from torch_conformance.tensors.reference.observation import may_be_random
 
+#: Parts of the names of the ops that backends round in ways of their own.
+_NOISY = (
+    "mm",
+    "matmul",
+    "linear",
+    "conv",
+    "norm",
+    "softmax",
+    "attention",
+    "sum",
+    "mean",
+    "std",
+    "var",
+    "sigmoid",
+    "tanh",
+    "log",
+    "sqrt",
+    "gelu",
+    "silu",
+    "gru",
+    "lstm",
+    "pool",
+)
+
 
 @dataclass
 class _View:
@@ -56,7 +80,13 @@ class Recorder(DispatchMode):
         """`lower` gives an op's results by way of other ops, or else NotImplemented."""
         super().__init__()  # type: ignore[no-untyped-call]
         self.run, self._held, self._lower = run, held, lower
-        run.peek = self._peek
+        run.peek, run.owner = self._peek, self._owner
+        #: By id, how many questions had been answered when each tensor was made.
+        self._born: dict[int, int] = {}
+        #: The floats whose last digits depend on the backend.
+        self._noisy: set[str] = set()
+        #: The ops that are running, of which all but the first are ours.
+        self._calls: list[Any] = []
         self._vars: dict[int, tuple[Tensor, Var]] = {}
         self._views: dict[int, _View] = {}
         self._knowledge: dict[str, _Knowledge] = {}
@@ -74,11 +104,15 @@ class Recorder(DispatchMode):
         if func.namespace in ("prim", "profiler") or name_of(func).startswith(("sym_", "is_cont")):
             return func(*args, **(kwargs or {}))
         given = schema_arguments(func, args, kwargs or {})
-        with self:
-            results = self._write(func, given) if is_mutable(func) else NotImplemented
-            if results is NotImplemented:
-                results = self._lower(self, func, given)
-            return self.emit(func, given) if results is NotImplemented else results
+        self._calls.append(func)
+        try:
+            with self:
+                results = self._write(func, given) if is_mutable(func) else NotImplemented
+                if results is NotImplemented:
+                    results = self._lower(self, func, given)
+                return self.emit(func, given) if results is NotImplemented else results
+        finally:
+            self._calls.pop()
 
     def unseen(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         """Call it for its results' shapes, and record nothing."""
@@ -110,11 +144,13 @@ class Recorder(DispatchMode):
             None if one is None else self.run.new_var(one.dtype, one.shape, one.device)
             for one in made
         ]
-        self.run.add(step := Step(op, step_args, fresh, self.run.place()))
+        self.run.add(step := Step(op, step_args, fresh, self.run.place(), self._calls == [op]))
         for at, (tensor, var) in enumerate(zip(made, fresh, strict=True)):
             if var:
-                self._vars[id(tensor)] = (tensor, var)
+                self.bind(tensor, var)
                 self._knowledge[var.name] = self._known_of(step, args, at)
+                if var.dtype.is_floating_point and self._is_noisy(step):
+                    self._noisy.add(var.name)
         return results
 
     def _results_of(self, op: Any, args: Sequence[Any]) -> Any:
@@ -149,7 +185,21 @@ class Recorder(DispatchMode):
                 self.run.give_up_rolling(site)
         return var
 
+    def _is_noisy(self, step: Step) -> bool:
+        floats = [x for x in flat(step.args) if isinstance(x, Var) and x.dtype.is_floating_point]
+        name = step.op if isinstance(step.op, str) else name_of(step.op)
+        if name in ("sum", "mean") and not any(self._known(x).interval.size > 1 for x in floats):
+            name = "add"
+        is_noisy = name == "exp" or any(word in name for word in _NOISY)
+        return is_noisy or any(x.name in self._noisy for x in floats)
+
+    def _owner(self, tensor: Tensor) -> Any:
+        root = self.root_of(tensor)
+        named = (name for name, one in self.outside.items() if one is root and "input" in name)
+        return next(named, id(root)) if isinstance(root, FakeTensor) else f"real {id(root)}"
+
     def bind(self, tensor: Tensor, var: Var) -> None:
+        self._born.setdefault(id(tensor), var.depth)
         self._vars[id(tensor)] = (tensor, var)
 
     def add_source(self, tensor: Tensor, name: str, source: Any, span: Any = None) -> None:
@@ -245,6 +295,8 @@ class Recorder(DispatchMode):
 
     def assign(self, target: Tensor, values: Tensor) -> None:
         self.read(target)
+        stretch = self.run.stretch
+        stretch.oldest_written = min(stretch.oldest_written, self._born[id(target)])
         if view := self._views.get(id(target)):
             self.assign(view.base, view.put(values))
             view.seen = self.read(view.base).name
@@ -279,6 +331,8 @@ class Recorder(DispatchMode):
             for end, far in zip(interval, numbers.ANY, strict=True)
         )
         ends = (low, most) if high is None else (sympy.S.Zero, sympy.sympify(self.run.expr(high)))
+        if is_float and var.name not in self._noisy:
+            self.run.survey.precise.add(numbers.symbol_of(var))
         self.memo[key] = self.run.number(var, ends)
         return self._as_given(self.memo[key], high)
 
@@ -336,6 +390,7 @@ class Recorder(DispatchMode):
             }
             name = name_of(step.op).strip("_") if "__" in name_of(step.op) else name_of(step.op)
             found = intervals.results_of(name, given, named(step.op, args))[min(at, 1)]
+            found = found if var.dtype.is_floating_point else intervals.whole(found)
             return found if limits.low <= found.low and found.high <= limits.high else limits
 
         found = limits if var.dtype == torch.bool else interval(lambda x: self._known(x).interval)

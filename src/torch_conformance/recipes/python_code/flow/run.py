@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -54,6 +55,10 @@ def no_maximum(count: Expr, place: Place, most: int) -> str:
     )
 
 
+class EagerError(RuntimeError, IndexError):
+    """PyTorch raises one or the other on this path, and the model may catch it."""
+
+
 @dataclass(frozen=True)
 class Question:
     condition: Expr
@@ -62,6 +67,8 @@ class Question:
     calls: Sequence[int]
     sites: Sequence[frames.Site]
     state: Any
+    #: Which of the tensors in `state` share their memory.
+    sharing: Sequence[Any]
 
 
 @dataclass
@@ -71,6 +78,8 @@ class Stretch:
     steps: list[Item] = field(default_factory=list)
     #: A `Question`, a `Refused`, or the model's results.
     end: Any = None
+    #: Of the tensors that it writes in place, the depth at which the oldest was made.
+    oldest_written: float = math.inf
 
 
 @dataclass
@@ -87,6 +96,8 @@ class Survey:
     holders: dict[sympy.Symbol, Var] = field(default_factory=dict)
     #: By name: the position of an input, the slot of a module's tensor, or a constant.
     sources: dict[str, tuple[Var, Any]] = field(default_factory=dict)
+    #: The floats that every backend computes alike, so that Python's rounding of them shows.
+    precise: set[sympy.Symbol] = field(default_factory=set)
     serials: dict[Path, int] = field(default_factory=dict)
     #: The shape, strides, type and device of an op's result, by those of its operands.
     layouts: dict[str, Any] = field(default_factory=dict)
@@ -128,6 +139,8 @@ class Run:
         self.rolling: frames.Site | None = None
         #: Gives what `frames.state_of` is to show of a tensor.
         self.peek: Any = None
+        #: Tells a tensor's memory from that of others: by a name, if it is from outside the call.
+        self.owner: Any = None
         #: Is told of each frame that asks something.
         self.on_question: Any = None
         self._own: dict[sympy.Symbol, sympy.Symbol] = {}
@@ -201,8 +214,7 @@ class Run:
         return self._symbolic[symbol]
 
     def number(self, var: Var, ends: numbers.Ends) -> Any:
-        kind = "real" if var.dtype.is_floating_point else "integer"
-        symbol = sympy.Symbol(var.name, **{kind: True})
+        symbol = numbers.symbol_of(var)
         self.survey.holders.setdefault(symbol, var)
         self.survey.ends.setdefault(symbol, ends)
         return self.symbolic(symbol)
@@ -284,10 +296,18 @@ class Run:
     def _go_on(self, condition: Expr, answer: bool) -> None:
         stack = frames.model_frames()
         calls = [self._calls.setdefault(id(one), (len(self._calls), one))[0] for one in stack]
-        state = [frames.state_of(frame, self.peek) for frame in stack]
-        state.append(frames.outline(self.survey.attributes.changed(), self.peek))
+        owners: list[Any] = []
+
+        def peek(value: Any) -> Any:
+            owners.extend([self.owner(value)] if isinstance(value, torch.Tensor) else [])
+            return self.peek(value)
+
+        state = [frames.state_of(frame, peek) for frame in stack]
+        state.append(frames.outline(self.survey.attributes.changed(), peek))
+        first = {owner: at for at, owner in enumerate(owners)}
+        sharing = [owner if isinstance(owner, str) else first[owner] for owner in owners]
         sites = tuple(map(frames.site_of, stack))
-        self.end_stretch(Question(condition, self.place(), calls, sites, state))
+        self.end_stretch(Question(condition, self.place(), calls, sites, state, sharing))
         self.path = (*self.path, answer)
         self._start_stretch()
 

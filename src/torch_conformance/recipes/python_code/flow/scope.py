@@ -1,5 +1,6 @@
 """The values of a replay. Where a size follows the data, the real entries come before padding."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -11,7 +12,7 @@ from torch import Tensor
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from torch_conformance.recipes.forms.tools import call, filled
-from torch_conformance.recipes.internals import FakeTensor, is_exporting
+from torch_conformance.recipes.internals import FakeTensor, is_exporting, sympy_functions
 from torch_conformance.recipes.python_code.flow import numbers
 from torch_conformance.recipes.python_code.flow.numbers import follows_data
 from torch_conformance.recipes.python_code.flow.program import (
@@ -52,6 +53,7 @@ class Scope:
     ends: dict[sympy.Symbol, numbers.Ends]
     #: The bounds that were chosen from the example, which every later replay keeps to.
     bounds: dict[sympy.Symbol, int]
+    precise: set[sympy.Symbol]
     #: Why a call may be refused.
     reasons: dict[str, None] = field(default_factory=dict)
     #: For each side of a branch, whether the call takes it.
@@ -102,8 +104,11 @@ class Scope:
     def number(self, expr: Expr) -> Tensor:
         if (key := (expr, type(expr))) not in self._numbers:
             self._numbers[key] = numbers.as_tensor(
-                expr, self._value_of, self.sizes, self.ends, self.device
+                expr, self._value_of, self.sizes, self.ends, self.device, self.precise
             )
+            value = self._numbers[key]
+            if value.is_floating_point() and sympy.sympify(expr).has(sympy_functions.FloatPow):
+                self.require(value.abs() < math.inf, f"a number at {self.place} is beyond float32")
         return self._numbers[key]
 
     def _value_of(self, symbol: sympy.Symbol) -> Tensor:

@@ -13,6 +13,7 @@ from torch_conformance.recipes.forms.tools import aten, call, name_of
 from torch_conformance.recipes.python_code.flow import numbers
 from torch_conformance.recipes.python_code.flow.program import RESIZED, CannotFollow, flat
 from torch_conformance.recipes.python_code.flow.recorder import Recorder
+from torch_conformance.recipes.python_code.flow.run import EagerError
 
 _SAME = ("alias", "detach", "lift_fresh")
 _RESHAPES = ("view", "_unsafe_view", "_reshape_alias", "unsqueeze", "squeeze")
@@ -168,6 +169,12 @@ def _select(r: Recorder, x: Tensor, dim: int, index: Any) -> Tensor:
             ),
         )
     place = _from_front(r, index, x.shape[dim])
+    beyond = numbers.ends_of(r.run.expr(place - x.shape[dim]), r.run.survey.ends, keep_dynamic=True)
+    if r.run.ends(place)[0] < 0 or r.run.ends(beyond[1])[1] >= 0:
+        if r.run.rolling:
+            torch._check((place >= 0) & (place < x.shape[dim]))
+        elif place < 0 or place >= x.shape[dim]:
+            raise EagerError("index out of range")
 
     def make() -> Tensor:
         row = x.index_select(dim, torch.full((1,), place, dtype=torch.int64, device=x.device))
