@@ -132,6 +132,11 @@ def last_turns(m, x):
 
 
 @model
+def places_in_no_columns(m, x):
+    return (x[:, x[0] > 0] > 0).nonzero()
+
+
+@model
 def cast_to_zero(m, x):
     return x if int((x[0, 0].sigmoid() * 3 + 0.5).long() * 2) == 0 else -x
 

@@ -135,7 +135,7 @@ def test_an_assertion_sets_the_bound():
     model = changed(bounded)
 
     assert model(-torch.ones(6, 4))["output"].shape == (2, 4)
-    with pytest.raises(Refusal, match="raises AssertionError"):
+    with pytest.raises(Refusal, match="raises an error"):
         model.restore_outputs(model(torch.ones(6, 4)))
 
 

@@ -160,7 +160,7 @@ def _pointwise(s: Scope, step: Step, given: dict[str, Any]) -> Any:
     values = {key: operand(x) for key, x in given.items()}
     if (
         name in _DIVISIONS
-        and isinstance(given["other"], Var)
+        and isinstance(values["other"], Tensor)
         and not result.dtype.is_floating_point
     ):
         values["other"] = numbers.nonzero(values["other"])

@@ -222,7 +222,7 @@ class _Explorer:
                     self._survey.first_obstacle = reason
                     raise Again from None
                 raise CannotFollow(reason) from error
-            run.end_stretch(Refused(f"the model raises {type(error).__name__} at {place}"))
+            run.end_stretch(Refused(f"the model raises an error at {place}"))
         finally:
             # A tensor without values cannot be compared with the one that it has replaced.
             for _, table, key in self._before.attributes():
