@@ -296,6 +296,8 @@ EXAMPLES = {
     "scalars-as-vectors.aten.scatter_reduce": [
         (lambda x, i: x.sum().scatter_reduce(0, i, x.amax(), "mean"), mild(3), index(1))
     ],
+    "scalars-as-vectors.aten.add": [(lambda x: (x + 1e-9, x.sum().add(3, alpha=2)), mild(3))],
+    "extremes-with-nan": [(lambda x: (x.amax(1), x.amin(keepdim=True)), floats(3, 2))],
     "tails-of-erf": [
         *each([torch.erfc, torch.special.ndtr], floats(16)),
         (lambda x: (torch.special.log_ndtr(x.float()), torch.special.erfcx(x.float())), floats(16)),

@@ -314,6 +314,14 @@ _REDUCTIONS = (
         widens=False,
     ),
     _rewrite(
+        "extremes-with-nan",
+        "ranges:extreme_with_nan",
+        "amax amin",
+        "Makes a maximum or minimum NaN where an element is, for a backend that skips NaN.",
+        assumption=_NONE,
+        widens=False,
+    ),
+    _rewrite(
         "one-hot-by-comparison",
         "reductions:one_hot_by_comparison",
         "one_hot",
@@ -444,10 +452,9 @@ _ANY_OP = (
         "scalars-as-vectors",
         "shielding:without_scalars",
         "",
-        "Gives {op} vectors of one element in place of tensors with no dimension.",
+        "Gives {op} vectors of one element in place of numbers and tensors with no dimension.",
         takes_op=True,
         assumption=_NONE,
-        widens=False,
     ),
     _rewrite(
         "in-int32",

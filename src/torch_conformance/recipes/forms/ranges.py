@@ -1,4 +1,4 @@
-"""Forms that stay in range where the usual formula overflows, or cancels to nothing."""
+"""Forms that stay right where the usual formula overflows, cancels or drops a NaN."""
 
 import math
 from typing import Any
@@ -7,7 +7,14 @@ import torch
 from torch import Tensor
 
 from torch_conformance.recipes.forms.arithmetic import log1p, polynomial, with_float32_constants
-from torch_conformance.recipes.forms.tools import Op, first_true, name_of, positions
+from torch_conformance.recipes.forms.tools import (
+    Op,
+    first_true,
+    is_nan,
+    name_of,
+    nan_unless,
+    positions,
+)
 
 #: erfcx(z) / t in powers of t - 1/2, for t = 2 / (2 + z). A least-squares fit, good to 2e-8.
 _ERFCX = (
@@ -29,6 +36,13 @@ def tails_of_erf(name: str, x: Tensor) -> Tensor:
         return torch.where(z < 0, log1p(tail * -0.5), (scaled * 0.5).log() - z * z)
     erfc = torch.where(z < 0, 2.0 - tail, tail)
     return erfc * 0.5 if "ndtr" in name else erfc
+
+
+def extreme_with_nan(op: Op, x: Tensor, dims: list[int], keepdim: bool) -> Any:
+    if not x.is_floating_point():
+        return NotImplemented
+    has_none = is_nan(x).float().sum(dims, keepdim) < 0.5
+    return nan_unless(has_none, op(x, dims, keepdim))
 
 
 def determinant_by_elimination(op: Op, x: Tensor) -> Any:

@@ -7,8 +7,7 @@ from torch import Tensor
 
 from torch_conformance.core.torch_private import OpOverload, pytree
 from torch_conformance.graph.flat import tensors_of
-from torch_conformance.recipes.forms.generic import full_operands
-from torch_conformance.recipes.forms.tools import PLACES, Op, call, named
+from torch_conformance.recipes.forms.tools import PLACES, Op, as_tensor, call, name_of, named
 
 
 def kept_apart(op: Op, *args: Any) -> Any:
@@ -25,16 +24,16 @@ def kept_apart(op: Op, *args: Any) -> Any:
 
 
 def without_scalars(op: Op, *args: Any) -> Any:
-    """PyTorch treats a tensor with no dimension as a vector of one element. Converters may not."""
+    """PyTorch treats a scalar as a vector of one element. A converter or an optimizer may not."""
     operands = tensors_of(args)
-    if not isinstance(op, OpOverload) or not operands or any(x.dim() for x in operands):
+    if not isinstance(op, OpOverload) or op.namespace != "aten" or op._schema.is_mutable:
         return NotImplemented
-    if op.namespace != "aten" or op._schema.is_mutable:
+    wanted = call(op, args)
+    is_arithmetic = name_of(op) in ("add", "sub", "mul", "div") and op._overloadname == "Tensor"
+    if is_arithmetic and isinstance(args[1], int | float):
+        number = as_tensor(args[1], wanted).reshape(1)
+        return call(op, args, other=number).reshape(wanted.shape)
+    if not operands or any(x.dim() for x in operands):
         return NotImplemented
-    vectors = pytree.tree_map_only(Tensor, lambda x: x.reshape(1), args)
-    # A number becomes a vector too, or an optimizer may take it for 0 or 1.
-    if (results := full_operands(op, *vectors)) is NotImplemented:
-        results = call(op, vectors)
-    if op is torch.ops.aten.nonzero.default:
-        return results[:, :0]
-    return pytree.tree_map(lambda x, like: x.reshape(like.shape), results, call(op, args))
+    results = call(op, pytree.tree_map_only(Tensor, lambda x: x.reshape(1), args))
+    return pytree.tree_map(lambda x, like: x.reshape(like.shape), results, wanted)
