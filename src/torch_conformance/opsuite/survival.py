@@ -2,7 +2,9 @@
 
 import math
 import signal
+import time
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from torch_conformance.core.vocabulary import Failure, Stage, Status
@@ -35,21 +37,18 @@ def surviving(work: Callable[[Guard], Value], timeout: float) -> Value:
         else:
             child.emit(event, value)
 
-    def enter(entered: Stage) -> None:
-        # Unhandled, the signal ends the process even inside native code.
-        signal.alarm(_seconds_for(entered, timeout))
-        child.emit("stage", entered)
-
     def resume() -> Value:
         earlier = iter(list(known))
+        has_hung = any(one.refusal and one.refusal.status is Status.TIMEOUT for one in known)
+        clock = _Clock(timeout, is_strict=has_hung)
 
         def guard(make: Callable[[Stages], Attempt]) -> Attempt:
             if made := next(earlier, None):
                 return made
             if not forks:
                 return make(Stages())
-            made = make(Stages(enter))
-            signal.alarm(0)
+            made = make(Stages(clock.enter))
+            clock.stop()
             child.emit("attempt", made)
             return made
 
@@ -61,17 +60,40 @@ def surviving(work: Callable[[Guard], Value], timeout: float) -> Value:
         except WorkerDied as death:
             if stage is None:
                 raise RuntimeError(f"the samples' process died between attempts: {death}") from None
-            known.append(Attempt(refusal=_outcome_of(death, stage, timeout)))
+            known.append(Attempt(refusal=_outcome_of(death, stage)))
             stage = None
 
 
-def _seconds_for(stage: Stage, timeout: float) -> int:
-    """A stage's share of the cell's time. Samples are small, so one that runs for long hangs."""
-    return math.ceil(timeout / (60 if stage is Stage.RUN else 10))
+@dataclass
+class _Clock:
+    """Ends the process when a stage hangs. Unhandled, its signal does so even in native code."""
+
+    timeout: float
+    #: After a hang, a stage gets only a multiple of the most that it has taken since.
+    is_strict: bool
+    longest: dict[Stage, float] = field(default_factory=dict)
+    running: tuple[Stage, float] | None = None
+
+    def enter(self, stage: Stage) -> None:
+        self.stop()
+        least, most = self.timeout / 60, self.timeout / 10
+        # Samples are small, so only the tools that prepare them may take long.
+        seconds = least if stage is Stage.RUN else most
+        if self.is_strict and stage in self.longest:
+            seconds = min(seconds, max(least, 10 * self.longest[stage]))
+        signal.alarm(math.ceil(seconds))
+        self.running = stage, time.monotonic()
+        child.emit("stage", stage)
+
+    def stop(self) -> None:
+        signal.alarm(0)
+        if self.running:
+            stage, began = self.running
+            self.longest[stage] = max(self.longest.get(stage, 0), time.monotonic() - began)
+        self.running = None
 
 
-def _outcome_of(death: WorkerDied, stage: Stage, timeout: float) -> Outcome:
+def _outcome_of(death: WorkerDied, stage: Stage) -> Outcome:
     if death.exit_code == -signal.SIGALRM:
-        message = f"timed out after {_seconds_for(stage, timeout)} s"
-        return Outcome(Status.TIMEOUT, stage, message, kind=Failure.TIMEOUT)
+        return Outcome(Status.TIMEOUT, stage, "timed out", kind=Failure.TIMEOUT)
     return Outcome(Status.CRASH, stage, str(death), kind=death.kind, exit_code=death.exit_code)

@@ -101,6 +101,11 @@ class _Trial:
         self.reported += [
             item for item in made.reported if item[0] in _PASSED_ON and item not in self.reported
         ]
+        if made.refusal and made.refusal.status is Status.TIMEOUT and len(group) > 1:
+            # Each group with the sample that hangs would cost the whole time limit again.
+            for at in group:
+                self._try([at], until)
+            return None
         if made.refusal and made.refusal.status.is_failure and len(group) > 1:
             return made.refusal
         outcomes = [made.refusal] * len(group) if made.refusal else made.outcomes
