@@ -298,6 +298,9 @@ EXAMPLES = {
     ],
     "scalars-as-vectors.aten.add": [(lambda x: (x + 1e-9, x.sum().add(3, alpha=2)), mild(3))],
     "extremes-with-nan": [(lambda x: (x.amax(1), x.amin(keepdim=True)), floats(3, 2))],
+    "vectors-as-matrices": [
+        (lambda x, y: (x @ y, y @ x, y @ y, x[0].mv(y)), mild(2, 3, 3), mild(3)),
+    ],
     "tails-of-erf": [
         *each([torch.erfc, torch.special.ndtr], floats(16)),
         (lambda x: (torch.special.log_ndtr(x.float()), torch.special.erfcx(x.float())), floats(16)),

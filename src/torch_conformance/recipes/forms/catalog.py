@@ -322,6 +322,14 @@ _REDUCTIONS = (
         widens=False,
     ),
     _rewrite(
+        "vectors-as-matrices",
+        "shielding:vectors_as_matrices",
+        "matmul mv dot",
+        "Gives a matrix product a row or a column in place of a vector.",
+        assumption=_NONE,
+        widens=False,
+    ),
+    _rewrite(
         "one-hot-by-comparison",
         "reductions:one_hot_by_comparison",
         "one_hot",

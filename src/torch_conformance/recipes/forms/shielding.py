@@ -29,11 +29,21 @@ def without_scalars(op: Op, *args: Any) -> Any:
     if not isinstance(op, OpOverload) or op.namespace != "aten" or op._schema.is_mutable:
         return NotImplemented
     wanted = call(op, args)
-    is_arithmetic = name_of(op) in ("add", "sub", "mul", "div") and op._overloadname == "Tensor"
-    if is_arithmetic and isinstance(args[1], int | float):
-        number = as_tensor(args[1], wanted).reshape(1)
-        return call(op, args, other=number).reshape(wanted.shape)
+    if name_of(op) in ("add", "sub", "mul", "div") and op._overloadname in ("Tensor", "Scalar"):
+        given = zip(("self", "other"), args, strict=False)
+        numbers = {name: x for name, x in given if isinstance(x, int | float)}
+        if vectors := {name: as_tensor(x, wanted).reshape(1) for name, x in numbers.items()}:
+            return call(op.overloadpacket.Tensor, args, **vectors).reshape(wanted.shape)
     if not operands or any(x.dim() for x in operands):
         return NotImplemented
     results = call(op, pytree.tree_map_only(Tensor, lambda x: x.reshape(1), args))
     return pytree.tree_map(lambda x, like: x.reshape(like.shape), results, wanted)
+
+
+def vectors_as_matrices(op: Op, left: Tensor, right: Tensor) -> Any:
+    if min(left.dim(), right.dim()) > 1:
+        return NotImplemented
+    rows = left if left.dim() > 1 else left.unsqueeze(0)
+    product = rows @ (right if right.dim() > 1 else right.unsqueeze(1))
+    product = product if left.dim() > 1 else product.squeeze(-2)
+    return product if right.dim() > 1 else product.squeeze(-1)
