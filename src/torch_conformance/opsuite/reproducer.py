@@ -27,7 +27,7 @@ _NO_WORK = (
     "aten.view_as_",
     "aten.resolve_conj",
 )
-_PLACEMENT = ("device", "pin_memory", "layout")
+_PLACEMENT = ("pin_memory", "layout")
 #: A tensor with more elements is better made by a formula.
 MAX_LISTED = 24
 

@@ -59,6 +59,8 @@ class _Trial:
     reported: list[tuple[Reported, Any]] = field(default_factory=list)
 
     def run(self) -> tuple[Outcome, list[tuple[Reported, Any]]]:
+        if self.cell.axes.shapes == "dynamic" and not self.samples[0].axes:
+            self._note("No sample has an axis that can vary, so the shapes are fixed.")
         self._settle(list(range(len(self.samples))))
         outcomes = dict(sorted(self.outcomes.items()))
         wrong = {at: one for at, one in outcomes.items() if is_wrong(one)}

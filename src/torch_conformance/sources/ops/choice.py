@@ -177,8 +177,7 @@ def _with_other_sizes(sample: Sample) -> Sample | None:
             axes = wider
     if not any(axes):
         return None
-    fixed, takes = _assumed_by_export(sample, axes)
-    axes = [{at: name for at, name in one.items() if name not in fixed} for one in axes]
+    axes, takes = _allowed_by_export(sample, axes)
     own = Domain(axes).sizes(sample.tensors)
     others = [{name: factor * n + 1 for name, n in own.items()} for factor in (2, 1, 0)]
     others += [own | {name: 1} for name in list(own)[-1:] if len(own) > 1]
@@ -187,17 +186,17 @@ def _with_other_sizes(sample: Sample) -> Sample | None:
     return replace(sample, axes=axes, calls=[*sample.calls[:3], *calls]) if calls else None
 
 
-def _assumed_by_export(
-    sample: Sample, axes: Sequence[Mapping[int, str]]
-) -> tuple[set[str], Callable[[Call], bool]]:
-    """The sizes that it fixes, and whether its program takes a call. No backend can do better."""
+def _allowed_by_export(
+    sample: Sample, axes: list[dict[int, str]]
+) -> tuple[list[dict[int, str]], Callable[[Call], bool]]:
+    """The axes that it keeps, and whether its program takes a call. No backend can do better."""
     inputs = tuple(fresh(sample.calls[0].inputs))
     shapes = tuple(dict.fromkeys(one, torch.export.Dim.AUTO) for one in axes)
     try:
         program = torch.export.export(Alone(sample), inputs, dynamic_shapes=(shapes,))
         run = program.module()
     except Exception:
-        return set(), lambda call: True
+        return axes, lambda call: True
 
     def takes(call: Call) -> bool:
         try:
@@ -207,9 +206,7 @@ def _assumed_by_export(
         return True
 
     given = program.graph.find_nodes(op="placeholder")[-len(axes) :]
-    return {
-        name
+    return [
+        {at: name for at, name in one.items() if not is_concrete_int(node.meta["val"].shape[at])}
         for node, one in zip(given, axes, strict=True)
-        for at, name in one.items()
-        if is_concrete_int(node.meta["val"].shape[at])
-    }, takes
+    ], takes
