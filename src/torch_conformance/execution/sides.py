@@ -3,6 +3,7 @@
 A recipe that has joined the model's paths can say which sides any inputs take.
 """
 
+import math
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import TypeAlias
 
@@ -94,3 +95,15 @@ def _draws(calls: Sequence[Call], domain: Domain, count: int) -> Iterator[Tensor
     for seed in range(count):
         inputs = plain[seed % len(plain)].inputs
         yield [drawn(tensor, at, seed) for at, tensor in enumerate(inputs)]
+    # For a guard against what is not finite.
+    inputs = calls[0].inputs
+    for at, tensor in enumerate(inputs):
+        if (
+            tensor.is_floating_point()
+            and tensor.layout == torch.strided
+            and at not in domain.values
+        ):
+            is_second = torch.arange(tensor.numel(), device=tensor.device) == (tensor.numel() > 1)
+            for value in (math.nan, math.inf, -math.inf):
+                planted = tensor.masked_fill(is_second.reshape(tensor.shape), value)
+                yield [*inputs[:at], planted, *inputs[at + 1 :]]

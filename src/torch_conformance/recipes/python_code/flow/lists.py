@@ -54,7 +54,7 @@ def may_be_rolled(frame: FrameType, grown: Iterable[str]) -> bool:
 
 
 def _head(loop: ast.AST) -> ast.expr:
-    return loop.iter if isinstance(loop, ast.For) else loop.generators[-1].iter  # type: ignore[attr-defined,no-any-return]
+    return loop.iter if isinstance(loop, ast.For) else loop.generators[-1].iter  # type: ignore[attr-defined]
 
 
 def _counts(function: ast.expr) -> bool:

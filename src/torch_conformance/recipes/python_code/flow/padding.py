@@ -192,7 +192,7 @@ def _pointwise(s: Scope, step: Step, given: dict[str, Any]) -> Any:
 @_for(
     "scalar_tensor", *(form.format(kind) for kind in _FILLS for form in ("{}", "{}_like", "new_{}"))
 )
-def _constant(s: Scope, step: Step, given: dict[str, Any]) -> Tensor:
+def _constant(s: Scope, step: Step, given: dict[str, Any]) -> Any:
     result, value = (
         _result(step),
         given.get("fill_value", given.get("s", int("ones" in name_of(step.op)))),
