@@ -38,6 +38,8 @@ def _reduced_dims(x: Tensor, dim: Any) -> list[int]:
 
 
 def any_by_maximum(op: Op, x: Tensor, dim: Any = None, keepdim: bool = False) -> Any:
+    if x.dim() == 0 and name_of(op).endswith("_true"):
+        return x.clone()
     if x.numel() == 0 or x.dim() == 0 or dim == []:
         return NotImplemented
     flags = (x if x.dtype == torch.bool else x != as_tensor(0, x)).float()
