@@ -1,5 +1,6 @@
 """`ship` and `verify` on narrow files, which are then judged by the bare runtime."""
 
+import runpy
 import shutil
 
 import numpy as np
@@ -41,6 +42,12 @@ def test_an_int8_file_is_shipped_and_verified_against_the_float_model(suite):
     (actual,) = session.run(None, {session.get_inputs()[0].name: sounds.numpy()})
     exact = scope["network"](0)(sounds).detach().numpy()
     assert 0 < np.linalg.norm(actual - exact) < 0.1 * np.linalg.norm(exact)
+
+    # Far louder sounds would be clipped.
+    model = runpy.run_path(str(suite.folder / "out/run.py"))["Model"]()
+    model([sounds.numpy()])
+    with pytest.raises(ValueError, match="verified only from"):
+        model([5 * sounds.numpy()])
 
     # Without its evidence, the file itself has to show that it is quantized.
     shutil.copy(suite.folder / "out/model.onnx", suite.folder / "alone.onnx")

@@ -90,6 +90,8 @@ class Artifact:
     #: By position, the values of an integer input for which a recipe with narrower integers is
     #: proved right. A call with other values must be refused.
     proved_values: Mapping[int, tuple[float, float]] = field(default_factory=dict)
+    #: The accepted values that int8 was calibrated for. Larger ones would be clipped.
+    calibrated_values: Mapping[int, tuple[float, float]] = field(default_factory=dict)
 
     @property
     def accepted_values(self) -> dict[int, tuple[float, float]]:

@@ -50,6 +50,8 @@ def doubts_about(
     calls: Sequence[Call],
     domain: Domain,
     job: Job,
+    *,
+    resizes: bool,
 ) -> Doubts:
     if artifact.program is not None:
         return Doubts(branches=list(_guards(artifact, calls, domain)) if domain.axes else [])
@@ -87,8 +89,8 @@ def doubts_about(
                 if domain.allows(aimed) and min(aimed[name] for name in steps) > 1:
                     blocker.detail = "the trace holds one side of a branch on a size"
                     doubts.branches.append(SizeBranch(aimed, blocker if share < DEEPER else None))
-    if turns:
-        # A remainder does not grow in step with a size, and torch.export can follow it.
+    if turns or (domain.axes and resizes):
+        # A remainder or a ratio does not grow in step with a size, and torch.export can follow it.
         before = Snapshot(subject.module)
         with contextlib.suppress(Exception):
             doubts.branches += _guards(Export().export(subject, job), calls, domain)
@@ -129,9 +131,11 @@ def _along_each_dimension(calls: Sequence[Call], domain: Domain) -> Iterator[Cal
 
 def _guards(artifact: Artifact, calls: Sequence[Call], domain: Domain) -> Iterator[SizeBranch]:
     from torch_conformance.graph.guards import guards_of
+    from torch_conformance.graph.resizing import sizes_that_round
 
     assert artifact.program is not None
     tested = [domain.sizes(call.inputs) for call in calls]
+    yield from map(SizeBranch, sizes_that_round(artifact.program, tested[0], domain))
     for guard in guards_of(artifact.program, domain.axes):
         # The exporter takes every size to be at least 2, so a size of 1 shows too little.
         if all(guard.holds(one) for one in tested if min(one[name] for name in guard.names) > 1):

@@ -113,7 +113,11 @@ def settled(
     case, subject, reference = prepared.case, prepared.subject, prepared.reference
     artifact, domain = prepared.artifact, original.domain
     assert case and subject and reference and artifact
-    doubts = doubts_about(artifact, cell.new_exporter(), subject, reference.calls, domain, job)
+    resizes = bool(original.eager.observation and original.eager.observation.resizes)
+    exporter = cell.new_exporter()
+    doubts = doubts_about(
+        artifact, exporter, subject, reference.calls, domain, job, resizes=resizes
+    )
     faults = doubts.faults
     # No exporter sees a branch on a size that a recipe has joined.
     for part in subject.module.modules():

@@ -48,8 +48,10 @@ class Guard:
                     yield nearest
 
 
-def guards_of(program: ExportedProgram, axes: Sequence[Mapping[int, str]]) -> list[Guard]:
-    """Only those that are about declared dimensions alone."""
+def dimensions_of(
+    program: ExportedProgram, axes: Sequence[Mapping[int, str]]
+) -> tuple[dict[Any, str], Any]:
+    """The declared dimensions' names by their symbols, and the symbols' environment, if any."""
     inputs = set(program.graph_signature.user_inputs)
     examples = [node.meta.get("val") for node in program.graph.nodes if node.name in inputs]
     names, shapes = {}, None
@@ -58,6 +60,19 @@ def guards_of(program: ExportedProgram, axes: Sequence[Mapping[int, str]]) -> li
             if isinstance(size := tensor.shape[axis], torch.SymInt):
                 names[size.node._expr] = names[size.node.expr] = name
                 shapes = size.node.shape_env
+    return names, shapes
+
+
+def evaluator(expression: Any, names: Mapping[Any, str]) -> Callable[[Sizes], Any]:
+    """Far faster than sympy's substitution."""
+    own = {str(symbol): names[symbol] for symbol in expression.free_symbols}
+    code = compile(PythonPrinter().doprint(expression), "<size>", "eval")
+    return lambda sizes: eval(code, dict(SYMPY_INTERP), {x: sizes[name] for x, name in own.items()})
+
+
+def guards_of(program: ExportedProgram, axes: Sequence[Mapping[int, str]]) -> list[Guard]:
+    """Only those that are about declared dimensions alone."""
+    names, shapes = dimensions_of(program, axes)
     if shapes is None:
         return []
     conditions: dict[Any, Sequence[Any]] = {
@@ -81,12 +96,11 @@ def guards_of(program: ExportedProgram, axes: Sequence[Mapping[int, str]]) -> li
 
 def _guard(condition: Any, names: Mapping[Any, str], frames: Sequence[Any]) -> Guard:
     own = {symbol: names[symbol] for symbol in condition.free_symbols}
-    code = compile(PythonPrinter().doprint(condition), "<guard>", "eval")
+    value = evaluator(condition, names)
 
     def holds(sizes: Sizes) -> bool:
-        values = {str(symbol): sizes[name] for symbol, name in own.items()}
         try:
-            return bool(eval(code, dict(SYMPY_INTERP), values))
+            return bool(value(sizes))
         except ZeroDivisionError:
             return False
 

@@ -1,9 +1,10 @@
 """Which inputs calibrate a quantizer, and which others measure what it cost."""
 
+import collections
 import itertools
 import math
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import torch
 
@@ -18,6 +19,8 @@ from torch_conformance.tensors.reference.samples import SampleFile
 MOST_SAMPLES = 128
 #: Without samples: how many noisy copies are made, of all the input sets together.
 COPIES = 8
+#: A shipped file takes inputs that lie this share of the samples' range outside it.
+MARGIN = 0.25
 Inputs = Sequence[Sequence[torch.Tensor]]
 
 
@@ -59,6 +62,31 @@ def choose(
     valid = [copy for copy in copies if _is_valid(copy, new_runner())]
     made = f"{len(valid)} noisy copies of the inputs" if valid else "the inputs themselves"
     return valid or given, f"{made}, which `ship` refuses: it needs --data or `Case.samples`"
+
+
+def input_ranges(
+    calls: Iterable[Call], accepted: Mapping[int, tuple[float, float]]
+) -> dict[int, tuple[float, float]]:
+    """By position, the values of each float input, with a margin, as far as they are accepted."""
+    ends: dict[int, list[float]] = collections.defaultdict(list)
+    fed: set[int] = set()
+    for call in calls:
+        fed.update(call.fed)
+        for at, tensor in enumerate(call.inputs):
+            if tensor.is_floating_point() and tensor.layout == torch.strided and tensor.numel():
+                ends[at] += [float(tensor.min()), float(tensor.max())]
+    found = {}
+    for at, values in ends.items():
+        # A quantizer's range includes zero.
+        low, high = min(0.0, *values), max(0.0, *values)
+        if at not in fed and all(map(math.isfinite, values)) and low < high:
+            least, most = accepted.get(at, (-math.inf, math.inf))
+            low, high = (
+                float(f"{x:.3g}")
+                for x in (low - MARGIN * (high - low), high + MARGIN * (high - low))
+            )
+            found[at] = max(low, least), min(high, most)
+    return found
 
 
 def _noisy(tensors: Sequence[torch.Tensor], seed: int) -> list[torch.Tensor]:

@@ -43,6 +43,8 @@ def not_verified(result: Result) -> Iterator[str]:
         yield "That the file computes what the model does. It was never compared: run.py does that."
     else:
         yield from result.comparison.caveats
+        if result.quantization != "none" and result.comparison.fidelity:
+            yield f"That it is as accurate on inputs unlike {result.comparison.fidelity.data}."
 
 
 def _unbounded(evidence: Evidence) -> Iterator[str]:

@@ -24,11 +24,13 @@ def failure_of(result):
         f"return x * 2 if {RARE}.data > 1e-9 else x",
         f"return x * 2 if torch.tensor([{RARE}]) > 1e-9 else x",
         "return x if torch.equal(x, x.new_full((3, 4), 7.0)) else x * 2",
-        "return x * len(x[x != 7])",
+        "return x * len(x[x.sin() != 7])",
         "return x if 777 < x[0, 0].item() - x[0, 1].item() < 778 else x * 2",
         "return x * len(x[x != 7][:2])",
-        "return sum(row for row in x[x[:, 0] != 7])",
-        "y = torch.zeros(2); y[0] = x[0, 0]; return x if y.sum() == 7 else x * 2",
+        "return sum(row for row in x[x[:, 0].sin() != 7])",
+        f"return x * 2 if {RARE} < 1e-9 and x[0, 1] > 1e9 and x[1, 0] > 1e9 else x",
+        f"return x if {RARE} > 1e-9 else (torch._assert(x[0, 1] > 1e9, 'no'), x * 2)[1]",
+        "y = torch.zeros(2); y[0] = x[0, 0]; return x if y.sum().sin() == 7 else x * 2",
     ],
 )
 def test_a_value_of_the_data_in_a_trace_fails_though_no_call_shows_it(check, body):
@@ -45,6 +47,8 @@ def test_a_value_of_the_data_in_a_trace_fails_though_no_call_shows_it(check, bod
         "return x / int(x.shape[1]) if x.shape[0] > 2 else x",
         "return x * self.fc.weight.max().item()",
         "assert x.isfinite().all(); return x * 2",
+        "assert x.min() > -1e30 or x.max() < 0, (x.min().item(), x.max().item()); return x * 2",
+        "x.max() > 1e30 and x.min() > 0 and print(x.min().item(), x.max().item()); return x * 2",
         "assert x.max().item() < 1e30; return x * 2",
         "print('peak', x.max().item()); return x * 2",
         "kept = x[x[:, 0] > x[:, 0].min()]; return kept.sum(0) / int(kept.shape[1])",
@@ -65,6 +69,38 @@ def test_what_a_tracer_warns_of_without_harm_passes_with_no_caveat(check, body):
 def test_the_other_side_of_a_branch_on_a_size_is_run(check, route, test, size):
     result = check(f"return x * (2 if {test} else 3)", **ROWS, route=route, shapes="dynamic")
     assert size in failure_of(result)[1]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [f"if {RARE} < 1e-9:", "    assert x[0, 1] > 1e9", "    return x * 2"],
+        [
+            f"near = bool({RARE} < 1e-9)",
+            "far = bool(x.sin()[0, 1] > 2)",
+            "x = x * (1 + (near and far))",
+        ],
+        ["if self.tripped: return x * 2", "if x.sin()[0, 1] > 2: self.tripped = True"],
+    ],
+)
+def test_a_traced_branch_is_followed_past_its_first_condition(check, lines):
+    result = check("\n        ".join([*lines, "return x + 1"]), init="self.tripped = False")
+    assert failure_of(result)[0] == "baked-in"
+
+
+@pytest.mark.parametrize(
+    ("route", "how", "failure"),
+    [
+        (ONNX, "size=44", "values"),
+        (("onnx-legacy", "onnxruntime"), "size=44", "values"),
+        (ONNX, "scale_factor=0.7, mode='linear'", "shape"),
+    ],
+)
+def test_a_resizing_is_run_at_sizes_whose_ratio_rounds_badly(check, route, how, failure):
+    case = "dynamic={'x': {2: torch.export.Dim('n', min=2, max=320)}}"
+    body = f"return nn.functional.interpolate(x, {how})"
+    result = check(body, "torch.randn(1, 2, 20)", case=case, route=route, shapes="dynamic")
+    assert failure_of(result)[0] == failure
 
 
 def test_a_branch_on_a_size_that_is_too_large_to_try_fails(check):

@@ -142,14 +142,14 @@ class Weights:
         if not len(outliers):
             return [product]
         source, result = product.input[0], product.output[0]
-        rest = np.isin(np.arange(len(sizes)), outliers, invert=True).astype(np.float32)
-        stored = {"rest": rest, "outliers": outliers, "rows": matrix[outliers]}
-        rest, outliers, rows = (self._store(f"{result}_{x}", one) for x, one in stored.items())
+        others = np.isin(np.arange(len(sizes)), outliers, invert=True).astype(np.float32)
+        stored = {"rest": others, "outliers": outliers, "rows": matrix[outliers]}
+        rest, huge, rows = (self._store(f"{result}_{x}", one) for x, one in stored.items())
         product.input[0], product.output[0] = f"{result}_small", f"{result}_of_small"
         return [
             helper.make_node("Mul", [source, rest], product.input[:1]),
             product,
-            helper.make_node("Gather", [source, outliers], [f"{result}_huge"], axis=-1),
+            helper.make_node("Gather", [source, huge], [f"{result}_huge"], axis=-1),
             helper.make_node("MatMul", [f"{result}_huge", rows], [f"{result}_of_huge"]),
             helper.make_node("Add", [product.output[0], f"{result}_of_huge"], [result]),
         ]

@@ -90,6 +90,10 @@ class QuantizedModel:
                 reference.calls, reference.samples, unquantized.runner, only_real=only_real
             )
         quantized = backend.quantize(artifact, scheme, inputs, job)
+        if origin and reference.whole:
+            real = itertools.chain((x for x in reference.calls if x.given), reference.samples or ())
+            values = calibration.input_ranges(real, artifact.accepted_values)
+            quantized = replace(quantized, calibrated_values=values)
         model = cls(quantized, reference, scheme, unquantized, origin, backend.shows_activations)
         model._require_weights()
         return model

@@ -4,6 +4,7 @@ The model is traced again with another value in the place of one that Python has
 trace then computes something else, the file holds that value. An assertion or a log line does not.
 """
 
+import contextlib
 import functools
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -26,6 +27,8 @@ from torch_conformance.tensors.reference.state import Snapshot
 #: Each line that is looked into costs a few traces. Any further ones are taken to be baked in.
 MAX_LINES = 24
 MAX_CONSTANTS = 3
+#: The traces that may be spent on the code behind one read. Beyond them it counts as baked in.
+MAX_FURTHER = 48
 
 
 class _ForwardEnded(BaseException):
@@ -38,9 +41,19 @@ class Tracing:
     def __init__(self, exporter: Exporter, subject: Subject, job: Job) -> None:
         self._exporter, self._subject, self._job = exporter, subject, job
         self.first = self.trace(subject.inputs)
+        #: The truths whose opposites have neither raised nor changed anything, alone.
+        self._idle: dict[Key, bool] = {}
 
     def trace(self, inputs: Tensors, instead: Mapping[Key, Any] | None = None) -> Trace:
         """It has no reads where the exporter does not trace."""
+        before = Snapshot(self._subject.module)
+        try:
+            trace = self._trace(inputs, instead)
+        finally:
+            changed, _ = before.restore()
+        return replace(trace, changes_state=changed)
+
+    def _trace(self, inputs: Tensors, instead: Mapping[Key, Any] | None = None) -> Trace:
         reader, own = Reader(self._subject.module, instead or {}), Flattened.forward
 
         @functools.wraps(own)
@@ -55,20 +68,13 @@ class Tracing:
                 reader.finish(records, [one for one in (*outputs, *tensors) if one is not None])
             raise _ForwardEnded
 
-        before, subject = (
-            Snapshot(self._subject.module),
-            replace(self._subject, inputs=fresh(inputs)),
-        )
+        subject = replace(self._subject, inputs=fresh(inputs))
         with (
             tempfile.TemporaryDirectory() as folder,
             mock.patch.object(Flattened, "forward", forward),
+            contextlib.suppress(_ForwardEnded),
         ):
-            try:
-                self._exporter.export(subject, Job(Path(folder), self._job.device))
-            except _ForwardEnded:
-                pass
-            finally:
-                before.restore()
+            self._exporter.export(subject, Job(Path(folder), self._job.device))
         return reader.trace
 
     def baked_data(self) -> list[Blocker]:
@@ -81,10 +87,11 @@ class Tracing:
             holds = (self._holds(some, _other_values(read), in_doubt=True) for some in tried)
             named = read.blocker.source in {one.source for one in found}
             if not named and (number >= MAX_LINES or any(holds)):
-                detail = (
-                    f"the trace holds {_shown(read.value)}, which depends on the inputs' values"
-                )
-                found.append(read.blocker.model_copy(update={"detail": detail}))
+                found.append(_holding(read))
+        if not found and len(idle := dict(self._idle)) > 1:
+            # They may have been kept in variables, for one condition.
+            together = self._differs_behind(idle, self.trace(self._subject.inputs, idle))
+            found += [_holding(self.first.reads[next(iter(idle))])] if together else []
         return found
 
     def baked_sizes(
@@ -138,21 +145,65 @@ class Tracing:
         for change in changes:
             instead = {key: change(reads[key].value) for key in keys}
             trace = self.trace(self._subject.inputs, instead)
-            if trace.digest is None and not trace.op_raised:
-                if isinstance(reads[keys[0]].value, bool):
-                    return False
+            is_truth = isinstance(reads[keys[0]].value, bool)
+            if trace.digest is None and not trace.op_raised and not is_truth:
                 # An assertion about the number hides what else it is used for.
                 truths = {
                     key: one.value for key, one in reads.items() if one.value in (True, False)
                 }
                 frozen = {key: one for key, one in truths.items() if isinstance(one, bool)}
-                trace = self.trace(self._subject.inputs, frozen | instead)
-            if trace.op_raised or trace.digest not in (None, self.first.digest):
+                instead = frozen | instead
+                trace = self.trace(self._subject.inputs, instead)
+            if self._differs_behind(instead, trace):
                 return True
-            refused += trace.digest is None
+            if is_truth and trace.digest is not None:
+                self._idle |= instead
+            refused += trace.digest is None and not is_truth
         code = reads[keys[0]].blocker.code or ""
         is_check = code.startswith(("assert ", "if ", "elif ", "torch._"))
         return in_doubt and refused == len(changes) and not is_check
+
+    def _differs_behind(self, instead: Mapping[Key, Any], trace: Trace) -> bool:
+        """Also with other values for the reads that only this path has, as in `a and b`."""
+        paths, left = [(instead, trace, {*self.first.reads})], MAX_FURTHER
+        while paths:
+            instead, trace, known = paths.pop()
+            if trace.op_raised or trace.digest not in (None, self.first.digest):
+                return True
+            if trace.changes_state and not self.first.changes_state and self._shows_later(instead):
+                return True
+            seen = [*known]
+            for key, read in trace.reads.items():
+                # Where the model has raised, it is not known what a read depends on.
+                if key in known or not (read.data or trace.digest is None):
+                    continue
+                if not read.replaceable:
+                    if read.data:
+                        return True
+                    continue
+                seen.append(key)
+                # Truths are combined, since they are few. Most numbers here are for a message.
+                settled = {*seen} if isinstance(read.value, bool) else {*seen, *trace.reads}
+                for change in _other_values(read)[: 2 if trace.digest is None else None]:
+                    if (left := left - 1) < 0:
+                        return True
+                    further = {**instead, key: change(read.value)}
+                    paths.append((further, self.trace(self._subject.inputs, further), settled))
+        return False
+
+    def _shows_later(self, instead: Mapping[Key, Any]) -> bool:
+        """Whether the state that this path leaves changes the next call."""
+        before = Snapshot(self._subject.module)
+        try:
+            self._trace(self._subject.inputs, instead)
+            return self._trace(self._subject.inputs).digest not in (None, self.first.digest)
+        finally:
+            before.restore()
+
+
+def _holding(read: Read) -> Blocker:
+    detail = f"the trace holds {_shown(read.value)}, which depends on the inputs' values"
+    return read.blocker.model_copy(update={"detail": detail})
 
 
 def _other_values(read: Read) -> list[Callable[[Any], Any]]:

@@ -64,6 +64,7 @@ class Trace:
     digest: int | None = None
     #: Whether it was an op that raised, as it would in the file too.
     op_raised: bool = False
+    changes_state: bool = False
 
 
 class Reader(TorchFunctionMode):
@@ -101,6 +102,9 @@ class Reader(TorchFunctionMode):
 
     def _call(self, func: Any, name: str, args: Any, kwargs: Any) -> Any:
         operands = [leaf for _, leaf in leaves((args, kwargs)) if isinstance(leaf, Tensor)]
+        if self._instead and name.startswith("_assert"):
+            # On a path that the example does not take, its data need not meet the assertion.
+            return None
         if not operands or not tracer() or name.startswith(_HARMLESS):
             return func(*args, **kwargs)
         if name in _READS:

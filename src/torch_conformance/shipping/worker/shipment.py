@@ -88,7 +88,8 @@ class Shipment:
     def _load(self, backend: Backend, compiled: Any, artifact: Artifact, job: Job) -> Runner:
         if self._saved is None:
             self._backend = backend
-            self._subject = replace(self._subject, values=artifact.accepted_values)
+            values = {**artifact.accepted_values, **artifact.calibrated_values}
+            self._subject = replace(self._subject, values=values)
             self._saved = backend.save(compiled, self._folder, self._names, self._job)
         try:
             return self._open(self._saved)
