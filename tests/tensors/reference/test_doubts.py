@@ -103,6 +103,12 @@ def test_a_resizing_is_run_at_sizes_whose_ratio_rounds_badly(check, route, how, 
     assert failure_of(result)[0] == failure
 
 
+def test_a_handler_that_the_data_decides_on_fails(check):
+    lines = ["try: peak = x[x.sin() < 7].max()", "except RuntimeError: peak = 0", "return x - peak"]
+    result = check("\n        ".join(lines), route=ONNX)
+    assert "the export has no `except`" in failure_of(result)[1]
+
+
 def test_a_branch_on_a_size_that_is_too_large_to_try_fails(check):
     body = "return x.softmax(-1) * (2 if x.shape[1] > 50_000 else 3)"
     result = check(body, **ROWS, route=ONNX, shapes="dynamic")
