@@ -14,7 +14,6 @@ from torch_conformance.core.record import Blocker
 from torch_conformance.exporters.export import Export
 from torch_conformance.exporters.torchscript import Trace
 from torch_conformance.graph import sites
-from torch_conformance.graph.handlers import dropped_handlers
 from torch_conformance.graph.tracing.baked import Tracing
 from torch_conformance.tensors.comparison.call import Call
 from torch_conformance.tensors.reference.carried import Carried
@@ -55,8 +54,7 @@ def doubts_about(
     resizes: bool,
 ) -> Doubts:
     if artifact.program is not None:
-        branches = list(_guards(artifact, calls, domain)) if domain.axes else []
-        return Doubts(dropped_handlers(artifact.program), branches)
+        return Doubts(branches=list(_guards(artifact, calls, domain)) if domain.axes else [])
     # A script keeps the model's Python. Of an existing file, only the model can be asked.
     exists = artifact.value is None
     if artifact.kind == "script" or (exists and not domain.axes):

@@ -29,6 +29,7 @@ from torch_conformance.execution.reference import Reference
 from torch_conformance.execution.sides import Sides
 from torch_conformance.graph import sites
 from torch_conformance.graph.executed import executed_ops
+from torch_conformance.graph.handlers import dropped_handlers
 from torch_conformance.graph.torch_hooks import whole_stacks
 from torch_conformance.quantization.half import HalfPrecision, overflow_text
 from torch_conformance.suite.matrix.cell import Cell
@@ -123,6 +124,9 @@ def settled(
     for part in subject.module.modules():
         doubts.branches += map(SizeBranch, vars(part).get("turning_sizes", list)())
     sides_taken = vars(subject.module).get("sides_taken")
+    # A script keeps the model's Python, and a recipe for its flow refuses such calls.
+    if not sides_taken and artifact.kind != "script" and artifact.value is not None:
+        faults += dropped_handlers(original.eager)
     sides = Sides(sides_taken, reference.calls) if sides_taken else None
     if doubts.branches or (sides and not sides.are_all_taken):
         quiet = replace(job, report=lambda field, value: None)

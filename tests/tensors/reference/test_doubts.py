@@ -103,9 +103,10 @@ def test_a_resizing_is_run_at_sizes_whose_ratio_rounds_badly(check, route, how, 
     assert failure_of(result)[0] == failure
 
 
-def test_a_handler_that_the_data_decides_on_fails(check):
+@pytest.mark.parametrize("route", [ONNX, ("onnx-legacy", "onnxruntime")])
+def test_a_handler_that_the_data_decides_on_fails(check, route):
     lines = ["try: peak = x[x.sin() < 7].max()", "except RuntimeError: peak = 0", "return x - peak"]
-    result = check("\n        ".join(lines), route=ONNX)
+    result = check("\n        ".join(lines), route=route)
     assert "the export has no `except`" in failure_of(result)[1]
 
 

@@ -63,7 +63,9 @@ class Observation:
     """A `Handler` that changes nothing."""
 
     ops: int = 0
+    #: Whether any op resizes, and whether the size of any result follows the data.
     resizes: bool = False
+    selects: bool = False
     #: Roughly, how many multiplications the call makes.
     work: int = 0
     #: Whether any op computes in float16 or bfloat16, sorts, may draw random numbers, or is a
@@ -109,7 +111,8 @@ class Observation:
             self.undefined.add(broken)
         first = result[0] if isinstance(result, tuple | list) and result else result
         self.ops += 1
-        self.resizes |= "upsample" in op.name()
+        self.resizes = self.resizes or "upsample" in name
+        self.selects = self.selects or sized_by_data(op, args)
         self.masks_rows = self.masks_rows or masked_rows(name, op, args, kwargs) is not None
         self.custom = self.custom or op.namespace != "aten"
         self.expects_nan = self.expects_nan or name in _ABOUT_NAN
