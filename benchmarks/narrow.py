@@ -154,9 +154,7 @@ def flan_t5(work):
 
     def own_logits(prompt, answer):
         arrays = {key: tensor.numpy() for key, tensor in prompt.items()}
-        if ours.encoder:
-            arrays["encoder_outputs.0"] = ours.encoder.run(arrays)["last_hidden_state"]
-        return first_call(ours.decoder, answer.numpy(), **arrays)
+        return first_call(ours.decoder, answer.numpy(), **arrays, **ours.encoder.run(arrays))
 
     def eager_logits(prompt, answer):
         return model(**prompt, decoder_input_ids=answer).logits[0].float().numpy()

@@ -14,7 +14,7 @@ from torch_conformance.reporting.runs.discovery import find_runs
 from torch_conformance.reporting.runs.merge import ExpectedCell
 
 A, B, C = (f"{model}/export/tosa" for model in "abc")
-NEW_FIELDS = {"scores": {"__all__": {"starred"}}}
+NEW_FIELDS = {"scores": {"__all__": {"starred"}}, "unplanned": {"__all__": {"key": {"dtype"}}}}
 
 
 @pytest.fixture

@@ -51,7 +51,7 @@ def test_every_wrong_op_is_repaired_and_the_names_replay_with_no_search(search, 
         ("x.clamp(0, 1).clamp(2, 3) + x", "clamp-by-comparison"),
         ("nn.AvgPool2d(2, divisor_override=3)(x[None])", "average-pool-by-slices"),
         ("nn.functional.logsigmoid(x * 40)", "logarithms-without-overflow"),
-        ("(x * 1e-9 + 1e-9) * 1e9", "full-operands.aten.add"),
+        ("(x * 1e-9 + 1e-9) * 1e9", "scalars-as-vectors.aten.add"),
     ],
 )
 def test_the_program_behind_onnx_is_rewritten(search, wrong, recipe):

@@ -108,7 +108,7 @@ RECIPES = (
         Point.MODULE,
         f"{__package__}.python_code.routing:dense_routing",
         "Where rows are chosen by their values, as for experts, computes all and keeps the chosen.",
-        removes=(*_FOLLOWS_DATA, kinds.BAKED_IN, "aten.nonzero*"),
+        removes=(*_FOLLOWS_DATA, kinds.BAKED_IN, "aten.nonzero*", "aten.item"),
         needs=(kinds.SELECTS_BY_VALUE,),
         assumption="each row is computed by itself, and an expert with no rows changes nothing",
         checks_assumption=True,
