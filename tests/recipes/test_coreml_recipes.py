@@ -54,5 +54,7 @@ def test_a_cell_fails_without_the_recipe_and_matches_with_it(
 
 def test_every_recipe_has_a_case_and_is_in_the_docs(repository):
     page = (repository / "docs" / "coreml.md").read_text()
-    assert {recipe.name for recipe in RECIPES} == {case[0] for case in CASES}
+    # tests/repair/test_dynamic_shapes.py has the cases of those for dynamic sizes.
+    dynamic = {"coreml-dynamic-sizes", "coreml-recurrent"}
+    assert {recipe.name for recipe in RECIPES} - dynamic == {case[0] for case in CASES}
     assert [recipe.name for recipe in RECIPES if f"`{recipe.name}`" not in page] == []

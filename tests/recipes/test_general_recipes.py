@@ -81,7 +81,8 @@ def test_dropping_none_keeps_the_other_outputs_and_the_original():
 def test_the_export_script_in_the_docs_writes_valid_tosa(tmp_path, monkeypatch):
     page = (Path(__file__).parents[2] / "docs" / "recipes.md").read_text()
     monkeypatch.chdir(tmp_path)
-    exec(page.split("```python")[1].split("```")[0], {})
+    blocks = [part.split("```")[0] for part in page.split("```python")[1:]]
+    exec(next(block for block in blocks if "torch_mlir" in block), {})
     validate(tmp_path / "model.mlirbc", TosaOptions().validation_flags(), Job(tmp_path))
     assert (tmp_path / "valid.mlirbc").exists()
 

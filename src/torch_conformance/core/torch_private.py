@@ -48,7 +48,7 @@ def op_databases() -> tuple[list[Any], list[Any], type]:
     from torch.testing._internal.common_modules import module_db
 
     # The import freezes torch's global flags, which exporters and backends set.
-    vars(torch.backends)["__allow_nonbracketed_mutation_flag"] = True
+    torch.backends.flags_frozen.__globals__["__allow_nonbracketed_mutation_flag"] = True
     # Ops that may be random are wrapped in a call that sets the seed, which no exporter takes.
     vars(ops)["wrapper_set_seed"] = lambda op, *args, **kwargs: op(*args, **kwargs)
     return ops.op_db, module_db, vars(ops)["BinaryUfuncInfo"]

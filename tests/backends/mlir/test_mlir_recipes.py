@@ -32,7 +32,7 @@ def powers(x):
 CASES = {
     "persistent-buffers": ("tosa", Offset(), X),
     "reshape-views": ("linalg", merged_heads, torch.linspace(-1, 1, 48).view(2, 4, 6)),
-    "flatten-dynamic-views": ("linalg", torch.nn.Linear(3, 4), X.repeat(4, 1, 1)),
+    "linalg-dynamic-sizes": ("linalg", torch.nn.Linear(3, 4), X.repeat(4, 1, 1)),
     "drop-none-outputs": ("tosa", lambda x: (None, x + 1, None, x * 2), X),
     "tosa-float32": ("tosa", torch.nn.LayerNorm(3), X),
     "tosa-int32": ("tosa", lambda ids: (ids * 2, ids.float()), torch.tensor([[4, -1]])),
@@ -45,7 +45,8 @@ CASES = {
 
 def test_every_recipe_for_torch_mlir_has_a_case():
     own = {name for name, one in installed().items() if {"tosa", "linalg"} & set(one.backends)}
-    assert own - {"decompose-upsampling"} <= set(CASES)
+    # The search takes none of the first two, and the third is tested with the other rewrites.
+    assert own - {"decompose-upsampling", "flatten-dynamic-views", "lookup-in-copy"} <= set(CASES)
 
 
 @pytest.mark.parametrize("name", CASES)
