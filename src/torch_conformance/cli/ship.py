@@ -128,9 +128,10 @@ def _shipped_file(evidence: Evidence, folder: Path) -> Iterator[str]:
         rest = f"; on the host: {_first_few(layers)}" if layers else ""
         yield f"  Runs:    {delegation}{rest}"
     if (speed := result.measurements) and speed.latency_seconds and speed.eager_latency_seconds:
-        own, eager = speed.latency_seconds * 1e3, speed.eager_latency_seconds * 1e3
+        both = speed.latency_seconds, speed.eager_latency_seconds
+        own, eager = (float(f"{seconds * 1e3:.3g}") for seconds in both)
         threads = plural(speed.threads, "thread")
-        yield f"  Speed:   {own:.3g} ms a call, and {eager:.3g} ms in eager PyTorch, on {threads}"
+        yield f"  Speed:   {own:g} ms a call, and {eager:g} ms in eager PyTorch, on {threads}"
     yield from _section("Recipes", [recipe.explanation for recipe in evidence.recipes])
     yield from _section("Notes", [x for x in result.notes if x not in evidence.not_verified])
     yield from _section("Not verified", evidence.not_verified)
