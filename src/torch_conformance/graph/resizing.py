@@ -28,8 +28,8 @@ Disputes: TypeAlias = Callable[[Sizes], Iterator[str]]
 def sizes_that_round(program: ExportedProgram, example: Sizes, domain: Domain) -> Iterator[Sizes]:
     names, _ = dimensions_of(program, domain.axes)
     places = [*_scaled_sizes(program, names), *_nearest_axes(program, names)]
+    tested = {(at, way) for at, disputes in enumerate(places) for way in disputes(example)}
     for name, own in example.items() if places else ():
-        tested = {(at, way) for at, disputes in enumerate(places) for way in disputes(example)}
         found: dict[tuple[int, str], int] = {}
         # A model is likelier to take the sizes near its example's.
         for size in sorted(range(2, LARGEST), key=lambda n: abs(n - own)):

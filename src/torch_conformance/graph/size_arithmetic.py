@@ -4,10 +4,15 @@ import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+import torch
 from torch import fx
 
 #: Puts a call of a function on sizes into the graph.
 Add: TypeAlias = Callable[..., fx.Node]
+
+
+def dynamic_dimensions(node: fx.Node) -> int:
+    return sum(isinstance(size, torch.SymInt) for size in node.meta["val"].shape)
 
 
 def replace_calls(graph: fx.Graph, function: Any, form: Callable[..., fx.Node]) -> None:

@@ -22,7 +22,7 @@ from torch_conformance.core.messages import chain_of, describe, root_cause
 from torch_conformance.core.record import Delegation
 from torch_conformance.graph.ops import op_name
 from torch_conformance.graph.sites import all_nodes, blame, merged, original_name
-from torch_conformance.graph.size_arithmetic import floor_remainders
+from torch_conformance.graph.size_arithmetic import dynamic_dimensions, floor_remainders
 from torch_conformance.quantization.formats.program import is_conversion
 
 NOT_DELEGATED = "not delegated"
@@ -58,7 +58,7 @@ def _keep_reshapes_from(partitioner: Any) -> None:
     """XNNPACK's partitioner counts the dynamic dimensions of a view, but not those of a squeeze."""
 
     def takes(own: Any, node: fx.Node, program: ExportedProgram) -> bool:
-        return _dynamic_dimensions(node) <= 1 and own(node, program)
+        return dynamic_dimensions(node) <= 1 and own(node, program)
 
     for name, config in partitioner.target_partitioner_configs.items():
         if "squeeze" in name:
@@ -121,11 +121,7 @@ def _being_serialized(error: BaseException, program: ExportedProgram) -> fx.Node
     convolutions = program.graph.find_nodes(
         op="call_function", target=torch.ops.aten.conv1d.default
     )
-    return next((one for one in convolutions if _dynamic_dimensions(one) > 1), None)
-
-
-def _dynamic_dimensions(node: fx.Node) -> int:
-    return sum(isinstance(size, torch.SymInt) for size in node.meta["val"].shape)
+    return next((one for one in convolutions if dynamic_dimensions(one) > 1), None)
 
 
 def delegates(edge: Any) -> list[Any]:

@@ -13,7 +13,12 @@ from torch_mlir import ir
 from torch_conformance.backends.mlir import lowering
 from torch_conformance.backends.mlir.origins import origin_of
 from torch_conformance.backends.mlir.surgery import operations, users_of
-from torch_conformance.graph.size_arithmetic import Add, floor_remainders, replace_calls
+from torch_conformance.graph.size_arithmetic import (
+    Add,
+    dynamic_dimensions,
+    floor_remainders,
+    replace_calls,
+)
 
 aten = torch.ops.aten
 #: The start of the backend's pipeline. What follows it would fold the evidence away.
@@ -66,17 +71,13 @@ def flatten_merging_views(graph: fx.Graph) -> None:
     """
     for node in graph.find_nodes(op="call_function", target=aten.view.default):
         source = node.args[0]
-        if _dynamic_dimensions(source) > _dynamic_dimensions(node) and node.meta["val"].dim() > 1:
+        if dynamic_dimensions(source) > dynamic_dimensions(node) and node.meta["val"].dim() > 1:
             with graph.inserting_before(node):
                 flat = graph.call_function(aten.view.default, (source, [-1]))
             value = source.meta["val"]
             flat.meta = {**node.meta, "val": value.new_empty(value.numel())}
             flat.meta.pop("tensor_meta", None)
             node.update_arg(0, flat)
-
-
-def _dynamic_dimensions(node: fx.Node) -> int:
-    return sum(isinstance(size, torch.SymInt) for size in node.meta["val"].shape)
 
 
 def refused_by_importer(node: fx.Node) -> str | None:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from torch_conformance.recipes.forms.indexing import take_rows
-from torch_conformance.recipes.forms.tools import Op, as_tensor, call, name_of, positions
+from torch_conformance.recipes.forms.tools import Op, as_tensor, between, call, name_of, positions
 
 _NEAREST, _BICUBIC = 1, 2
 _ZEROS, _REFLECTION = 0, 2
@@ -29,10 +29,6 @@ def lookup_in_copy(op: Op, x: Tensor, *rest: Any) -> Any:
             return NotImplemented
         rest = ([torch.where(index < 0, index + x.shape[0], index)],)
     return call(op, [torch.cat([x, x], dim), *rest])
-
-
-def _clipped(x: Tensor, size: Any) -> Tensor:
-    return torch.minimum(torch.maximum(x, as_tensor(0, x)), as_tensor(size - 1, x))
 
 
 def _sampled(
@@ -75,7 +71,7 @@ def grid_by_lookup(op: Op, x: Tensor, grid: Tensor, mode: int, padding: int, cor
         place = share / 2 * (size - 1) if corners else (share * size - 1) / 2
         if padding == _REFLECTION:
             place = _reflected(place, 0, size - 1) if corners else _reflected(place, -0.5, size)
-        places.append(place if padding == _ZEROS else _clipped(place, size) + (share - share))
+        places.append(place if padding == _ZEROS else between(place, 0, size - 1) + (share - share))
     found = _sampled(x, positions(x.shape[0], x)[:, None], places, nearest=mode == _NEAREST)
     return found.transpose(1, 2).reshape(*x.shape[:2], *grid.shape[1:-1])
 
@@ -100,7 +96,7 @@ def regions_by_lookup(
         place = start + extent / bins * ((positions(bins * ratio, x, x.dtype) + 0.5) / ratio)
         place = place.unsqueeze(1 + column)
         kept.append(torch.logical_and(place >= as_tensor(-1, x), place <= as_tensor(size, x)))
-        places.append(_clipped(place, size) + (place - place))
+        places.append(between(place, 0, size - 1) + (place - place))
     found = _sampled(x, boxes[:, :1, None].long(), torch.broadcast_tensors(*places))
     found = found * torch.logical_and(*kept).to(x.dtype)[..., None]
     found = found.reshape(-1, ratio, width * ratio, x.shape[1]).sum(1)
