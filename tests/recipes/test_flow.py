@@ -7,6 +7,7 @@ import torch
 from flow_models import MODELS, Model
 
 from torch_conformance.contracts.flattening import numbers_as_tensors, tensors_in
+from torch_conformance.contracts.joined_paths import Declared, joined_paths
 from torch_conformance.contracts.recipe import Refusal
 from torch_conformance.recipes.python_code.flow.recipes import dynamic_flow, static_flow
 
@@ -18,7 +19,7 @@ def changed(function, recipe=static_flow, any_length=False):
     model = Model(function).eval().requires_grad_(False)
     recipe(model)
     if any_length:
-        model.declare_inputs([{0: "length"}], {"length": (1, 12)})
+        joined_paths(model).declare(Declared([{0: "length"}], {"length": (1, 12)}))
     return model
 
 

@@ -9,6 +9,7 @@ from torch_conformance.contracts.case import Case
 from torch_conformance.contracts.exporter import Subject
 from torch_conformance.contracts.flattening import Signature, with_input_tensors
 from torch_conformance.contracts.job import Job
+from torch_conformance.contracts.joined_paths import Declared, joined_paths_within
 from torch_conformance.core.record import Blocker
 from torch_conformance.execution import caveats
 from torch_conformance.execution.changed_module import fitted_to
@@ -84,10 +85,8 @@ def _reference(
 def subject_for(original: Original, changed: torch.nn.Module | None) -> tuple[Subject, Reference]:
     """What to export, and to compare it with. `changed` is the module after its recipes, if any."""
     domain = original.domain
-    for part in changed.modules() if changed is not None else ():
-        # A recipe that records the model's paths must know which sizes may change.
-        if declare := vars(part).get("declare_inputs"):
-            declare(domain.axes, domain.ranges, domain.values)
+    for paths in joined_paths_within(changed) if changed is not None else ():
+        paths.declare(Declared(domain.axes, domain.ranges, domain.values))
     eager, reference, outputs = fitted_to(changed, original.eager, original.reference)
     inputs = fresh(reference.calls[0].inputs)
     signature = Signature(with_input_tensors(eager.template, inputs), outputs)

@@ -14,6 +14,7 @@ from torch_conformance.contracts.case import Case
 from torch_conformance.contracts.exporter import Artifact, Subject
 from torch_conformance.contracts.flattening import input_tensors
 from torch_conformance.contracts.job import Job
+from torch_conformance.contracts.joined_paths import joined_paths, joined_paths_within
 from torch_conformance.contracts.recipe import Point
 from torch_conformance.core.comparison_record import Comparison, Fidelity
 from torch_conformance.core.messages import one_line
@@ -120,14 +121,13 @@ def settled(
         artifact, exporter, subject, reference.calls, domain, job, resizes=resizes
     )
     faults = doubts.faults
-    # No exporter sees a branch on a size that a recipe has joined.
-    for part in subject.module.modules():
-        doubts.branches += map(SizeBranch, vars(part).get("turning_sizes", list)())
-    sides_taken = vars(subject.module).get("sides_taken")
+    for joined in joined_paths_within(subject.module):
+        doubts.branches += map(SizeBranch, joined.turning_sizes())
+    paths = joined_paths(subject.module)
     # A script keeps the model's Python, and a recipe for its flow refuses such calls.
-    if not sides_taken and artifact.kind != "script" and artifact.value is not None:
+    if not paths and artifact.kind != "script" and artifact.value is not None:
         faults += dropped_handlers(original.eager)
-    sides = Sides(sides_taken, reference.calls) if sides_taken else None
+    sides = Sides(paths, reference.calls) if paths else None
     if doubts.branches or (sides and not sides.are_all_taken):
         quiet = replace(job, report=lambda field, value: None)
         # A recipe may have changed the model in place.

@@ -4,11 +4,11 @@ A recipe that has joined the model's paths can say which sides any inputs take.
 """
 
 import math
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from typing import TypeAlias
+from collections.abc import Hashable, Iterator, Sequence
 
 import torch
 
+from torch_conformance.contracts.joined_paths import JoinedPaths
 from torch_conformance.tensors.comparison.call import Call
 from torch_conformance.tensors.reference.acceptance import Rejected, accepted
 from torch_conformance.tensors.reference.derivation import LABEL, with_span
@@ -16,16 +16,14 @@ from torch_conformance.tensors.reference.domain import Domain
 from torch_conformance.tensors.reference.eager import Eager, Tensors
 from torch_conformance.tensors.reference.variations import ORDINARY, is_mask, scaled, variations
 
-#: For flat inputs: by side, its line with its answer, and whether they take it.
-SidesTaken: TypeAlias = Callable[[Tensors], Mapping[Hashable, tuple[str, bool]]]
 MAX_DRAWS, MAX_CALLS = 200, 12
 #: The draws together take no more ops, and no more multiplications.
 MAX_OPS, MAX_WORK = 20_000, 1e11
 
 
 class Sides:
-    def __init__(self, sides_taken: SidesTaken, calls: Sequence[Call]) -> None:
-        self._sides_taken, self._calls = sides_taken, list(calls)
+    def __init__(self, paths: JoinedPaths, calls: Sequence[Call]) -> None:
+        self._paths, self._calls = paths, list(calls)
         self._lines: dict[Hashable, str] = {}
         self._taken: set[Hashable] = set()
         self.add(calls)
@@ -35,7 +33,7 @@ class Sides:
             self._taken |= self._taken_by(call.inputs)
 
     def _taken_by(self, inputs: Tensors) -> set[Hashable]:
-        sides = self._sides_taken(inputs)
+        sides = self._paths.sides_taken(inputs)
         self._lines |= {key: line for key, (line, _) in sides.items()}
         return {key for key, (_, is_taken) in sides.items() if is_taken}
 

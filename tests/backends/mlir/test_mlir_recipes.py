@@ -45,8 +45,17 @@ CASES = {
 
 def test_every_recipe_for_torch_mlir_has_a_case():
     own = {name for name, one in installed().items() if {"tosa", "linalg"} & set(one.backends)}
-    # The search takes none of the first two, and the third is tested with the other rewrites.
+    # The search does not take the first two, and the third is tested with the other rewrites.
     assert own - {"decompose-upsampling", "flatten-dynamic-views", "lookup-in-copy"} <= set(CASES)
+
+
+def test_flattening_alone_mends_a_merge_of_dynamic_dimensions(through):
+    _, model, tensor = CASES["linalg-dynamic-sizes"]
+    dynamic = [{0: "batch", 1: "length"}]
+
+    mended = through("export/linalg+flatten-dynamic-views", model, tensor, dynamic=dynamic)
+
+    assert mended.end == "pass", mended.message
 
 
 @pytest.mark.parametrize("name", CASES)

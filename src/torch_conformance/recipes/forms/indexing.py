@@ -6,13 +6,13 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from torch_conformance.recipes.forms.tools import (
     Op,
     as_rows,
     as_tensor,
     between,
-    call,
     counting_type,
     extreme,
     first_true,
@@ -34,7 +34,7 @@ def take_rows(table: Tensor, index: Tensor) -> Tensor:
     return table.index_select(0, index.reshape(-1))
 
 
-def _is_mask(index: Tensor | None) -> bool:
+def is_mask(index: Tensor | None) -> bool:
     return index is not None and index.dtype in (torch.bool, torch.uint8)
 
 
@@ -101,7 +101,7 @@ def flat_lookup(op: Op, x: Tensor, *rest: Any) -> Any:
             return NotImplemented
         columns = take_rows(as_rows(x, rest[0]).T, rest[1])
         return from_rows(columns.T, x, rest[0])
-    if any(map(_is_mask, rest[0])):
+    if any(map(is_mask, rest[0])):
         return NotImplemented
     indexed = _Indexed(x, rest[0])
     found = take_rows(indexed.table, indexed.rows).reshape((*indexed.rows.shape, *indexed.rest))
@@ -124,18 +124,17 @@ def _count_in_order(flags: Tensor) -> Tensor:
 
 def masked_write_by_select(op: Op, x: Tensor, where: Any, values: Tensor, add: bool = False) -> Any:
     if name_of(op) == "masked_scatter":
-        shape = call(op, (x, where, values)).shape
-        mask = where.expand(shape)
+        x, mask = torch.broadcast_tensors(x, where)
         source = values.reshape(-1, 1)
         picked = take_rows(source, between(_count_in_order(mask), 0, source.shape[0] - 1))
-        return torch.where(mask, picked.reshape(shape), x)
+        return torch.where(mask, picked.reshape(x.shape), x)
     given = [(dim, index) for dim, index in enumerate(where) if index is not None]
-    if len(given) != 1 or not _is_mask(given[0][1]):
+    if len(given) != 1 or not is_mask(given[0][1]):
         return NotImplemented
     dim, mask = given[0]
     after = x.dim() - dim - mask.dim()
     merged = x.flatten(dim, dim + mask.dim() - 1)
-    if values.dim() > after and values.shape[-after - 1] != 1:
+    if values.dim() > after and not statically_known_true(values.shape[-after - 1] == 1):
         count = values.shape[-after - 1]
         values = values.index_select(-after - 1, between(_count_in_order(mask), 0, count - 1))
     values = values.to(x.dtype)
@@ -226,7 +225,7 @@ def dense_scatter(op: Op, *args: Any) -> Any:
     if name.startswith("scatter"):
         return _scatter(op, values) if values["index"].numel() else x
     if name.endswith("index_put"):
-        if any(map(_is_mask, values["indices"])):
+        if any(map(is_mask, values["indices"])):
             return NotImplemented
         return _put(x, values["indices"], values["values"], values["accumulate"])
     indices = [*[None] * (values["dim"] % x.dim()), values["index"].reshape(-1)]

@@ -44,10 +44,14 @@ def schema_arguments(op: Op, args: Any, kwargs: Any) -> list[Any]:
 
 def call(op: Op, args: Sequence[Any], **changes: Any) -> Any:
     """Call `op` with a value for every argument of its schema, some replaced by name."""
-    values = named(op, args) | changes
-    schema = op._schema.arguments
-    positional = [values[one.name] for one in schema if not one.kwarg_only]
-    return op(*positional, **{one.name: values[one.name] for one in schema if one.kwarg_only})
+    return call_as(op, op, [changes.get(name, x) for name, x in named(op, args).items()])
+
+
+def call_as(function: Form, op: Op, args: Sequence[Any]) -> Any:
+    """Call `function` as the op would be called, but with no `out`."""
+    given = list(zip(op._schema.arguments, args, strict=True))
+    keywords = {one.name: value for one, value in given if one.kwarg_only and not one.is_out}
+    return function(*(value for one, value in given if not one.kwarg_only), **keywords)
 
 
 def widened(form: Form, op: Op, *args: Any) -> Any:

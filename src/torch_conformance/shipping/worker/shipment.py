@@ -14,6 +14,7 @@ from torch_conformance.contracts.backend import Backend, Runner
 from torch_conformance.contracts.exporter import Artifact
 from torch_conformance.contracts.flattening import tensors_in
 from torch_conformance.contracts.job import Job
+from torch_conformance.contracts.joined_paths import joined_paths
 from torch_conformance.contracts.shipping import Saved, updated
 from torch_conformance.core.errors import CannotExecute, StageFailure
 from torch_conformance.core.messages import describe, one_line
@@ -59,7 +60,8 @@ class Shipment:
         names = self._interface.names
         # A recipe may have given the outputs another form than eager's.
         module = self._subject.module
-        alike = getattr(module, "keeps_sizes", not hasattr(module, "restore_outputs"))
+        paths = joined_paths(module)
+        alike = paths.keeps_sizes if paths else not hasattr(module, "restore_outputs")
         self._compared = [
             (call.inputs, dict(zip(names.outputs, tensors_in(call.expected), strict=False)))
             for call in (self._reference.calls if alike else ())

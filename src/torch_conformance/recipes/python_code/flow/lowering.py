@@ -2,20 +2,30 @@
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from torch_conformance.recipes.forms.indexing import is_mask, masked_write_by_select
 from torch_conformance.recipes.forms.layers import explicit_attention
-from torch_conformance.recipes.forms.tools import aten, call, name_of, named
+from torch_conformance.recipes.forms.tools import (
+    Form,
+    aten,
+    call,
+    call_as,
+    looked_up,
+    name_of,
+    named,
+)
 from torch_conformance.recipes.internals import FakeTensor, decomposition_of, is_composite, really
 from torch_conformance.recipes.python_code.flow import padding, views
 from torch_conformance.recipes.python_code.flow.program import (
     KEPT,
     CannotFollow,
     Check,
+    OpTable,
     Var,
     flat,
     mapped,
@@ -23,11 +33,9 @@ from torch_conformance.recipes.python_code.flow.program import (
 )
 from torch_conformance.recipes.python_code.flow.recorder import Recorder
 from torch_conformance.recipes.python_code.flow.run import EagerError
-from torch_conformance.recipes.python_code.flow.views import along, follows_data, is_symbolic
+from torch_conformance.recipes.python_code.flow.views import follows_data, is_symbolic
 
-_Form = Callable[..., Any]
-_ALWAYS: dict[str, _Form] = {}
-_IF_PADDED: dict[str, _Form] = {}
+_ALWAYS, _IF_PADDED = OpTable(), OpTable()
 #: They call one of those that are always lowered, or read a tensor's value.
 _OPENED = {"nonzero_numpy", "argwhere", "unique", "tensor_split", "_check_tensor_all"}
 
@@ -83,55 +91,40 @@ def _pointwise_result(r: Recorder, op: Any, args: Sequence[Any]) -> Any:
     return mapped(lambda dtype: r.empty(shape, like, dtype), dtypes)
 
 
-def _outline(r: Recorder) -> _Form:
+def _outline(r: Recorder) -> Form:
     return lambda x: r.read(x) if isinstance(x, Tensor) else r.run.expr(x)
 
 
-def call_as(function: _Form, op: Any, args: Sequence[Any]) -> Any:
-    """Call it as the op would be called."""
-    given, schema = named(op, args), op._schema.arguments
-    keywords = {one.name: given[one.name] for one in schema if one.kwarg_only}
-    return function(*(given[one.name] for one in schema if not one.kwarg_only), **keywords)
-
-
-def _for(table: dict[str, _Form], names: str) -> Callable[[_Form], _Form]:
-    def register(form: _Form) -> _Form:
-        table.update(dict.fromkeys(names.split(), form))
-        return form
-
-    return register
-
-
-@_for(_ALWAYS, "item _local_scalar_dense")
+@_ALWAYS.add("item", "_local_scalar_dense")
 def _item(r: Recorder, op: Any, x: Tensor) -> Any:
     if x.dim() and (key := ("item", r.read(x).name)) not in r.memo:
         r.memo[key] = x.reshape(())
     return r.number(r.memo[key] if x.dim() else x)
 
 
-@_for(_ALWAYS, "is_nonzero")
+@_ALWAYS.add("is_nonzero")
 def _is_nonzero(r: Recorder, op: Any, x: Tensor) -> bool:
     return bool((x if x.dtype == torch.bool else x != 0).item())
 
 
-@_for(_ALWAYS, "equal allclose")
+@_ALWAYS.add("equal", "allclose")
 def _all_alike(r: Recorder, op: Any, x: Tensor, y: Tensor, *rest: Any) -> bool:
     if name_of(op) == "allclose":
         return bool(torch.isclose(x, y, *rest).all())
     return x.shape == y.shape and bool((x == y).all())
 
 
-@_for(_ALWAYS, "_assert_async")
+@_ALWAYS.add("_assert_async")
 def _assertion(r: Recorder, op: Any, x: Tensor, message: str = "an assertion fails") -> None:
     r.run.add(Check(r.run.expr(x.bool().item()), f"{message} at {r.run.place()}"))
 
 
-@_for(_ALWAYS, "_is_all_true _is_any_true")
+@_ALWAYS.add("_is_all_true", "_is_any_true")
 def _truth(r: Recorder, op: Any, x: Tensor) -> Tensor:
     return x.all() if "all" in name_of(op) else x.any()
 
 
-@_for(_ALWAYS, "lift_fresh lift_fresh_copy")
+@_ALWAYS.add("lift_fresh", "lift_fresh_copy")
 def _literal(r: Recorder, op: Any, x: Tensor) -> Any:
     if isinstance(x, FakeTensor):
         return x.clone()
@@ -139,14 +132,14 @@ def _literal(r: Recorder, op: Any, x: Tensor) -> Any:
     return made
 
 
-@_for(_ALWAYS, "copy fill zero")
+@_ALWAYS.add("copy", "fill", "zero")
 def _copy(r: Recorder, op: Any, x: Tensor, values: Any = 0, *rest: Any) -> Tensor:
     if not isinstance(values, Tensor):
         return torch.full(x.shape, values, dtype=x.dtype, device=x.device)
     return values.to(x.device, x.dtype).expand(x.shape).clone()
 
 
-@_for(_ALWAYS, "nonzero")
+@_ALWAYS.add("nonzero")
 def _nonzero(r: Recorder, op: Any, x: Tensor) -> Tensor:
     if (key := ("nonzero", r.read(x).name)) not in r.memo:
         flags = (x if x.dtype == torch.bool else x != 0).reshape(-1)
@@ -166,19 +159,15 @@ def _repeated(r: Recorder, repeats: Tensor, most: Any = None, total: Any = None)
     return r.emit(aten.repeat_interleave.Tensor, [repeats, total], made)  # type: ignore[no-any-return]
 
 
-@_for(_ALWAYS, "repeat_interleave")
+@_ALWAYS.add("repeat_interleave")
 def _repeat_interleave(r: Recorder, op: Any, x: Tensor, *rest: Any) -> Any:
     return _repeated(r, x, total=rest[0]) if op is aten.repeat_interleave.Tensor else NotImplemented
-
-
-def _is_mask(index: Tensor | None) -> bool:
-    return index is not None and index.dtype in (torch.bool, torch.uint8)
 
 
 def _without_masks(r: Recorder, indices: Sequence[Tensor | None]) -> list[Tensor | None]:
     found: list[Tensor | None] = []
     for index in indices:
-        if index is not None and _is_mask(index):
+        if index is not None and is_mask(index):
             index.nonzero()
             found += r.memo["nonzero", r.read(index).name]
         else:
@@ -186,56 +175,45 @@ def _without_masks(r: Recorder, indices: Sequence[Tensor | None]) -> list[Tensor
     return found
 
 
-@_for(_ALWAYS, "index")
+@_ALWAYS.add("index")
 def _index(r: Recorder, op: Any, x: Tensor, indices: Sequence[Tensor | None]) -> Any:
-    if len(indices) == 1 and (mask := indices[0]) is not None and _is_mask(mask):
+    if len(indices) == 1 and (mask := indices[0]) is not None and is_mask(mask):
         rows = x.flatten(0, mask.dim() - 1)
         if (key := ("flat", r.read(mask).name)) not in r.memo:
             r.memo[key] = mask.reshape(-1) if mask.dim() > 1 else mask
         return rows.index_select(0, _without_masks(r, [r.memo[key]])[0])  # type: ignore[arg-type]
-    return op(x, _without_masks(r, indices)) if any(map(_is_mask, indices)) else NotImplemented
+    return op(x, _without_masks(r, indices)) if any(map(is_mask, indices)) else NotImplemented
 
 
-@_for(_ALWAYS, "masked_select")
+@_ALWAYS.add("masked_select")
 def _masked_select(r: Recorder, op: Any, x: Tensor, mask: Tensor) -> Tensor:
     x, mask = torch.broadcast_tensors(x, mask)
     return x[mask]
 
 
-def _in_order(mask: Tensor, rows: Tensor, dim: int) -> Tensor:
-    """At each place where the mask is set, the next of these rows."""
-    places = mask.reshape(-1).long().cumsum(0) - 1
-    return rows.index_select(dim, places.clamp(0, rows.shape[dim] - 1))
-
-
-@_for(_ALWAYS, "masked_scatter")
-def _masked_scatter(r: Recorder, op: Any, x: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+@_ALWAYS.add("masked_scatter")
+def _masked_scatter(r: Recorder, op: Any, x: Tensor, mask: Tensor, source: Tensor) -> Any:
     x, mask = torch.broadcast_tensors(x, mask)
     aten._assert_async.msg(mask.sum() <= source.numel(), "masked_scatter has too few values")
-    return torch.where(mask, _in_order(mask, source.reshape(-1), 0).reshape(x.shape), x)
+    return masked_write_by_select(op, x, mask, source)
 
 
-@_for(_ALWAYS, "index_put")
+@_ALWAYS.add("index_put")
 def _index_put(r: Recorder, op: Any, x: Tensor, indices: Any, values: Tensor, add: bool) -> Any:
     given = [(dim, index) for dim, index in enumerate(indices) if index is not None]
-    if not any(map(_is_mask, indices)):
+    if not any(map(is_mask, indices)):
         return NotImplemented
     if len(given) > 1:
         return op(x, _without_masks(r, indices), values, add)
     [(dim, mask)] = given
     after = x.dim() - dim - mask.dim()
-    merged, values = x.flatten(dim, dim + mask.dim() - 1), values.to(x.device, x.dtype)
-    if values.dim() > after and r.run.expr(values.shape[-after - 1]) != 1:
-        fits = (mask.sum() == (rows := values.shape[-after - 1])) | (
-            mask.new_full((), rows, dtype=torch.int64) == 1
-        )
+    if values.dim() > after and r.run.expr(rows := values.shape[-after - 1]) != 1:
+        fits = (mask.sum() == rows) | (mask.new_full((), rows, dtype=torch.int64) == 1)
         aten._assert_async.msg(fits, "the values do not fit the mask")
-        values = _in_order(mask, values, values.dim() - after - 1)
-    chosen = along(mask.bool().reshape(-1), dim, merged.dim())
-    return torch.where(chosen, merged + values if add else values, merged).reshape(x.shape)
+    return masked_write_by_select(op, x, indices, values.to(x.device), add)
 
 
-@_for(_ALWAYS, "_unique2 unique_consecutive")
+@_ALWAYS.add("_unique2", "unique_consecutive")
 def _unique(r: Recorder, op: Any, x: Tensor, *rest: Any) -> Any:
     if named(op, [x, *rest]).get("dim") is not None:
         raise CannotFollow("unique has no form along a dimension")
@@ -251,7 +229,7 @@ def _unique(r: Recorder, op: Any, x: Tensor, *rest: Any) -> Any:
     return distinct, inverse, counts.scatter_add(0, groups, torch.ones_like(groups))
 
 
-@_for(_ALWAYS, "one_hot bincount")
+@_ALWAYS.add("one_hot", "bincount")
 def _by_class(r: Recorder, op: Any, x: Tensor, *rest: Any) -> Any:
     if name_of(op) == "one_hot" and r.run.expr(rest[0]) != -1:
         count = rest[0]
@@ -264,14 +242,14 @@ def _by_class(r: Recorder, op: Any, x: Tensor, *rest: Any) -> Any:
     return (hits if rest[0] is None else torch.where(hits, rest[0].unsqueeze(-1), 0)).sum(0)
 
 
-@_for(_ALWAYS, "nms")
+@_ALWAYS.add("nms")
 def _nms(r: Recorder, op: Any, boxes: Tensor, scores: Tensor, threshold: float) -> Tensor:
     order = scores.sort(stable=True, descending=True)[1]
     made = r.empty(scores.shape, scores, torch.bool)
     return order[r.emit(KEPT, [boxes.index_select(0, order), threshold], made)]
 
 
-@_for(_IF_PADDED, "arange")
+@_IF_PADDED.add("arange")
 def _arange(r: Recorder, op: Any, *args: Any) -> Any:
     given = named(op, args)
     start, end, step = given.get("start", 0), given["end"], given.get("step", 1)
@@ -291,7 +269,7 @@ def _dims(x: Tensor, dims: Any) -> list[int]:
     return [dim % x.dim() for dim in flat(dims) if dim is not None] or list(range(x.dim()))
 
 
-@_for(_IF_PADDED, "mean var std var_mean std_mean")
+@_IF_PADDED.add("mean", "var", "std", "var_mean", "std_mean")
 def _moments(r: Recorder, op: Any, x: Tensor, *rest: Any) -> Any:
     name, given = name_of(op), named(op, [x, *rest])
     dims, keep = _dims(x, given.get("dim")), given.get("keepdim", False)
@@ -309,7 +287,7 @@ def _moments(r: Recorder, op: Any, x: Tensor, *rest: Any) -> Any:
     return (spread, mean) if "mean" in name else spread
 
 
-@_for(_IF_PADDED, "max min amax amin argmax argmin")
+@_IF_PADDED.add("max", "min", "amax", "amin", "argmax", "argmin")
 def _unless_empty(r: Recorder, op: Any, x: Tensor, *rest: Any) -> Any:
     given = named(op, [x, *rest])
     for dim in _dims(x, given.get("dim")) if "other" not in given and x.dim() else ():
@@ -320,7 +298,7 @@ def _unless_empty(r: Recorder, op: Any, x: Tensor, *rest: Any) -> Any:
     return NotImplemented
 
 
-@_for(_IF_PADDED, "median")
+@_IF_PADDED.add("median")
 def _median(r: Recorder, op: Any, x: Tensor, *rest: Any) -> Any:
     if rest:
         return NotImplemented
@@ -331,7 +309,7 @@ def _median(r: Recorder, op: Any, x: Tensor, *rest: Any) -> Any:
     return torch.where(x.isnan().any(), math.nan, middle) if x.is_floating_point() else middle
 
 
-@_for(_IF_PADDED, "flip roll")
+@_IF_PADDED.add("flip", "roll")
 def _moved(r: Recorder, op: Any, x: Tensor, *rest: Any) -> Any:
     if not rest[-1]:
         return NotImplemented
@@ -343,19 +321,17 @@ def _moved(r: Recorder, op: Any, x: Tensor, *rest: Any) -> Any:
     return x
 
 
-@_for(_IF_PADDED, "constant_pad_nd")
+@_IF_PADDED.add("constant_pad_nd")
 def _padded(r: Recorder, op: Any, x: Tensor, amounts: Sequence[Any], value: Any) -> Tensor:
     for at, (before, after) in enumerate(zip(amounts[::2], amounts[1::2], strict=True)):
         dim, size = x.dim() - 1 - at, x.shape[-1 - at]
         if (r.run.expr(before), r.run.expr(after)) != (0, 0):
             places = torch.arange(size + before + after, device=x.device) - before
-            inside = along(torch.logical_and(places >= 0, places < size), dim, x.dim())
-            x = x.index_select(dim, places.clamp(0, size - 1))
-            x = torch.where(inside, x, x.new_full((), value))
+            x = looked_up(x, dim, places, value)
     return x
 
 
-@_for(_IF_PADDED, "repeat")
+@_IF_PADDED.add("repeat")
 def _repeat(r: Recorder, op: Any, x: Tensor, repeats: Sequence[Any]) -> Tensor:
     x = x.reshape([1] * (len(repeats) - x.dim()) + list(x.shape)).clone()
     for dim, times in enumerate(repeats):
@@ -365,7 +341,7 @@ def _repeat(r: Recorder, op: Any, x: Tensor, repeats: Sequence[Any]) -> Tensor:
     return x
 
 
-@_for(_IF_PADDED, "max_pool1d avg_pool1d")
+@_IF_PADDED.add("max_pool1d", "avg_pool1d")
 def _pool_in_2d(r: Recorder, op: Any, x: Tensor, *rest: Any) -> Any:
     fills = {"kernel_size": [1], "stride": [1], "padding": [0], "dilation": [1]}
     given = [
@@ -375,7 +351,7 @@ def _pool_in_2d(r: Recorder, op: Any, x: Tensor, *rest: Any) -> Any:
     return getattr(aten, name_of(op).replace("1d", "2d"))(x.unsqueeze(-2), *given).squeeze(-2)
 
 
-@_for(_IF_PADDED, "lstm gru rnn_tanh rnn_relu")
+@_IF_PADDED.add("lstm", "gru", "rnn_tanh", "rnn_relu")
 def _recurrent(r: Recorder, op: Any, x: Tensor, first: Any, weights: Any, *rest: Any) -> Any:
     if op._overloadname != "input":
         return NotImplemented
@@ -384,12 +360,12 @@ def _recurrent(r: Recorder, op: Any, x: Tensor, first: Any, weights: Any, *rest:
     return r.emit(op, [x, first, weights, *rest], (made, *states))
 
 
-@_for(_IF_PADDED, "scaled_dot_product_attention")
+@_IF_PADDED.add("scaled_dot_product_attention")
 def _attention(r: Recorder, op: Any, *args: Any) -> Any:
     return explicit_attention(op, *args)
 
 
-@_for(_ALWAYS, "stack cat")
+@_ALWAYS.add("stack", "cat")
 def _joined(r: Recorder, op: Any, parts: Sequence[Tensor], dim: int) -> Any:
     """Two turns of a loop, side by side, stand for all of its turns."""
     names = [r.read(part).name for part in parts] if r.loops else []

@@ -6,7 +6,7 @@ and no op may fail on it.
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -31,6 +31,7 @@ from torch_conformance.recipes.python_code.flow.program import (
     KEPT,
     NUMBER,
     RESIZED,
+    OpTable,
     Step,
     Var,
     flat,
@@ -39,8 +40,7 @@ from torch_conformance.recipes.python_code.flow.program import (
 from torch_conformance.recipes.python_code.flow.scope import Scope, fitted, shape_of
 from torch_conformance.recipes.rcnn.selection import SUPPRESSION_ROUNDS, suppress
 
-_Rule = Callable[[Scope, Step, dict[str, Any]], Any]
-_RULES: dict[str, _Rule] = {}
+_RULES = OpTable()
 #: They compute each entry from entries at the same place, or at one that is no further on.
 _BLIND = {
     *("_to_copy", "clone", "alias", "detach", "permute", "transpose", "t", "unsqueeze", "expand"),
@@ -81,14 +81,6 @@ _DIVISIONS = ("div", "floor_divide", "remainder", "fmod")
 _FEW_PAIRS = 1 << 20
 #: Without the backend's own suppression, all pairs of boxes are compared.
 MOST_BOXES = 5120
-
-
-def _for(*names: str) -> Callable[[_Rule], _Rule]:
-    def register(rule: _Rule) -> _Rule:
-        _RULES.update(dict.fromkeys(names, rule))
-        return rule
-
-    return register
 
 
 def is_pointwise(op: Any) -> bool:
@@ -189,7 +181,7 @@ def _pointwise(s: Scope, step: Step, given: dict[str, Any]) -> Any:
     return step.op.overloadpacket(*positional, **keywords).to(result.dtype)
 
 
-@_for(
+@_RULES.add(
     "scalar_tensor", *(form.format(kind) for kind in _FILLS for form in ("{}", "{}_like", "new_{}"))
 )
 def _constant(s: Scope, step: Step, given: dict[str, Any]) -> Any:
@@ -205,7 +197,7 @@ def _constant(s: Scope, step: Step, given: dict[str, Any]) -> Any:
     return make(value, dtype=result.dtype, device=result.device)
 
 
-@_for("arange")
+@_RULES.add("arange")
 def _arange(s: Scope, step: Step, given: dict[str, Any]) -> Any:
     return (
         s.run(step, end=s.room(given["end"]))
@@ -214,7 +206,7 @@ def _arange(s: Scope, step: Step, given: dict[str, Any]) -> Any:
     )
 
 
-@_for(*_BILINEAR)
+@_RULES.add(*_BILINEAR)
 def _zero_padded(s: Scope, step: Step, given: dict[str, Any]) -> Any:
     fill = -math.inf if name_of(step.op).startswith("max_pool") else 0
 
@@ -224,7 +216,7 @@ def _zero_padded(s: Scope, step: Step, given: dict[str, Any]) -> Any:
     return s.run(step, **{key: mapped(zeroed, value) for key, value in given.items()})
 
 
-@_for(*_NEUTRAL)
+@_RULES.add(*_NEUTRAL)
 def _reduction(s: Scope, step: Step, given: dict[str, Any]) -> Any:
     x, fill = given["self"], _NEUTRAL[name_of(step.op)]
     fill = extreme(x.dtype, largest=fill) if isinstance(fill, bool) else fill
@@ -232,7 +224,7 @@ def _reduction(s: Scope, step: Step, given: dict[str, Any]) -> Any:
     return s.run(step, self=s.padded_with(x, fill, dims))
 
 
-@_for("sort", "argsort", "topk")
+@_RULES.add("sort", "argsort", "topk")
 def _ordered(s: Scope, step: Step, given: dict[str, Any]) -> Any:
     x, dim = given["self"], given["dim"]
     is_padded = x.shape and (follows_data([x.shape[dim], given.get("k")]) or s.is_resized)
@@ -280,7 +272,7 @@ def _safe(s: Scope, index: Var, size: Any, *, wraps: bool = False, is_ours: bool
     return places.clamp(0, s.room(size) - 1)
 
 
-@_for("index_select", "gather", "embedding")
+@_RULES.add("index_select", "gather", "embedding")
 def _lookup(s: Scope, step: Step, given: dict[str, Any]) -> Any:
     if name_of(step.op) == "embedding":
         return s.run(step, indices=_safe(s, given["indices"], given["weight"].shape[0]))
@@ -299,12 +291,12 @@ def _safe_indices(s: Scope, x: Var, indices: Sequence[Var | None]) -> list[Any]:
     return [one and _safe(s, one, x.shape[dim], wraps=True) for dim, one in enumerate(indices)]
 
 
-@_for("index")
+@_RULES.add("index")
 def _index(s: Scope, step: Step, given: dict[str, Any]) -> Any:
     return s.run(step, indices=_safe_indices(s, given["self"], given["indices"]))
 
 
-@_for(
+@_RULES.add(
     "index_put", "scatter", "scatter_add", "scatter_reduce", "index_add", "index_copy", "index_fill"
 )
 def _scatter(s: Scope, step: Step, given: dict[str, Any]) -> Any:
@@ -328,7 +320,7 @@ def _scatter(s: Scope, step: Step, given: dict[str, Any]) -> Any:
     return s.run(step, self=filled(x, dim, 0, 1), **changes).narrow(dim, 0, room)
 
 
-@_for("lstm", "gru", "rnn_tanh", "rnn_relu")
+@_RULES.add("lstm", "gru", "rnn_tanh", "rnn_relu")
 def _recurrent(s: Scope, step: Step, given: dict[str, Any]) -> Any:
     x, time = given.get("input"), int(bool(given.get("batch_first")))
     if x is None or not follows_data(x.shape[time]):
@@ -341,7 +333,7 @@ def _recurrent(s: Scope, step: Step, given: dict[str, Any]) -> Any:
     return outputs.transpose(0, time), *ends
 
 
-@_for("cat")
+@_RULES.add("cat")
 def _cat(s: Scope, step: Step, given: dict[str, Any]) -> Any:
     result = _result(step)
     dim = given["dim"] % len(result.shape)
@@ -359,7 +351,7 @@ def _cat(s: Scope, step: Step, given: dict[str, Any]) -> Any:
     return joined.index_select(dim, moved.clamp(0, shape_of(joined)[dim] - 1))
 
 
-@_for("reshape")
+@_RULES.add("reshape")
 def _reshape(s: Scope, step: Step, given: dict[str, Any]) -> Tensor:
     source, result = given["self"], _result(step)
     x, rooms = s.get(source), [s.room(size) for size in result.shape]
@@ -395,7 +387,7 @@ def _reshape(s: Scope, step: Step, given: dict[str, Any]) -> Tensor:
     return x.index_select(1, places).reshape(rooms)
 
 
-@_for("repeat_interleave")
+@_RULES.add("repeat_interleave")
 def _repeated(s: Scope, step: Step, given: dict[str, Any]) -> Any:
     """Entry j of the result is how many of the running sums are at most j."""
     if step.op is not aten.repeat_interleave.Tensor:

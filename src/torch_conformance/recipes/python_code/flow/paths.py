@@ -1,8 +1,8 @@
 """Running a model along each of its paths, and putting them together as one program."""
 
 import traceback
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import sympy
@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from torch_conformance.contracts.flattening import numbers_as_tensors, tensors_in, with_tensors
+from torch_conformance.contracts.joined_paths import Declared
 from torch_conformance.core.messages import describe
 from torch_conformance.graph import sites
 from torch_conformance.recipes.internals import FakeTensor, without_values
@@ -46,20 +47,12 @@ MOST_RUNS = 300
 _NO_TENSORS = ("non-empty list", "non-empty TensorList", "at least one tensor")
 
 
-@dataclass(frozen=True)
-class Declared:
-    """As in a `Subject`."""
-
-    dynamic: Sequence[Mapping[int, str]] = ()
-    ranges: Mapping[str, tuple[int, int | None]] = field(default_factory=dict)
-    values: Mapping[int, tuple[float, float]] = field(default_factory=dict)
-
-    def shape_of(self, at: int, tensor: Tensor) -> list[Any]:
-        axes = self.dynamic[at] if at < len(self.dynamic) else {}
-        return [
-            numbers.dynamic_size(axes[dim]) if dim in axes else int(size)
-            for dim, size in enumerate(tensor.shape)
-        ]
+def declared_shape(declared: Declared, at: int, tensor: Tensor) -> list[Any]:
+    axes = declared.dynamic[at] if at < len(declared.dynamic) else {}
+    return [
+        numbers.dynamic_size(axes[dim]) if dim in axes else int(size)
+        for dim, size in enumerate(tensor.shape)
+    ]
 
 
 @dataclass(frozen=True)
@@ -99,7 +92,7 @@ class _Explorer:
         example = {
             symbol: int(size)
             for at, tensor in enumerate(tensors_in(call))
-            for symbol, size in zip(declared.shape_of(at, tensor), tensor.shape, strict=True)
+            for symbol, size in zip(declared_shape(declared, at, tensor), tensor.shape, strict=True)
             if not isinstance(symbol, int)
         }
         self._ranges = {
@@ -231,7 +224,7 @@ class _Explorer:
             self._before.restore()
 
     def _input(self, r: Recorder, at: int, example: Tensor) -> Tensor:
-        shape = self._declared.shape_of(at, example)
+        shape = declared_shape(self._declared, at, example)
         sizes = [size if isinstance(size, int) else r.run.symbolic(size) for size in shape]
         tensor = torch.empty(sizes, dtype=example.dtype, device=example.device)
         r.add_source(tensor, f"input {at}", at, self._declared.values.get(at))

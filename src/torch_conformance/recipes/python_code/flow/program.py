@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import sympy
 import torch
@@ -15,10 +15,22 @@ Expr: TypeAlias = Any
 NUMBER, RESIZED, KEPT, FACT, RELIES = "number", "resized", "kept", "fact", "relies"
 #: Ends the name of a value of a loop's body, for all of its turns stacked.
 TURNS = ":turns"
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 class CannotFollow(BaseException):
     """The model does something that has no place in a graph. Its own `except` must not see this."""
+
+
+class OpTable(dict[str, Callable[..., Any]]):
+    """A function for each name of an op."""
+
+    def add(self, *names: str) -> Callable[[_Function], _Function]:
+        def register(function: _Function) -> _Function:
+            self.update(dict.fromkeys(names, function))
+            return function
+
+        return register
 
 
 class Place(NamedTuple):

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from torch_conformance.contracts.flattening import leaves, tensor_paths, tensors_in, with_tensors
+from torch_conformance.contracts.joined_paths import Declared, attach
 from torch_conformance.contracts.recipe import Refusal
 from torch_conformance.recipes.forms.tools import nan_unless
 from torch_conformance.recipes.internals import is_exporting
@@ -50,7 +51,7 @@ def static_flow(module: nn.Module) -> None:
 class _Flow:
     def __init__(self, module: nn.Module, *, is_dynamic: bool) -> None:
         self._module, self._forward, self._is_dynamic = module, module.forward, is_dynamic
-        self._declared = paths.Declared()
+        self._declared = Declared()
         self._programs: dict[str, tuple[paths.Program, dict[sympy.Symbol, int]]] = {}
         self._restore_own = getattr(module, "restore_outputs", lambda outputs: outputs)
         #: For the outputs of the last call.
@@ -64,26 +65,23 @@ class _Flow:
             except CannotFollow as reason:
                 raise ValueError(str(reason)) from reason.__cause__
 
-        # What a call learns stays in here, since a module is put back as it was after each.
+        self.keeps_sizes = is_dynamic and not hasattr(module, "restore_outputs")
+        attach(self, module)
         vars(module).update(
             forward=forward,
-            declare_inputs=self._declare,
-            sides_taken=self._sides_taken,
-            keeps_sizes=is_dynamic and not hasattr(module, "restore_outputs"),
-            turning_sizes=self._turning_sizes,
             output_checks=MappingProxyType(self._checks),
             restore_outputs=lambda outputs: self._restore_own(self._restore(outputs)),
         )
 
-    def _turning_sizes(self) -> list[dict[str, int]]:
+    def turning_sizes(self) -> list[dict[str, int]]:
         return [one for program, _ in self._programs.values() for one in program.turning_sizes()]
 
-    def _declare(self, dynamic: Any = (), ranges: Any = None, values: Any = None) -> None:
-        self._declared = paths.Declared(dynamic, ranges or {}, values or {})
+    def declare(self, inputs: Declared) -> None:
+        self._declared = inputs
 
     def _program_for(self, call: Any) -> tuple[paths.Program, dict[sympy.Symbol, int]]:
         inputs = tensors_in(call)
-        shapes = [self._declared.shape_of(*one) for one in enumerate(inputs)]
+        shapes = [paths.declared_shape(self._declared, *one) for one in enumerate(inputs)]
         kinds = [(path, x.dtype if isinstance(x, Tensor) else x) for path, x in leaves(call)]
         if (key := repr([shapes, kinds])) not in self._programs:
             if is_exporting():
@@ -95,7 +93,7 @@ class _Flow:
                 self._module.requires_grad_(False)
         return self._programs[key]
 
-    def _sides_taken(self, inputs: Sequence[Tensor]) -> dict[Hashable, tuple[str, bool]]:
+    def sides_taken(self, inputs: Sequence[Tensor]) -> dict[Hashable, tuple[str, bool]]:
         """For the call that was recorded first, with these tensors in it."""
         program, bounds = next(iter(self._programs.values()))
         if not any(isinstance(one, Branch) for one in program.steps):
@@ -133,7 +131,7 @@ class _Flow:
             self._is_dynamic, device, dict(program.survey.ends), bounds, program.survey.precise
         )
         for at, tensor in enumerate(inputs):
-            declared = self._declared.shape_of(at, tensor)
+            declared = paths.declared_shape(self._declared, at, tensor)
             for symbol, size in zip(declared, shape_of(tensor), strict=True):
                 if not isinstance(symbol, int) and s.sizes.setdefault(symbol, size) is not size:
                     torch._check(s.sizes[symbol] == size)

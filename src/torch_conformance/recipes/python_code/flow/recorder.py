@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from torch_conformance.core.torch_private import DispatchMode, OpOverload
-from torch_conformance.recipes.forms.tools import call, name_of, named, schema_arguments
+from torch_conformance.recipes.forms.tools import call, call_as, name_of, named, schema_arguments
 from torch_conformance.recipes.internals import FakeTensor, is_mutable, really
 from torch_conformance.recipes.proofs import intervals
 from torch_conformance.recipes.python_code.flow import frames, numbers
@@ -277,10 +277,7 @@ class Recorder(DispatchMode):
         if packet is None or len(targets) > 1 or name == "resize_":
             raise CannotFollow(f"{name} writes in place, and has no other form")
         target = given[targets[0]]
-        keywords = {
-            one.name: given[one.name] for one in schema if one.kwarg_only and not one.is_out
-        }
-        values = packet(*(given[one.name] for one in schema if not one.kwarg_only), **keywords)
+        values = call_as(packet, op, args)
         if torch.Tag.inplace_view in op.tags:
             if self.root_of(target) is not target or any(
                 view.base is target and id(values) != key for key, view in self._views.items()
