@@ -45,6 +45,8 @@ CASES = [
     ("scan-by-doubling", lambda x: x.cumsum(2)),
     ("product-by-halving", lambda x: x.prod(3)),
     ("triangular-by-substitution", solved),
+    ("complex-as-pairs", lambda x: torch.fft.fftn(x, dim=(2, 3), norm="ortho").real),
+    ("complex-as-pairs", lambda x: torch.fft.irfft(torch.fft.rfft(x) * 1j, x.shape[3])),
 ]
 
 

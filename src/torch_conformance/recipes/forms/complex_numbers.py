@@ -4,6 +4,7 @@ Each form takes its operands apart and puts its result together again. Between t
 those steps cancel, so no complex value is left.
 """
 
+import contextlib
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -23,8 +24,10 @@ from torch_conformance.recipes.forms.tools import (
     call,
     filled,
     from_rows,
+    is_dynamic,
     name_of,
     named,
+    positions,
     scale_of,
 )
 from torch_conformance.recipes.internals import ahead_of_time
@@ -156,18 +159,24 @@ def as_pairs(op: Op, *args: Any) -> Any:
     return decompose(op, *args) if found is NotImplemented else found
 
 
-def _waves(size: int, bins: int, scale: Any, like: Tensor) -> Pair:
-    """`[size, bins]` tables of cosines and sines, each column times its `scale`."""
-    with ahead_of_time():
-        steps = torch.outer(torch.arange(int(size)), torch.arange(int(bins))) % size
-        angles = steps.double() * (2 * math.pi / size)
-        scale = torch.tensor(scale, dtype=torch.float64)
+def _waves(size: Any, bins: Any, scale: Any, like: Tensor) -> Pair:
+    """`[size, bins]` tables of cosines and sines, times `scale`."""
+    varies = is_dynamic(size) or is_dynamic(bins)
+    with contextlib.nullcontext() if varies else ahead_of_time():
+        size, bins = (size, bins) if varies else (int(size), int(bins))
+        whole = as_tensor(size, like, torch.int64)
+        # Whole turns are taken off exactly, and an angle near zero is rounded least.
+        steps = (positions(size, like).unsqueeze(1) * positions(bins, like)) % whole
+        steps = torch.where(2 * steps > whole, steps - whole, steps)
+        dtype = like.dtype if varies else torch.float64
+        angles = steps.to(dtype) / whole.to(dtype) * (2 * math.pi)
         # At half a turn the sine is zero exactly, as the transform of a real signal needs.
-        sines = torch.where(2 * steps == size, 0.0, angles.sin())
-        return Pair(*((x * scale).to(like.device, like.dtype) for x in (angles.cos(), sines)))
+        sines = torch.where(2 * steps == whole, as_tensor(0, angles), angles.sin())
+        waves = [x.to(like.dtype) for x in (angles.cos(), sines)]
+    return Pair(*(x * scale for x in waves))
 
 
-def _transform(x: Tensor, dim: int, bins: int, scale: float, *, forward: bool) -> Tensor:
+def _transform(x: Tensor, dim: int, bins: Any, scale: Any, *, forward: bool) -> Tensor:
     real, imag = _apart(x)
     cos, sin = _waves(x.shape[dim], bins, scale, real)
     table = _together(cos, -sin if forward else sin)
@@ -177,21 +186,21 @@ def _transform(x: Tensor, dim: int, bins: int, scale: float, *, forward: bool) -
     )
 
 
-def _to_real(x: Tensor, dim: int, size: int, scale: float) -> Tensor:
+def _to_real(x: Tensor, dim: int, size: Any, scale: Any) -> Tensor:
     """The bins that a one-sided spectrum leaves out mirror those that it has."""
-    bins = int(size) // 2 + 1
+    bins = size // 2 + 1
     real, imag = (part.narrow(dim, 0, bins) for part in _apart(x))
-    cos, sin = _waves(
-        size, bins, [scale * (2 if 0 < 2 * k < size else 1) for k in range(bins)], real
-    )
+    twice = 2 * positions(bins, real)
+    is_mirrored = torch.logical_and(twice > 0, twice < as_tensor(size, twice))
+    cos, sin = _waves(size, bins, (is_mirrored.to(real.dtype) + 1) * scale, real)
     return from_rows(as_rows(real, dim) @ cos.T - as_rows(imag, dim) @ sin.T, real, dim)
 
 
 def _fourier(name: str, x: Tensor, dims: Sequence[int], normalization: int, setting: Any) -> Tensor:
-    sizes = [int(x.shape[dim]) for dim in dims]
+    sizes = [x.shape[dim] for dim in dims]
     if name == "_fft_c2r":
-        sizes[-1] = int(setting)
-    scales = [size ** (-normalization / 2) for size in sizes]
+        sizes[-1] = setting
+    scales = [as_tensor(size, x, x.dtype.to_real()) ** (-normalization / 2) for size in sizes]
     if name == "_fft_r2c":
         bins = sizes[-1] // 2 + 1 if setting else sizes[-1]
         x = _transform(x, dims[-1], bins, scales[-1], forward=True)
