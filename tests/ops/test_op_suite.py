@@ -4,6 +4,7 @@ import pytest
 
 PLUGIN = """
 import os
+import time
 
 from torch_conformance import Backend
 
@@ -21,6 +22,8 @@ class Flawed(Backend):
                 raise ValueError("at most two dimensions")
             if node.target is aten.minimum.default and rank == 3:
                 os.abort()
+            if node.target is aten.cumsum.default and rank == 0:
+                time.sleep(600)
             if node.target is aten.square.default:
                 raise ValueError("no square")
             if node.target is aten.maximum.default:
@@ -80,6 +83,18 @@ def test_a_crash_costs_only_its_own_sample(first_run):
     record = first_run[1]["minimum"]
 
     assert (record["status"], record["stage"]) == ("crash", "load")
+    assert 0 < record["samples"]["refused"] < record["samples"]["tried"]
+
+
+def test_a_hang_costs_only_its_own_sample(own, make_suite, tmp_path):
+    suite = make_suite(tmp_path)
+    matrix = "version: 1\ntimeout: 30\nexporters: [export]\nbackends: [flawed]\n"
+    suite.write("ops/matrix.yaml", matrix + "models: {ops: 'op:*'}\n")
+
+    suite.conformance("ops", "--backend", "flawed", "--op", "cumsum", "--out", "out")
+
+    [record] = suite.results().values()
+    assert (record["status"], record["stage"]) == ("timeout", "load")
     assert 0 < record["samples"]["refused"] < record["samples"]["tried"]
 
 

@@ -14,6 +14,7 @@ from torch_conformance.contracts.job import Job
 from torch_conformance.contracts.recipe import Refusal
 from torch_conformance.contracts.tolerance import Numerics
 from torch_conformance.core import kinds
+from torch_conformance.core.comparison_record import Comparison
 from torch_conformance.core.vocabulary import THROUGH, Failure, Stage, Status
 from torch_conformance.execution import caveats
 from torch_conformance.execution.calling import Answer, answers
@@ -185,6 +186,10 @@ def _outcome(finding: Finding, reference: Reference, backend: Backend, job: Job)
         return _random_outcome(reference, failure, job) if reference.random else failure
     for caveat in comparison.caveats:
         job.note(caveat)
+    return matched_on(backend, comparison)
+
+
+def matched_on(backend: Backend, comparison: Comparison) -> Outcome:
     if backend.out_of_reach():
         matched = "eager" if comparison.max_steps is None else "the quantized reference"
         message = f"not executed on this host; its emulation matches {matched}"

@@ -90,6 +90,18 @@ class Route:
     def runner(self) -> Runner:
         return self.load(self.compile(self.convert()))
 
+    def walk(self, stages: Stages, until: Stage, loader: Loader | None = None) -> Runner | None:
+        """Convert, compile and load, each in its stage. None if `until` is one of those."""
+        made = self.convert()
+        if until is not Stage.CONVERT:
+            stages.enter(Stage.COMPILE)
+            made = self.compile(made)
+        if until in (Stage.CONVERT, Stage.COMPILE):
+            return None
+        stages.enter(Stage.LOAD)
+        runner = self.load(made, loader)
+        return None if until is Stage.LOAD else runner
+
     def compare(self, runner: Runner, stages: Stages | None = None) -> Outcome:
         cell, artifact, reference = self.cell, self.artifact, self.reference
         return run_and_compare(
@@ -111,19 +123,7 @@ def route(
     try:
         stages.enter(Stage.CONVERT)
         steps = Route.start(cell, artifact, reference, job)
-        converted = steps.convert()
-        if until is Stage.CONVERT:
-            return Outcome(Status.CONVERTED, until)
-
-        stages.enter(Stage.COMPILE)
-        compiled = steps.compile(converted)
-        del converted
-        if until is Stage.COMPILE:
-            return Outcome(Status.CONVERTED, until)
-
-        stages.enter(Stage.LOAD)
-        runner = steps.load(compiled, load)
-        if until is Stage.LOAD:
+        if (runner := steps.walk(stages, until, load)) is None:
             return Outcome(Status.CONVERTED, until)
     except Exception as error:
         return unless_faulty(stages.outcome_of(error), cell, reference, job)

@@ -81,13 +81,8 @@ def attempt(
             stages.enter(Stage.CONVERT)
             backend = configured_backend(cell)
             route = Route.start(cell, artifact, Reference(()), job, stand_in or backend)
-            converted = route.convert()
-            if until is Stage.CONVERT:
+            if (runner := route.walk(stages, until)) is None:
                 return made
-            stages.enter(Stage.COMPILE)
-            compiled = route.compile(converted)
-            stages.enter(Stage.LOAD)
-            runner = route.load(compiled)
             rule = rule_for(cell, route.reference, backend)
             made.outcomes = _judged(module, runner, route.artifact, rule, stages)
             made.reported += [("ops", op) for op in artifact.ops]

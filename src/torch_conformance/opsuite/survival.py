@@ -4,7 +4,7 @@ import math
 import signal
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from torch_conformance.core.vocabulary import Failure, Stage, Status
@@ -14,7 +14,8 @@ from torch_conformance.isolation.worker import JobLimits, WorkerDied, in_fork
 from torch_conformance.opsuite.attempts import Attempt
 
 Value = TypeVar("Value")
-Guard = Callable[[Callable[[Stages], Attempt]], Attempt]
+#: Makes an attempt, and is told how many samples that has.
+Guard = Callable[[Callable[[Stages], Attempt], int], Attempt]
 
 
 def surviving(work: Callable[[Guard], Value], timeout: float) -> Value:
@@ -26,6 +27,7 @@ def surviving(work: Callable[[Guard], Value], timeout: float) -> Value:
     known: list[Attempt] = []
     forks = child.can_fork()
     stage: Stage | None = None
+    longest: dict[Stage, float] = {}
 
     def listen(event: str, value: Any) -> None:
         nonlocal stage
@@ -34,21 +36,24 @@ def surviving(work: Callable[[Guard], Value], timeout: float) -> Value:
             stage = None
         elif event == "stage":
             stage = value
+        elif event == "longest":
+            longest.update(value)
         else:
             child.emit(event, value)
 
     def resume() -> Value:
         earlier = iter(list(known))
         has_hung = any(one.refusal and one.refusal.status is Status.TIMEOUT for one in known)
-        clock = _Clock(timeout, is_strict=has_hung)
+        clock = _Clock(timeout, has_hung, dict(longest))
 
-        def guard(make: Callable[[Stages], Attempt]) -> Attempt:
+        def guard(make: Callable[[Stages], Attempt], samples: int) -> Attempt:
             if made := next(earlier, None):
                 return made
             if not forks:
                 return make(Stages())
-            made = make(Stages(clock.enter))
+            made = make(Stages(lambda stage: clock.enter(stage, is_group=samples > 1)))
             clock.stop()
+            child.emit("longest", clock.longest)
             child.emit("attempt", made)
             return made
 
@@ -69,16 +74,19 @@ class _Clock:
     """Ends the process when a stage hangs. Unhandled, its signal does so even in native code."""
 
     timeout: float
-    #: After a hang, a stage gets only a multiple of the most that it has taken since.
+    #: After a hang, a stage gets only a multiple of the most that it has taken.
     is_strict: bool
-    longest: dict[Stage, float] = field(default_factory=dict)
+    longest: dict[Stage, float]
     running: tuple[Stage, float] | None = None
 
-    def enter(self, stage: Stage) -> None:
+    def enter(self, stage: Stage, *, is_group: bool) -> None:
         self.stop()
         least, most = self.timeout / 60, self.timeout / 10
         # Samples are small, so only the tools that prepare them may take long.
         seconds = least if stage is Stage.RUN else most
+        if is_group and stage is Stage.CONVERT:
+            # Converters hang most. A group that was only slow is split, and loses no verdict.
+            seconds = 1.5 * least
         if self.is_strict and stage in self.longest:
             seconds = min(seconds, max(least, 10 * self.longest[stage]))
         signal.alarm(math.ceil(seconds))

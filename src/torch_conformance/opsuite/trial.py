@@ -13,6 +13,7 @@ from torch_conformance.core import kinds
 from torch_conformance.core.record import Blocker, SampleTally
 from torch_conformance.core.vocabulary import Stage, Status
 from torch_conformance.core.wording import plural
+from torch_conformance.execution.comparing import matched_on
 from torch_conformance.execution.outcome import Outcome
 from torch_conformance.execution.tasks import announced_stages
 from torch_conformance.graph.flat import tensors_of
@@ -95,7 +96,7 @@ class _Trial:
         until: Stage = Stage.COMPARE,
     ) -> Attempt:
         make = functools.partial(attempt, cell or self.cell, samples, self.job)
-        return self.guard(lambda stages: make(stages, until, stand_in))
+        return self.guard(lambda stages: make(stages, until, stand_in), len(samples))
 
     def _try(self, group: list[int], until: Stage = Stage.COMPARE) -> Outcome | None:
         """Record the outcomes. Returns the refusal of a group that has to be split."""
@@ -105,7 +106,8 @@ class _Trial:
         ]
         if made.refusal and made.refusal.status is Status.TIMEOUT and len(group) > 1:
             # Each group with the sample that hangs would cost the whole time limit again.
-            for at in group:
+            # Scalars hang most often, and the others then show how long a stage should take.
+            for at in sorted(group, key=lambda at: -sum(x.ndim for x in self.samples[at].tensors)):
                 self._try([at], until)
             return None
         if made.refusal and made.refusal.status.is_failure and len(group) > 1:
@@ -185,8 +187,4 @@ class _Trial:
         if stopped := next((one for one in outcomes if one.status is not Status.PASS), None):
             return stopped
         findings = (Finding(one.comparison) for one in outcomes if one.comparison)
-        comparison = functools.reduce(merged, findings).comparison
-        if self.cell.new_backend().out_of_reach():
-            message = "not executed on this host; its emulation matches eager"
-            return Outcome(Status.CONVERTED, Stage.COMPARE, message, comparison)
-        return Outcome(Status.PASS, Stage.COMPARE, comparison=comparison)
+        return matched_on(self.cell.new_backend(), functools.reduce(merged, findings).comparison)
