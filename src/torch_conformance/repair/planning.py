@@ -17,7 +17,9 @@ from torch_conformance.core import kinds
 from torch_conformance.core.causes import possible_ops_in
 from torch_conformance.core.record import Blocker, Result
 from torch_conformance.core.vocabulary import Failure, Stage
+from torch_conformance.diagnosis.failures.fixed_sizes import fixed_sizes
 from torch_conformance.diagnosis.failures.ops import blame_together, kind_of
+from torch_conformance.diagnosis.probes.failed_cell import FailedCell
 from torch_conformance.diagnosis.probes.parts import Part
 from torch_conformance.diagnosis.probes.prober import OutOfProbes, Prober
 from torch_conformance.diagnosis.probes.search import shrink
@@ -99,6 +101,7 @@ class _Round:
         calls = _calls_to_probe(prepared.reference, request.result)
         self._program = to_probe(functional, calls, artifact.values)
         proposal.suspicions = _suspicions(functional)
+        self._failed = FailedCell(cell, prepared, job, _failure_of(request.result), request.cache)
 
     def run(self) -> None:
         if self._request.result.failure in (Failure.BAKED_IN, Failure.LOST_STATE):
@@ -111,6 +114,9 @@ class _Round:
         ]
         state = kinds.LOST_STATE in self._proposal.suspicions
         if state and self._stage is Stage.COMPARE and self._module_recipe_for([kinds.LOST_STATE]):
+            return
+        if self._has_fixed_size():
+            self._proposal.suspicions.append(kinds.FIXED_SIZE)
             return
         blockers = self._request.result.blockers or self._ask_backend()
         for suspects in _suspects(
@@ -138,6 +144,15 @@ class _Round:
         if not self._proposal.steps and not self._proposal.unrepaired and not self._guess():
             self._say("no op fails alone, so ops are probed together")
             self._repair_together(self._program.graph.ops)
+
+    def _has_fixed_size(self) -> bool:
+        """A trial has no diagnosis, and no probe of an op shows what Python made of a size."""
+        may_have = self._stage in (Stage.RUN, Stage.COMPARE) and not self._request.result.blockers
+        return (
+            may_have
+            and self._module_recipe_for([kinds.FIXED_SIZE])
+            and any(blocker.confirmed for blocker in fixed_sizes(self._failed))
+        )
 
     def _module_recipe_for(self, texts: Sequence[str]) -> bool:
         on_module = (one for one in self._request.recipes if one.point is Point.MODULE)
@@ -216,10 +231,13 @@ class _Round:
         self._job.report("progress", text)
 
 
+def _failure_of(result: Result) -> Outcome:
+    return Outcome(result.status, result.stage, failed_call=result.failed_call)
+
+
 def _calls_to_probe(reference: Reference, result: Result) -> list[Call]:
     """The example, the call that failed, and some of the others."""
-    failure = Outcome(result.status, result.stage, failed_call=result.failed_call)
-    reference, failure = reference.with_failed_sample(failure)
+    reference, failure = reference.with_failed_sample(_failure_of(result))
     positions = dict.fromkeys([0, failure.failed_call or 0, *range(len(reference.calls))])
     return [reference.calls[at] for at in positions][:MAX_CALLS]
 

@@ -269,7 +269,8 @@ class _Search:
         )
         repeated = recipes in self._trials
         trial, folder = self._trial(recipes, diagnose=diagnose)
-        if not repeated and (trial.found or _gets_further(trial.result, result, proposal.is_guess)):
+        is_better = _gets_further(trial.result, result, proposal.is_guess)
+        if not repeated and (trial.found or is_better or _starts_anew(added, trial.result, result)):
             # An op that fails alone may be gone now, or do no harm in the model.
             if any(recipe.point is Point.MODULE for recipe in added):
                 self._unrepaired.clear()
@@ -442,6 +443,13 @@ def _gets_further(new: Result, old: Result, is_guess: bool) -> bool:
         if not faults[0] <= faults[1]:
             return True
     return not same_error(*(result.tool_message or result.message for result in (new, old)))
+
+
+def _starts_anew(added: Sequence[Recipe], new: Result, old: Result) -> bool:
+    """The program was wrong for some inputs. A right one may have ops that the route lacks."""
+    follows = any(one.point is Point.MODULE and kinds.FIXED_SIZE in one.removes for one in added)
+    was_wrong = old.stage in (Stage.RUN, Stage.COMPARE)
+    return follows and was_wrong and new.stage in (Stage.CONVERT, Stage.COMPILE, Stage.LOAD)
 
 
 def _may_replace(later: Step, step: Step) -> bool:
