@@ -59,6 +59,20 @@ class Calling(nn.Module):
         return self.function(x)
 
 
+@pytest.mark.parametrize(
+    "function",
+    [torch.sin, lambda x: x * x[:, :1], lambda x: x.softmax(2), lambda x: F.pad(x, (1, 1))],
+)
+def test_no_tensor_of_a_high_rank_is_left_at_dynamic_sizes(function):
+    model = Calling(lambda x: function(x.reshape(-1, 2, 3, 2, 3, 2).transpose(1, 4)).flatten(1))
+    program = torch.export.export(model, (torch.randn(2, 72),), dynamic_shapes=({0: Dim.DYNAMIC},))
+
+    rewritten = Rewriter(program, [find_recipe("limit-rank-5")]).run()
+
+    assert max(getattr(node.meta.get("val"), "ndim", 0) for node in rewritten.graph.nodes) <= 5
+    torch.testing.assert_close(rewritten.module()(x := torch.randn(5, 72)), model(x))
+
+
 @pytest.mark.parametrize(("name", "function"), CASES)
 def test_one_rewritten_program_is_right_at_every_size(name, function):
     torch.manual_seed(0)

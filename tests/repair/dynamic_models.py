@@ -58,6 +58,26 @@ def convolved():
     return _on_sequences(nn.Sequential(Calling(lambda x: x.mT), layer))
 
 
+def windowed():
+    def function(x):
+        return x.reshape(-1, 2, 3, 2, 3, 2).permute(0, 2, 1, 4, 3, 5).sin().flatten(1)
+
+    return Case(Calling(function).eval(), [Inputs(torch.randn(2, 72))], dynamic={"x": {0: BATCH}})
+
+
+def unsorted():
+    def function(x):
+        rows = x.flatten(0, 1)
+        return torch.empty_like(rows).index_copy_(0, torch.arange(rows.shape[0]), rows).sigmoid()
+
+    return _on_sequences(function)
+
+
+def scaled_by_length():
+    scaled = Calling(lambda x: x * (2 if x.shape[1] % 3 else 3) + x.new_ones(x.shape))
+    return _on_sequences(scaled, longest=8)
+
+
 def unbounded():
     return _on_sequences(nn.ReLU(), longest=None)
 

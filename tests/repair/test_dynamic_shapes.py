@@ -43,6 +43,24 @@ def test_the_op_that_is_repaired_is_the_one_that_was_blamed(
     assert result.repair.recipes == recipe.split(), result.repair.explanation
 
 
+@pytest.mark.parametrize(
+    ("model", "backend", "recipe"),
+    [("windowed", "coreml", "limit-rank-5"), ("unsorted", "executorch", "constant-by-shape")],
+)
+def test_a_probe_fails_for_no_reason_of_its_own(repaired, model, backend, recipe):
+    """Its input has six dimensions, or its result is uninitialised memory."""
+    _, result = repaired(model, "export", backend)
+
+    assert recipe in (result.repair.recipes or ()), result.repair.explanation
+
+
+def test_a_branch_on_a_size_is_found_behind_another_failure(repaired):
+    diagnosed, result = repaired("scaled_by_length", "export", "coreml")
+
+    assert diagnosed.stage == "convert"
+    assert "static-flow" in (result.repair.recipes or ()), result.repair.explanation
+
+
 @pytest.mark.parametrize("backend", ["linalg", "coreml", "executorch"])
 def test_arithmetic_on_sizes_gets_through(run_cell, backend):
     recipe = f"{backend}-dynamic-sizes"

@@ -22,6 +22,8 @@ from torch_conformance.tensors.reference.observation import sized_by_data
 Observer = Callable[[fx.Node, dict[fx.Node, Any]], None]
 #: A constant up to this many elements is likely an index or a size, whose value decides.
 SMALL_CONSTANT = 64
+#: Every backend takes tensors of this rank.
+PORTABLE_RANK = 4
 
 
 class Storage(Enum):

@@ -16,6 +16,11 @@ def op_name(target: Any) -> str | None:
     return None
 
 
+def is_uninitialised(target: Any) -> bool:
+    """Whether the op's result holds whatever was in its memory."""
+    return "empty" in (op_name(target) or "")
+
+
 def ops_in(program: torch.export.ExportedProgram) -> list[str]:
     graphs = [m for m in program.graph_module.modules() if isinstance(m, torch.fx.GraphModule)]
     names = {op_name(node.target) for module in graphs for node in module.graph.nodes}

@@ -16,7 +16,7 @@ from torch_conformance.contracts.job import Job
 from torch_conformance.core.record import SilentFault
 from torch_conformance.core.vocabulary import Failure, Status, Step
 from torch_conformance.execution.outcome import Outcome
-from torch_conformance.graph.ops import op_name
+from torch_conformance.graph.ops import is_uninitialised, op_name
 from torch_conformance.opsuite.attempts import Attempt, Wrong, is_wrong
 from torch_conformance.opsuite.reproducer import is_long, ramp_like, reproducer_of
 from torch_conformance.recipes.internals import is_composite
@@ -140,7 +140,7 @@ def _parts(sample: Sample) -> Iterator[Sample]:
         name = (op_name(op) or "").removeprefix("aten.").removesuffix("_with_indices")
         has_workspace = is_among(name, f"{FIRST_OUTPUT_ONLY} *_bag* *_forward _linalg_*")
         part = Sample(name, op, args, kwargs, (), has_workspace)
-        is_idle = op.is_view or torch.Tag.data_dependent_output in op.tags or "empty" in name
+        is_idle = op.is_view or torch.Tag.data_dependent_output in op.tags or is_uninitialised(op)
         if is_idle or not part.tensors or counts[op] == MAX_ALIKE:
             continue
         if own := defined_call(part, part.tensors, call.label):

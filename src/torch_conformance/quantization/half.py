@@ -16,7 +16,7 @@ from torch_conformance.core.record import Blocker
 from torch_conformance.core.wording import layer_text
 from torch_conformance.graph import sites
 from torch_conformance.graph.flat import tensors_of
-from torch_conformance.graph.ops import op_name
+from torch_conformance.graph.ops import is_uninitialised, op_name
 from torch_conformance.quantization.fidelity import MASKED
 from torch_conformance.quantization.mixed import is_product, needs_range
 from torch_conformance.tensors.comparison.call import Call
@@ -42,8 +42,7 @@ def _cast(values: Any, source: torch.dtype, target: torch.dtype) -> Any:
 
 
 def _computes(op: Any) -> bool:
-    """An empty tensor holds whatever was in its memory."""
-    return not op.is_view and "empty" not in op.name()
+    return not op.is_view and not is_uninitialised(op)
 
 
 def overflow_text(overflow: Blocker, precision: str) -> str:

@@ -19,7 +19,7 @@ from torch_conformance.diagnosis.probes.prober import Prober, Seen, one_output
 from torch_conformance.diagnosis.probes.search import failing_items
 from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.execution.program_recipes import program_exporter
-from torch_conformance.graph.ops import op_name
+from torch_conformance.graph.ops import is_uninitialised, op_name
 from torch_conformance.recipes.forms.catalog import DECOMPOSE, FOLD
 from torch_conformance.recipes.rewriting.rewriter import Rewriter
 from torch_conformance.repair.programs import by_urgency, distinct_ops, to_probe
@@ -68,6 +68,8 @@ class OpRepair:
         return replace(self.prober, cell=cell, stage=until)
 
     def run(self, part: Part, recipes: Recipes, until: Stage = Stage.COMPARE) -> Outcome:
+        if until is Stage.COMPARE and all(is_uninitialised(node.target) for node in part.nodes):
+            until = Stage.LOAD
         return self.prober_for(recipes, until).run(part)
 
     def failing(

@@ -17,6 +17,7 @@ from torch_conformance.diagnosis.probes.prober import Seen, one_output
 from torch_conformance.execution.outcome import Outcome, Stages
 from torch_conformance.graph.cutting import cut
 from torch_conformance.graph.flat import tensors_of
+from torch_conformance.graph.ops import is_uninitialised
 from torch_conformance.tensors.comparison.outputs import Rule, compare
 from torch_conformance.tensors.reference.eager import fresh
 
@@ -44,7 +45,7 @@ def wrong_ops(failed: FailedCell) -> Iterator[WrongOp]:
     repeats = []
     for op, summary in failed.summaries.items():
         # What `empty` returns is whatever was in memory.
-        if summary.is_noop or op not in failed.graph.live or "empty" in str(op.target):
+        if summary.is_noop or op not in failed.graph.live or is_uninitialised(op.target):
             continue
         if first.setdefault((summary.signature, op.meta.get("stack_trace")), op) is not op:
             repeats.append(op)

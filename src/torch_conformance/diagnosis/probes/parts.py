@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -14,11 +15,11 @@ from torch_conformance.contracts.exporter import Subject
 from torch_conformance.contracts.flattening import Signature
 from torch_conformance.core.messages import describe
 from torch_conformance.graph.cutting import Subgraph, cut
-from torch_conformance.graph.flat import Graph, OpSummary, tensors_of
+from torch_conformance.graph.flat import PORTABLE_RANK, Graph, OpSummary, tensors_of
 from torch_conformance.tensors.comparison.call import Call
 
-#: Every backend takes inputs and outputs of this rank.
-PORTABLE_RANK = 4
+#: A shape as runs of fixed sizes, and None for each dynamic one. None for a shape that stays.
+_Runs = list[tuple[int, ...] | None] | None
 
 
 class CannotCut(Exception):
@@ -82,11 +83,11 @@ class PartModel(torch.nn.Module):
     """An ordinary module around a cut: exporters treat a GraphModule at the top specially."""
 
     def __init__(self, part: Subgraph, *, portable: bool = False) -> None:
-        """With `portable`, a tensor of a high rank enters and leaves flat."""
+        """With `portable`, a tensor of a high rank enters and leaves as flat as it can be."""
         super().__init__()
         self.part, self._portable = part.module, portable
-        self._shapes = [
-            tuple(x.shape) if self._is_flattened(x) and not axes else None
+        self._runs = [
+            _runs(x.shape, axes) if self._is_flattened(x) else None
             for x, axes in zip(part.calls[0], part.dynamic, strict=True)
         ]
         # Behind a function, or an exporter would take the calls for the module's own tensors.
@@ -100,20 +101,40 @@ class PartModel(torch.nn.Module):
         """With its own inputs, and no results yet."""
         part, calls = self._subgraph(), []
         for tensors, origin in zip(part.calls, part.origins, strict=True):
-            pairs = zip(tensors, self._shapes, strict=True)
-            inputs = [x.flatten() if shape else x for x, shape in pairs]
+            inputs = list(map(_merged, tensors, self._runs))
             calls.append(Call("", inputs, None, given=origin.given, extreme=origin.extreme))
         return calls
 
     def subject(self) -> Subject:
         part, first = self._subgraph(), self.calls()[0].inputs
         signature = Signature(Inputs(*first), None)
-        return Subject(self, signature, first, part.dynamic, part.ranges, values=part.values)
+        dynamic = list(map(_merged_axes, part.dynamic, self._runs))
+        return Subject(self, signature, first, dynamic, part.ranges, values=part.values)
 
     def forward(self, *tensors: Tensor) -> Any:
-        pairs = zip(tensors, self._shapes, strict=True)
-        outputs = self.part(*(x.reshape(shape) if shape else x for x, shape in pairs))
+        outputs = self.part(*map(_split, tensors, self._runs))
         return tuple(x.flatten() if self._is_flattened(x) else x for x in outputs)
 
     def _is_flattened(self, tensor: Tensor) -> bool:
         return self._portable and tensor.dim() > PORTABLE_RANK
+
+
+def _runs(shape: Sequence[int], axes: dict[int, str]) -> _Runs:
+    runs = itertools.groupby(range(len(shape)), lambda axis: axis if axis in axes else None)
+    return [tuple(shape[at] for at in run) if axis is None else None for axis, run in runs]
+
+
+def _merged(x: Tensor, runs: _Runs) -> Tensor:
+    for at, run in enumerate(runs or ()):
+        x = x.flatten(at, at + len(run) - 1) if run else x
+    return x
+
+
+def _merged_axes(axes: dict[int, str], runs: _Runs) -> dict[int, str]:
+    places = (at for at, run in enumerate(runs or ()) if run is None)
+    return dict(zip(places, (axes[axis] for axis in sorted(axes)), strict=True)) if runs else axes
+
+
+def _split(x: Tensor, runs: _Runs) -> Tensor:
+    sizes = [size for at, run in enumerate(runs or ()) for size in run or [x.shape[at]]]
+    return x.reshape(sizes) if runs else x

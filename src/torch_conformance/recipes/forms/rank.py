@@ -12,6 +12,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from torch_conformance.core.torch_private import OpOverload, pytree
 from torch_conformance.graph.flat import tensors_of
@@ -81,7 +82,8 @@ def _elementwise(op: Op, args: Sequence[Any], shape: Sequence[int], limit: int) 
         return [*[1] * (len(shape) - x.dim()), *x.shape]
 
     dims = [dim for dim, size in enumerate(shape) if size != 1]
-    groups = _runs(len(dims), lambda at: [sizes(x)[dims[at]] == 1 for x in tensors_of(args)])
+    are_ones = [[statically_known_true(size == 1) for size in sizes(x)] for x in tensors_of(args)]
+    groups = _runs(len(dims), lambda at: [ones[dims[at]] for ones in are_ones])
 
     def lowered(x: Tensor) -> Tensor:
         if x.dim() == 0:
@@ -169,7 +171,7 @@ def _lowered(limit: int, op: Op, args: Sequence[Any], result: Any) -> Any:
 
 
 def _within(limit: int, op: Op, *args: Any) -> Any:
-    if not isinstance(op, OpOverload) or op is aten.reshape.default:
+    if not isinstance(op, OpOverload) or op in (aten.reshape.default, aten.sym_size.int):
         return NotImplemented
     result = call(op, args)
     lowered = _lowered(limit, op, args, result)

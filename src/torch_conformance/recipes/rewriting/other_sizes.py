@@ -47,7 +47,7 @@ def holds_at_other_sizes(
         others = (
             sizes
             for sizes in _candidates(question, example, shapes.var_to_range)
-            if question.xreplace(sizes) != answer
+            if _changes(question, answer, sizes)
         )
         # The op may take none of them, and the question was then a check of its arguments.
         found = (one for one in map(outcome, itertools.islice(others, 12)) if one is not None)
@@ -57,6 +57,14 @@ def holds_at_other_sizes(
         except _TooLarge:
             return False
     return True
+
+
+def _changes(question: Any, answer: Any, sizes: Sizes) -> bool:
+    try:
+        return bool(question.xreplace(sizes) != answer)
+    except ZeroDivisionError:
+        # The operands' own shapes have no value at these sizes.
+        return False
 
 
 def _candidates(question: Any, example: Sizes, ranges: Mapping[Any, Any]) -> Iterator[Sizes]:

@@ -4,6 +4,7 @@ import torch
 from torch import fx
 
 from torch_conformance.core.torch_private import pytree
+from torch_conformance.graph.flat import PORTABLE_RANK
 from torch_conformance.recipes.rewriting.editor import Editor
 from torch_conformance.recipes.rewriting.strides import STRIDED
 
@@ -49,6 +50,31 @@ def join_reshapes(graph: fx.Graph) -> None:
     for node in graph.find_nodes(op="call_function", target=aten.reshape.default):
         if node.args[0].target is aten.reshape.default:
             node.update_arg(0, node.args[0].args[0])
+    _read_sizes_early(graph)
+
+
+def _read_sizes_early(graph: fx.Graph) -> None:
+    """A reshape to a high rank must not stay only because a size is read from its result."""
+    numbers: dict[str, fx.Node] = {}
+    axes: dict[str, tuple[fx.Node, int]] = {}
+    for node in list(graph.nodes):
+        value = node.meta.get("val")
+        if node.target is aten.sym_size.int and _raises_rank(node.args[0]):
+            same = numbers.get(str(value), node.args[0].args[1][node.args[1]])
+            if isinstance(same, fx.Node):
+                node.replace_all_uses_with(same)
+                graph.erase_node(node)
+                continue
+            node.args = axes.get(str(value), node.args)
+        if isinstance(value, torch.SymInt):
+            numbers.setdefault(str(value), node)
+        elif isinstance(value, torch.Tensor) and not _raises_rank(node):
+            for at, size in enumerate(value.shape):
+                axes.setdefault(str(size), (node, at))
+
+
+def _raises_rank(node: fx.Node) -> bool:
+    return node.target is aten.reshape.default and node.meta["val"].dim() > PORTABLE_RANK
 
 
 def cancel_complex_views(node: fx.Node) -> bool:
