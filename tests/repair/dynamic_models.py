@@ -78,6 +78,10 @@ def scaled_by_length():
     return _on_sequences(scaled, longest=8)
 
 
+def gated():
+    return _on_sequences(lambda x: torch.mul(*x.chunk(2, -1)))
+
+
 def unbounded():
     return _on_sequences(nn.ReLU(), longest=None)
 

@@ -30,6 +30,7 @@ def repaired(engine, make_cell, suite):
     [
         ("pooled", "onnx", "onnxruntime", "aten.adaptive_avg_pool2d", "resize-by-matrices"),
         ("convolved", "export", "executorch", "aten.conv1d", "convolution-in-2d"),
+        ("gated", "export", "executorch", "aten.chunk", "move-by-slices"),
         ("linear", "export", "linalg", "aten.linear", "linalg-dynamic-sizes"),
         ("recurrent", "export", "coreml", "aten.lstm", "dynamic-recurrence coreml-recurrent"),
     ],

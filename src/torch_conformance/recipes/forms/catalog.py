@@ -231,6 +231,10 @@ _MOVEMENT = (
         "movement:by_slices",
         "roll flip unfold slice_scatter select_scatter cat split_with_sizes",
         "Writes roll, flip, unfold, split and writes to a slice as slices and concatenations.",
+        within="split chunk",
+        # ExecuTorch's verifier takes len() of a split's first part, which fixes that dimension.
+        removes=("*Attempted to resize a*",),
+        needs=("aten.split*", "aten.chunk"),
         assumption=_NONE,
         widens=False,
     ),

@@ -23,6 +23,12 @@ from torch_conformance.recipes.forms.tools import (
 MAX_STEPS = 512
 
 
+def _gates(x: Tensor, count: int) -> list[Tensor]:
+    """As slices, since ExecuTorch fixes the batch of whatever is split."""
+    size = x.shape[-1] // count
+    return [x.narrow(-1, at * size, size) for at in range(count)]
+
+
 def _step(
     kind: str, driven: Tensor, state: Sequence[Tensor], weights: Sequence[Any]
 ) -> list[Tensor]:
@@ -30,11 +36,11 @@ def _step(
     recurrent, bias, projection = weights
     hidden = linear(state[0], recurrent, bias)
     if kind == "gru":
-        (reset, keep, new), old = driven.chunk(3, -1), hidden.chunk(3, -1)
+        (reset, keep, new), old = _gates(driven, 3), _gates(hidden, 3)
         candidate = (new + (reset + old[0]).sigmoid() * old[2]).tanh()
         return [candidate + (keep + old[1]).sigmoid() * (state[0] - candidate)]
     if kind == "lstm":
-        let_in, keep, new, let_out = (driven + hidden).chunk(4, -1)
+        let_in, keep, new, let_out = _gates(driven + hidden, 4)
         cell = keep.sigmoid() * state[1] + let_in.sigmoid() * new.tanh()
         output = let_out.sigmoid() * cell.tanh()
         return [output if projection is None else linear(output, projection), cell]
