@@ -71,6 +71,15 @@ def test_a_fault_names_its_step(run_cell, op, step):
     assert [fault.step for fault in result.faults] == [step]
 
 
+@pytest.mark.parametrize(("op", "backend"), [("atan2", "linalg"), ("logcumsumexp", "tosa")])
+def test_a_reproducer_shows_its_fault_with_the_bare_tools(run_cell, suite, op, backend):
+    [fault] = run_cell(f"op:{op}@float32", "export", backend).faults
+
+    ran = suite.python(suite.folder / "cell" / fault.reproducer)
+
+    assert "AssertionError: Tensor-likes are not close" in ran.err
+
+
 def test_a_wrong_op_is_repaired(engine, make_cell, suite):
     from torch_conformance.contracts import registry
 

@@ -35,9 +35,10 @@ def short_source(name: str, module: str, function: str, *defaults: str) -> str:
     """One of our functions under another name, with other defaults, and without annotations."""
     tree = ast.parse(source_of(module, function))
     for node in ast.walk(tree):
-        if isinstance(node, ast.FunctionDef) and node.name == function:
-            node.name, node.returns = name, None
-            node.args.defaults = list(map(ast.Constant, defaults))
+        if isinstance(node, ast.FunctionDef):
+            node.returns = None
+            if node.name == function:
+                node.name, node.args.defaults = name, list(map(ast.Constant, defaults))
         elif isinstance(node, ast.arg):
             node.annotation = None
     tree.body = [one for one in tree.body if getattr(one, "module", None) != "typing"]

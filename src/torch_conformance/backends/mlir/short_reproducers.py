@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy
 from iree import compiler, runtime
+from torch import double
 from torch_mlir import fx
 
 
@@ -16,11 +17,15 @@ def on_iree(exported: Any, inputs: Any, dialect: str = "") -> Any:
     compiled = compiler.compile_str(text, target_backends=["llvm-cpu"], extra_args=flags)
     main = runtime.load_vm_flatbuffer(compiled, driver="local-sync").main
     many = len(exported.graph_signature.user_outputs) > 1
-    return lambda x: map(numpy.array, main(*x) if many else [main(*x)])
+    results = main if many else lambda *x: [main(*x)]
+    # IREE takes float32 in place of float64.
+    return lambda a: map(numpy.array, results(*(x.float() if x.dtype == double else x for x in a)))
 
 
 def on_reference_model(exported: Any, inputs: Any) -> Any:
-    Path("model.mlir").write_text(str(fx.export_and_import(exported, output_type="tosa")))
+    module = fx.export_and_import(exported, output_type="tosa")
+    # The tools disagree on TOSA's custom syntax.
+    Path("model.mlir").write_text(module.operation.get_asm(print_generic_op_form=True))
     subprocess.run(["tosa-translate", "--serialize", "model.mlir", "-o", "model.tosa"], check=True)
     ins = [f"TosaInput_{n}" for n in range(len(inputs))]
     outs = [f"TosaOutput_{n}" for n in range(len(exported.graph_signature.user_outputs))]
