@@ -306,7 +306,12 @@ EXAMPLES = {
         (lambda x: (torch.special.log_ndtr(x.float()), torch.special.erfcx(x.float())), floats(16)),
     ],
     "determinant-by-elimination": each(
-        [lambda x: dominant(x).logdet(), lambda x: torch.linalg.slogdet(dominant(x))], mild(2, 3, 3)
+        [
+            lambda x: dominant(x).logdet(),
+            lambda x: torch.linalg.slogdet(dominant(x)),
+            lambda x: torch.linalg.det(dominant(x).flip(-1)),
+        ],
+        mild(2, 3, 3),
     ),
     "in-int32.aten.add": [(torch.add, small(8), flags(8))],
     "in-float32.aten.cumsum": [

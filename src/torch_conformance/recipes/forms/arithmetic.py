@@ -233,7 +233,8 @@ def power_of_magnitude(op: Op, base: Any, exponent: Any) -> Any:
     signed = torch.where(torch.logical_and(odd, _is_negative(base)), -size, size)
     is_negative = torch.logical_and(base < 0, base > -math.inf)
     has_no_power = torch.logical_and(is_negative, exponent.floor() != exponent)
-    return torch.where(has_no_power, math.nan, signed)
+    # By exp and log, 0 ** 0 would be NaN.
+    return torch.where(has_no_power, math.nan, torch.where(exponent == 0, 1.0, signed))
 
 
 def by_comparison(op: Op, x: Tensor, low: Any = None, high: Any = None) -> Any:

@@ -610,8 +610,8 @@ _COSTLY = (
     _rewrite(
         "determinant-by-elimination",
         "ranges:determinant_by_elimination",
-        "logdet slogdet linalg_slogdet _linalg_slogdet",
-        "Computes a determinant's logarithm by Gaussian elimination, for up to 128 rows.",
+        "logdet slogdet linalg_slogdet _linalg_slogdet linalg_det _linalg_det",
+        "Computes a determinant or its logarithm by Gaussian elimination, for up to 128 rows.",
         cost="the graph has a step for each row",
         assumption=_FINITE,
         checks_assumption=True,

@@ -1,5 +1,6 @@
 """Forms that stay right where the usual formula overflows, cancels or drops a NaN."""
 
+import functools
 import math
 from typing import Any
 
@@ -62,6 +63,9 @@ def determinant_by_elimination(op: Op, x: Tensor) -> Any:
         x = others[..., 1:] - factors * row[..., 1:]
         pivots.append(torch.where(at == 0, pivot[..., 0], -pivot[..., 0]))
     every = torch.cat([*pivots, x[..., 0]], -1)
+    if name_of(op).endswith("linalg_det"):
+        product = functools.reduce(torch.mul, every.unbind(-1))
+        return (product, None, None) if name_of(op).startswith("_") else product
     logarithm = every.abs().log().sum(-1)
     negatives = (every < 0).to(x.dtype).sum(-1)
     is_odd = negatives > (negatives * 0.5).floor() * 2.0
