@@ -154,6 +154,9 @@ def _fits(call: Call, rule: Rule) -> bool:
         if one.dtype == torch.int64 and one.numel() and "int64" in numerics.narrows:
             if one.abs().max() >= 2**31:
                 return False
+        elif one.dtype == torch.float64 and "float64" in numerics.narrows:
+            if not torch.equal(one.isinf(), one.float().isinf()):
+                return False
         elif one.dtype == torch.float32 and one.any() and numerics.precision == "float16":
             largest = one.abs().nan_to_num(1, 1).max()
             if not 1e-3 < largest < 1e3:

@@ -34,6 +34,8 @@ MAX_EMPTY = 1
 #: An op that eager computes in many steps gets fewer samples, and no fewer than two.
 MAX_STEPS = 160
 MAX_ELEMENTS = 20_000
+#: Of a sample that we have enlarged. A slow runtime must not look as if it hung.
+MAX_RESULT = 500_000
 #: Longer than any vector register or tile, and a multiple of none.
 LONG = 67
 
@@ -148,7 +150,8 @@ def _resized(sample: Sample, axes: Sequence[Mapping[int, str]], **sizes: int) ->
     if sum(one.numel() for one in tensors) > MAX_ELEMENTS:
         return None
     label = "the shapes " + ", ".join(str(list(one.shape)) for one in tensors)
-    return drawn_call(sample, tensors, ORDINARY, label) or defined_call(sample, tensors, label)
+    call = drawn_call(sample, tensors, ORDINARY, label) or defined_call(sample, tensors, label)
+    return call if call and sum(one.numel() for one in call.expected) <= MAX_RESULT else None
 
 
 def _enlarged(chosen: Sequence[Sample]) -> list[Sample]:

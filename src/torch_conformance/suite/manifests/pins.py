@@ -13,6 +13,8 @@ from torch_conformance.suite.manifests.schema import BOUNDS
 
 PIN_KEYS = ("status", "stage", "emulated", "match", "ops", "right")
 MAX_MATCH = 100
+#: Tools often name the op last.
+MAX_REFUSAL = 140
 
 
 def pins_for(result: Result) -> dict[str, Any]:
@@ -38,9 +40,8 @@ def is_refused_op(result: Result) -> bool:
 def refusal_words(result: Result) -> str:
     """The start of the tool's message, without the count of samples that follows it."""
     message = re.sub(r" \(\d+ of \d+ samples?\)$", "", result.message)
-    return (
-        textwrap.shorten(re.sub(r"\S*/\S+/\S*", "", message), MAX_MATCH, placeholder=" ...") or "-"
-    )
+    without_paths = re.sub(r"\S*/\S+/\S*", "", message)
+    return textwrap.shorten(without_paths, MAX_REFUSAL, placeholder=" ...") or "-"
 
 
 def bounds_for(results: Sequence[Result]) -> dict[str, float]:
