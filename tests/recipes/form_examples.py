@@ -151,6 +151,7 @@ EXAMPLES = {
         (torch.logical_not, ints(8)),
     ],
     "cast-by-comparison": [(lambda x: x.bool(), floats(8)), (lambda x: x.int(), flags(8))],
+    "cast-through-int32": [(lambda x: (x.abs() * 99).clamp(max=255).byte(), mild(8))],
     "drop-assertions": [(checked, finite(4))],
     "constant-by-shape": [(lambda x: x.new_ones(3) + torch.full_like(x, 2.5) + x, floats(3))],
     "copy-by-expanding": [(aten.copy, floats(2, 3), ints(3))],
@@ -194,6 +195,7 @@ EXAMPLES = {
         *each([lambda x: x.sum((0, -1), keepdim=True), torch.max], small(2, 3, 2)),
         *each([torch.sum, torch.mean, lambda x: x.amin((0, 1))], floats(2, 3, 4)),
     ],
+    "sum-by-scan": each([torch.sum, lambda x: x.sum((0, -1), keepdim=True)], ints(2, 3, 2)),
     "variance-by-means": [
         (lambda x: torch.var_mean(x, (0, 2), correction=0, keepdim=True), floats(2, 3, 2)),
         *each([torch.std, lambda x: x.var(1, False)], floats(3, 4)),

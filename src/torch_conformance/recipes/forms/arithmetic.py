@@ -295,3 +295,9 @@ def cast_by_comparison(op: Op, x: Tensor, *rest: Any) -> Any:
     if dtype == torch.bool:
         return x != as_tensor(0, x)
     return torch.where(x, as_tensor(1, x, dtype), as_tensor(0, x, dtype))
+
+
+def cast_through_int32(op: Op, x: Tensor, *rest: Any) -> Any:
+    if not x.is_floating_point() or call(op, (x, *rest)).dtype != torch.uint8:
+        return NotImplemented
+    return x.int().to(torch.uint8)

@@ -190,6 +190,14 @@ _ARITHMETIC = (
         assumption=_NONE,
         widens=False,
     ),
+    _rewrite(
+        "cast-through-int32",
+        "arithmetic:cast_through_int32",
+        "_to_copy to",
+        "Casts a float to uint8 by way of int32, for a backend that takes uint8 to be signed.",
+        assumption=_NONE,
+        widens=False,
+    ),
 )
 
 _MOVEMENT = (
@@ -286,6 +294,14 @@ _REDUCTIONS = (
         "sum mean amax amin max min",
         "Reduces one dimension at a time.",
         assumption=_NONE,
+    ),
+    _rewrite(
+        "sum-by-scan",
+        "reductions:sum_by_scan",
+        "sum",
+        "Takes the end of a running sum, for a backend that sums int64 in float64.",
+        assumption=_NONE,
+        widens=False,
     ),
     _rewrite(
         "variance-by-means",

@@ -61,6 +61,17 @@ def one_dimension_at_a_time(op: Op, *args: Any) -> Any:
     return x.to(result.dtype)
 
 
+def sum_by_scan(op: Op, *args: Any) -> Any:
+    values, result = named(op, args), call(op, args)
+    x = values["self"]
+    if result.dtype != torch.int64 or x.is_floating_point() or x.numel() == 0:
+        return NotImplemented
+    x = x.long()
+    for dim in _reduced_dims(x, values.get("dim")) if x.dim() else ():
+        x = x.cumsum(dim).narrow(dim, x.shape[dim] - 1, 1)
+    return x.reshape(result.shape)
+
+
 def variance_by_means(op: Op, *args: Any) -> Any:
     values = named(op, args)
     x, dims = values["self"], _reduced_dims(values["self"], values.get("dim"))
