@@ -27,6 +27,12 @@ CASES = [
         "compare",
         "(x * 4).long().clamp(min=0), (x * 4).long().clamp(max=1), x.clamp(min=0.5)",
     ),
+    (
+        "coreml-integers",
+        "export",
+        "convert",
+        "torch.stack([x.argmax(1).clamp(min=1), x.argmin(1)])",
+    ),
     ("coreml-narrow", "trace", "convert", "x.narrow(1, -2, 2), x[x[:, 0] < 99].narrow(1, 1, 2)"),
     ("coreml-reciprocal", "export", "compare", "1 / (x * 0.001)"),
 ]

@@ -47,6 +47,14 @@ RECIPES = (
         backends=_CORE_ML,
     ),
     Recipe(
+        "coreml-integers",
+        Point.OPTIONS,
+        f"{__package__}.translations:keep_integers",
+        "Casts back to integers each result that coremltools has made a float of.",
+        removes=("*should share the same data type*", "*expects tensor or scalar of dtype*int*"),
+        backends=_CORE_ML,
+    ),
+    Recipe(
         "coreml-narrow",
         Point.OPTIONS,
         f"{__package__}.translations:translate_narrow",

@@ -5,12 +5,13 @@ import functools
 from typing import Any
 
 import numpy as np
+import torch
 from coremltools.converters.mil import Builder as mb
 from coremltools.converters.mil import register_torch_op
 from coremltools.converters.mil.frontend.torch import ops
 from coremltools.converters.mil.frontend.torch.torch_op_registry import _TORCH_OPS_REGISTRY
 from coremltools.converters.mil.frontend.torch.utils import NUM_TO_NUMPY_DTYPE
-from coremltools.converters.mil.mil import types
+from coremltools.converters.mil.mil import Var, types
 from coremltools.converters.mil.mil.ops.defs._utils import promote_input_dtypes
 
 from torch_conformance.contracts.component import Options
@@ -79,6 +80,21 @@ def translate_integer_clamp(options: Options) -> None:
         for limit, bound in zip((mb.maximum, mb.minimum), bounds, strict=True):
             x = x if bound is None else limit(x=x, y=bound)
         context.add(x, torch_name=node.name)
+
+
+def keep_integers(options: Options) -> None:
+    """Such an op passes alone, and a later one that needs integers is refused."""
+    for kind, own in list(_TORCH_OPS_REGISTRY.name_to_func_mapping.items()):
+        _TORCH_OPS_REGISTRY.set_func_by_name(functools.partial(_as_declared, own), kind)
+
+
+def _as_declared(own: Any, context: Any, node: Any) -> None:
+    own(context, node)
+    declared = getattr((node.meta or {}).get("val"), "dtype", None)
+    if declared in (torch.int32, torch.int64) and node.name in context:
+        result = context[node.name]
+        if isinstance(result, Var) and types.is_float(result.dtype):
+            context.add(mb.cast(x=result, dtype="int32"), torch_name=node.name, override=True)
 
 
 def translate_narrow(options: Options) -> None:
