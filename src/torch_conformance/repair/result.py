@@ -9,6 +9,8 @@ from torch_conformance.core.wording import blocker_text
 from torch_conformance.repair.proposal import Unrepaired
 from torch_conformance.suite.matrix.cell import Cell
 
+MAX_BLOCKERS = 8
+
 
 @dataclass(frozen=True)
 class SearchResult:
@@ -26,7 +28,7 @@ class SearchResult:
     with_sizes: tuple[list[str], list[str]] | None = None
     #: The recipes that were tried on the whole cell, and did not help.
     rejected: tuple[str, ...] = ()
-    #: Why the last recipe that `explains_refusal` has refused the model.
+    #: Why the last recipe that says so has refused the model.
     refusal: str | None = None
     out_of_time: bool = False
     #: A complete export script.
@@ -77,13 +79,10 @@ class SearchResult:
         lines += [one.explanation() for one in self.unrepaired]
         if not self.unrepaired:
             lines.append(f"It fails at {self.result.stage}: {self.result.message}")
-            lines += [
-                f"{blocker_text(one)}: {one.detail}" for one in self.result.blockers if one.detail
-            ]
-        if self.refusal:
-            lines.append(
-                f"Its paths cannot be joined: {self.refusal.rpartition('ValueError: ')[2]}"
-            )
+            told = [one for one in self.result.blockers if one.detail]
+            lines += [f"{blocker_text(one)}: {one.detail}" for one in told[:MAX_BLOCKERS]]
+            lines += [f"And {len(told) - MAX_BLOCKERS} more."] if told[MAX_BLOCKERS:] else []
+        lines += [self.refusal] if self.refusal else []
         given = self.result.comparison and self.result.comparison.given
         if given and given.matches and self.result.failure in (Failure.VALUES, Failure.NOT_FINITE):
             lines.append(

@@ -284,7 +284,10 @@ class _Search:
         if trial.result.failure is not Failure.RECIPE:
             self._rejected += added
         elif any(one.explains_refusal for one in added):
-            self._refusal = trial.result.message
+            reason = trial.result.message.rpartition("ValueError: ")[2]
+            self._refusal = f"Its paths cannot be joined: {reason}"
+        elif any(one.proof for one in added):
+            self._refusal = f"A way is barred: {trial.result.message}"
         return proposal.is_guess or not repeated
 
     def _untried(self) -> list[Recipe]:
