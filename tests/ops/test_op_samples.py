@@ -60,13 +60,15 @@ def test_what_is_left_out_exists():
 @pytest.mark.parametrize(
     ("op", "step"),
     [
-        ("pattern.clip-relu", "the exporter's optimizer"),
-        ("pattern.reciprocal-times", "the runtime's optimizer"),
-        ("logaddexp", "the translation to ONNX"),
+        ("pattern.clip-relu@float32", "the exporter's optimizer"),
+        # ONNX Runtime refuses the file that is not optimized.
+        ("pattern.clip-relu@int64", "the exporter's optimizer"),
+        ("pattern.reciprocal-times@float32", "the runtime's optimizer"),
+        ("logaddexp@float32", "the translation to ONNX"),
     ],
 )
 def test_a_fault_names_its_step(run_cell, op, step):
-    result = run_cell(f"op:{op}@float32", "onnx", "onnxruntime")
+    result = run_cell(f"op:{op}", "onnx", "onnxruntime")
 
     assert [fault.step for fault in result.faults] == [step]
 

@@ -157,10 +157,13 @@ def _step(sample: Sample, cell: Cell, attempt: Attempter) -> Step | None:
 
     exporter, backend = cell.new_exporter(), cell.new_backend()
     if exporter.without_optimizer:
-        cell = replace(
-            cell, exporter_options={**cell.exporter_options, **exporter.without_optimizer}
-        )
-        if passes(cell):
+        optimized, options = cell, {**cell.exporter_options, **exporter.without_optimizer}
+        is_right = passes(cell := replace(cell, exporter_options=options))
+        if is_right is None and exporter.makes == "onnx":
+            # The runtime may have no kernel for an op that the optimizer takes out.
+            means = [passes(one, OnnxSpecification()) for one in (optimized, cell)]
+            is_right = means == [False, True]
+        if is_right:
             return Step.EXPORTERS_OPTIMIZER
     if backend.without_optimizer:
         cell = replace(cell, backend_options={**cell.backend_options, **backend.without_optimizer})
