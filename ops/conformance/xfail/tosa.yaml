@@ -1,0 +1,527 @@
+version: 1
+xfail:
+  - model: byte
+    exporter: export
+    status: fail
+    stage: compare
+    ops: [aten._to_copy]
+    right: 2
+    reason: A cast to uint8 saturates at 127.
+
+  - model: expm1
+    exporter: export
+    status: fail
+    stage: compare
+    ops: [aten.expm1]
+    reason: It goes through a value near 1, which cancels for a tiny argument.
+
+  - model: isclose
+    exporter: export
+    status: fail
+    stage: compare
+    ops: [aten.isclose]
+    right: 3
+    reason: A NaN or an infinity is taken to be close to a value that it is not close to.
+
+  - model: log1p
+    exporter: export
+    status: fail
+    stage: compare
+    ops: [aten.log1p]
+    reason: It goes through a value near 1, which cancels for a tiny argument.
+
+  - model: logcumsumexp
+    exporter: export
+    status: fail
+    stage: compare
+    ops: [aten.logcumsumexp]
+    reason: The early terms vanish beside the row's maximum, and give -inf.
+
+  - model: nn.functional.rms_norm
+    exporter: export
+    status: fail
+    stage: compare
+    ops: [aten.rms_norm]
+    right: 4
+    reason: Without an eps, none is added, so zeros give NaN.
+
+  - model: pattern.constant-condition
+    exporter: export
+    status: fail
+    stage: compare
+    ops: [aten.gt, aten.where]
+    right: 4
+    reason: A constant 1.0 > 0 is taken to be false.
+  - {model: __getitem__, exporter: export, status: fail, stage: compile, right: 2, reason: "tosa-opt: 'tosa.cast' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: __rmod__, exporter: export, status: fail, stage: convert, right: 9, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.remainder.Scalar_Tensor"}
+  - {model: _native_batch_norm_legit, exporter: export, status: fail, stage: compile, right: 3, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: _segment_reduce.lengths, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.segment_reduce"}
+  - {model: _segment_reduce.offsets, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.segment_reduce"}
+  - {model: _unsafe_masked_index, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: _unsafe_masked_index_put_accumulate, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.index_put.hacked_twin' that was explicitly marked illegal}
+  - {model: _upsample_bilinear2d_aa, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten._upsample_bilinear2d_aa"}
+  - {model: acos, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.acos' that was explicitly marked illegal}
+  - {model: acosh, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.acosh' that was explicitly marked illegal}
+  - {model: addmv, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.addmv"}
+  - {model: addr, exporter: export, status: fail, stage: compile, right: 5, reason: "tosa-opt: dialect 'arith' is unknown. If this is intended, please call allowUnregisteredDialects() on the MLIRContext, or use -allow- ..."}
+  - {model: all, exporter: export, status: fail, stage: convert, right: 5, reason: failed to legalize operation 'torch.aten.all.dim' that was explicitly marked illegal}
+  - {model: allclose, exporter: export, status: fail, stage: export, reason: 'DataDependentOutputException: aten.allclose.default'}
+  - {model: amax, exporter: export, status: fail, stage: convert, right: 11, reason: failed to legalize operation 'torch.aten.amax' that was explicitly marked illegal}
+  - {model: amin, exporter: export, status: fail, stage: convert, right: 11, reason: failed to legalize operation 'torch.aten.amin' that was explicitly marked illegal}
+  - {model: aminmax, exporter: export, status: fail, stage: convert, right: 4, reason: failed to legalize operation 'torch.aten.amin' that was explicitly marked illegal}
+  - {model: angle, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.angle"}
+  - {model: any, exporter: export, status: fail, stage: convert, right: 5, reason: failed to legalize operation 'torch.aten.any.dim' that was explicitly marked illegal}
+  - {model: arange, exporter: export, status: fail, stage: compile, reason: "tosa-opt: dialect 'arith' is unknown. If this is intended, please call allowUnregisteredDialects() on the MLIRContext, or use -allow- ..."}
+  - {model: argmax, exporter: export, status: fail, stage: convert, reason: "'arith.extsi' op operand #0 must be signless-fixed-width-integer-like, but got 'tensor<f32>'"}
+  - {model: argmin, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.argmin' that was explicitly marked illegal}
+  - {model: argsort, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.sort' that was explicitly marked illegal}
+  - {model: argwhere, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.scatter_add' that was explicitly marked illegal}
+  - {model: as_strided, exporter: export, status: fail, stage: compile, right: 1, reason: "tosa-opt: 'tosa.cast' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: as_strided.partial_views, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.cast' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: as_strided_copy, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.as_strided_copy' that was explicitly marked illegal}
+  - {model: as_strided_scatter, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.as_strided_scatter' that was explicitly marked illegal}
+  - {model: asin, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.asin' that was explicitly marked illegal}
+  - {model: asinh, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.asinh' that was explicitly marked illegal}
+  - {model: atan2, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.atan2' that was explicitly marked illegal}
+  - {model: atanh, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.atanh' that was explicitly marked illegal}
+  - {model: bfloat16, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.cast' op illegal: requires any of [bf16] profiles/extensions to be specified in the target environment"}
+  - {model: block_diag, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.empty_strided' that was explicitly marked illegal}
+  - {model: bucketize, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: cdist, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten._cdist_forward"}
+  - {model: cdouble, exporter: export, status: fail, stage: convert, reason: 'KeyError: torch.complex128'}
+  - {model: cfloat, exporter: export, status: fail, stage: convert, reason: "'tosa.cast' op result #0 must be tosa-conformant tensor of number values, but got 'tensor<complex<f32>>'"}
+  - {model: cholesky_inverse, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.cholesky_inverse"}
+  - {model: cholesky_solve, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.cholesky_solve"}
+  - {model: combinations, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.nonzero_static' that was explicitly marked illegal}
+  - {model: complex, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.complex' that was explicitly marked illegal}
+  - {model: constant_pad_nd, exporter: export, status: fail, stage: convert, right: 11, reason: "'tosa.pad' op invalid padding values at dimension 2: values must be non-negative or -1 for dynamic padding, got [-2, 1]"}
+  - {model: copysign, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.view.dtype' that was explicitly marked illegal}
+  - {model: corrcoef, exporter: export, status: fail, stage: export, reason: 'DataDependentOutputException: aten.equal.default'}
+  - {model: cosh, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.cosh' that was explicitly marked illegal}
+  - {model: count_nonzero, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.cast' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: cov, exporter: export, status: fail, stage: export, reason: 'DataDependentOutputException: aten.equal.default'}
+  - {model: cross, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: cummax, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.cummax"}
+  - {model: cummin, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.cummin"}
+  - {model: cumprod, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.cumprod' that was explicitly marked illegal}
+  - {model: cumsum, exporter: export, status: fail, stage: convert, right: 3, reason: failed to legalize operation 'torch.aten.cumsum' that was explicitly marked illegal}
+  - {model: diag, exporter: export, status: fail, stage: compile, right: 4, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: diag_embed, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: diagflat, exporter: export, status: fail, stage: compile, right: 1, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: diagonal_scatter, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.diagonal_scatter' that was explicitly marked illegal}
+  - {model: digamma, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.digamma"}
+  - {model: dist, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.dist"}
+  - {model: double, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'func.func' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: eq, exporter: export, status: fail, stage: compile, right: 11, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: equal, exporter: export, status: fail, stage: export, reason: 'DataDependentOutputException: aten.equal.default'}
+  - {model: erfc, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.erfc"}
+  - {model: erfinv, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.erfinv' that was explicitly marked illegal}
+  - {model: eye, exporter: export, status: fail, stage: compile, reason: "tosa-opt: dialect 'arith' is unknown. If this is intended, please call allowUnregisteredDialects() on the MLIRContext, or use -allow- ..."}
+  - {model: fft.fft, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.fft_fft' that was explicitly marked illegal}
+  - {model: fft.fft2, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.fft_fft2"}
+  - {model: fft.fftn, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.fft_fftn"}
+  - {model: fft.fftshift, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.fft_fftshift"}
+  - {model: fft.hfft, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.fft_hfft"}
+  - {model: fft.hfft2, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.fft_hfft2"}
+  - {model: fft.hfftn, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.fft_hfftn"}
+  - {model: fft.ifft, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.fft_ifft' that was explicitly marked illegal}
+  - {model: fft.ifft2, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.fft_ifft2"}
+  - {model: fft.ifftn, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.fft_ifftn"}
+  - {model: fft.ifftshift, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.fft_ifftshift"}
+  - {model: fft.ihfft, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.fft_ihfft"}
+  - {model: fft.ihfft2, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.fft_ihfft2"}
+  - {model: fft.ihfftn, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.fft_ihfftn"}
+  - {model: fft.irfft, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.fft_irfft"}
+  - {model: fft.irfft2, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.fft_irfft2"}
+  - {model: fft.irfftn, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.fft_irfftn"}
+  - {model: fft.rfft, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.fft_rfft' that was explicitly marked illegal}
+  - {model: fft.rfft2, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.fft_rfft2"}
+  - {model: fft.rfftn, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.fft_rfftn"}
+  - {model: fill, exporter: export, status: fail, stage: compile, reason: "tosa-opt: dialect 'arith' is unknown. If this is intended, please call allowUnregisteredDialects() on the MLIRContext, or use -allow- ..."}
+  - {model: float_power, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'func.func' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: fmax, exporter: export, status: fail, stage: convert, right: 2, reason: "'tosa.equal' op result type has different rank than operands"}
+  - {model: fmin, exporter: export, status: fail, stage: convert, right: 2, reason: "'tosa.equal' op result type has different rank than operands"}
+  - {model: fmod, exporter: export, status: fail, stage: convert, right: 9, reason: failed to legalize operation 'torch.aten.fmod.Scalar' that was explicitly marked illegal}
+  - {model: frexp, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.frexp.Tensor"}
+  - {model: full, exporter: export, status: fail, stage: compile, reason: "tosa-opt: dialect 'arith' is unknown. If this is intended, please call allowUnregisteredDialects() on the MLIRContext, or use -allow- ..."}
+  - {model: full_like, exporter: export, status: fail, stage: compile, reason: "tosa-opt: dialect 'arith' is unknown. If this is intended, please call allowUnregisteredDialects() on the MLIRContext, or use -allow- ..."}
+  - {model: gather, exporter: export, status: fail, stage: compile, right: 1, reason: "tosa-opt: 'tosa.cast' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: ge, exporter: export, status: fail, stage: compile, right: 10, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: grid_sampler_2d, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: grid_sampler_3d, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.grid_sampler_3d"}
+  - {model: gt, exporter: export, status: fail, stage: compile, right: 10, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: heaviside, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: histc, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.histc"}
+  - {model: histogram, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.histogram.bin_ct"}
+  - {model: histogramdd, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten._histogramdd_bin_edges"}
+  - {model: hypot, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.hypot"}
+  - {model: i0, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.i0"}
+  - {model: igamma, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.igamma"}
+  - {model: igammac, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.igammac"}
+  - {model: index_add, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.index_put.hacked_twin' that was explicitly marked illegal}
+  - {model: index_copy, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.cast' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: index_fill, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.cast' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: index_put, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.cast' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: index_reduce.amax, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.index_reduce"}
+  - {model: index_reduce.amin, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.index_reduce"}
+  - {model: index_reduce.mean, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.index_reduce"}
+  - {model: index_reduce.prod, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.index_reduce"}
+  - {model: index_select, exporter: export, status: fail, stage: compile, right: 2, reason: "tosa-opt: 'tosa.cast' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: isfinite, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.isfinite' that was explicitly marked illegal}
+  - {model: isin, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.any.dims' that was explicitly marked illegal}
+  - {model: isinf, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: isneginf, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: isposinf, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: isreal, exporter: export, status: fail, stage: compile, reason: "tosa-opt: dialect 'arith' is unknown. If this is intended, please call allowUnregisteredDialects() on the MLIRContext, or use -allow- ..."}
+  - {model: item, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.Float.Tensor' that was explicitly marked illegal}
+  - {model: kthvalue, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.kthvalue' that was explicitly marked illegal}
+  - {model: le, exporter: export, status: fail, stage: compile, right: 10, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: lerp, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: lgamma, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.lgamma"}
+  - {model: linalg.cholesky, exporter: export, status: fail, stage: convert, reason: "NotImplementedError: Higher-order operation 'with_effects' not implemented in the FxImporter (tried '_import_hop_with_effects')"}
+  - {model: linalg.cholesky_ex, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.linalg_cholesky_ex"}
+  - {model: linalg.cond, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten._linalg_svd"}
+  - {model: linalg.cross, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: linalg.det, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.linalg_det' that was explicitly marked illegal}
+  - {model: linalg.eigvalsh, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten._linalg_eigh"}
+  - {model: linalg.householder_product, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.linalg_householder_product"}
+  - {model: linalg.inv, exporter: export, status: fail, stage: convert, reason: "NotImplementedError: Higher-order operation 'with_effects' not implemented in the FxImporter (tried '_import_hop_with_effects')"}
+  - {model: linalg.inv_ex, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.linalg_inv_ex"}
+  - {model: linalg.ldl_solve, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.linalg_ldl_solve"}
+  - {model: linalg.lu_solve, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.linalg_lu_solve"}
+  - {model: linalg.matrix_norm, exporter: export, status: fail, stage: convert, right: 9, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten._linalg_svd"}
+  - {model: linalg.matrix_power, exporter: export, status: fail, stage: compile, right: 2, reason: "tosa-opt: dialect 'arith' is unknown. If this is intended, please call allowUnregisteredDialects() on the MLIRContext, or use -allow- ..."}
+  - {model: linalg.matrix_rank, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten._linalg_svd"}
+  - {model: linalg.matrix_rank.hermitian, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten._linalg_eigh"}
+  - {model: linalg.matrix_sqrth, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.linalg_matrix_sqrth"}
+  - {model: linalg.norm, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.linalg_norm' that was explicitly marked illegal}
+  - {model: linalg.norm.subgradients_at_zero, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.linalg_norm' that was explicitly marked illegal}
+  - {model: linalg.pinv, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.linalg_pinv.atol_rtol_tensor"}
+  - {model: linalg.pinv.hermitian, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.linalg_pinv.atol_rtol_tensor"}
+  - {model: linalg.pinv.singular, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.linalg_pinv.atol_rtol_tensor"}
+  - {model: linalg.slogdet, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.linalg_det' that was explicitly marked illegal}
+  - {model: linalg.solve, exporter: export, status: fail, stage: convert, reason: "NotImplementedError: Higher-order operation 'with_effects' not implemented in the FxImporter (tried '_import_hop_with_effects')"}
+  - {model: linalg.solve_ex, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten._linalg_solve_ex"}
+  - {model: linalg.solve_triangular, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.linalg_solve_triangular"}
+  - {model: linalg.svdvals, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten._linalg_svd"}
+  - {model: linalg.tensorinv, exporter: export, status: fail, stage: convert, reason: "NotImplementedError: Higher-order operation 'with_effects' not implemented in the FxImporter (tried '_import_hop_with_effects')"}
+  - {model: linalg.tensorsolve, exporter: export, status: fail, stage: convert, reason: "NotImplementedError: Higher-order operation 'with_effects' not implemented in the FxImporter (tried '_import_hop_with_effects')"}
+  - {model: linalg.vander, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.cumprod' that was explicitly marked illegal}
+  - {model: linalg.vector_norm, exporter: export, status: fail, stage: compile, right: 10, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: linspace, exporter: export, status: fail, stage: compile, reason: "tosa-opt: dialect 'arith' is unknown. If this is intended, please call allowUnregisteredDialects() on the MLIRContext, or use -allow- ..."}
+  - {model: linspace.tensor_overload, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.cast' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: log_softmax, exporter: export, status: fail, stage: convert, right: 6, reason: failed to legalize operation 'torch.aten.amax' that was explicitly marked illegal}
+  - {model: log_softmax.with_dtype, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'func.func' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: logaddexp, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: logaddexp2, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: logdet, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.linalg_det' that was explicitly marked illegal}
+  - {model: logit, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: logspace, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: logspace.tensor_overload, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: logsumexp, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.amax' that was explicitly marked illegal}
+  - {model: long, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.cast' op illegal: operation operand/result data types did not align with any profile or extension, got (f32,i64), did ..."}
+  - {model: lt, exporter: export, status: fail, stage: compile, right: 10, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: lu_solve, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.linalg_lu_solve"}
+  - {model: lu_unpack, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.lu_unpack"}
+  - {model: masked.amax, exporter: export, status: fail, stage: convert, right: 12, reason: failed to legalize operation 'torch.aten.amax' that was explicitly marked illegal}
+  - {model: masked.amin, exporter: export, status: fail, stage: convert, right: 12, reason: failed to legalize operation 'torch.aten.amin' that was explicitly marked illegal}
+  - {model: masked.argmax, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.argmax' that was explicitly marked illegal}
+  - {model: masked.argmin, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.argmin' that was explicitly marked illegal}
+  - {model: masked.cumprod, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.cumprod' that was explicitly marked illegal}
+  - {model: masked.cumsum, exporter: export, status: fail, stage: convert, right: 9, reason: failed to legalize operation 'torch.aten.cumsum' that was explicitly marked illegal}
+  - {model: masked.log_softmax, exporter: export, status: fail, stage: convert, right: 7, reason: failed to legalize operation 'torch.aten.amax' that was explicitly marked illegal}
+  - {model: masked.logaddexp, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: masked.logsumexp, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.amax' that was explicitly marked illegal}
+  - {model: masked.mean, exporter: export, status: fail, stage: compile, right: 4, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: masked.median, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.nanmedian.dim"}
+  - {model: masked.norm, exporter: export, status: fail, stage: compile, right: 11, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: masked.normalize, exporter: export, status: fail, stage: compile, right: 12, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: masked.prod, exporter: export, status: fail, stage: convert, right: 12, reason: failed to legalize operation 'torch.aten.prod.dim_int' that was explicitly marked illegal}
+  - {model: masked.softmax, exporter: export, status: timeout, stage: convert, right: 11, reason: timed out}
+  - {model: masked.softmin, exporter: export, status: timeout, stage: convert, right: 11, reason: timed out}
+  - {model: masked.std, exporter: export, status: fail, stage: compile, right: 4, reason: "tosa-opt: 'tosa.cast' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: masked.var, exporter: export, status: fail, stage: compile, right: 4, reason: "tosa-opt: 'tosa.cast' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: masked_scatter, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: masked_select, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.masked_select' that was explicitly marked illegal}
+  - {model: matrix_exp, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.linalg_matrix_exp"}
+  - {model: max.reduction_with_dim, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.argmax' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: median, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.median"}
+  - {model: min.reduction_with_dim, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.argmax' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: mode, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.mode"}
+  - {model: msort, exporter: export, status: fail, stage: convert, right: 1, reason: failed to legalize operation 'torch.aten.sort' that was explicitly marked illegal}
+  - {model: mvlgamma.mvlgamma_p_1, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.lgamma"}
+  - {model: mvlgamma.mvlgamma_p_3, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.lgamma"}
+  - {model: mvlgamma.mvlgamma_p_5, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.lgamma"}
+  - {model: nan_to_num, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: nanmean, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.cast' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: nanmedian, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.nanmedian"}
+  - {model: nanquantile, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: narrow_copy, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.narrow_copy"}
+  - {model: native_batch_norm, exporter: export, status: fail, stage: compile, right: 3, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: native_group_norm, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: native_layer_norm, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: ne, exporter: export, status: fail, stage: compile, right: 10, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: new_full, exporter: export, status: fail, stage: compile, reason: "tosa-opt: dialect 'arith' is unknown. If this is intended, please call allowUnregisteredDialects() on the MLIRContext, or use -allow- ..."}
+  - {model: new_ones, exporter: export, status: fail, stage: compile, reason: "tosa-opt: dialect 'arith' is unknown. If this is intended, please call allowUnregisteredDialects() on the MLIRContext, or use -allow- ..."}
+  - {model: new_zeros, exporter: export, status: fail, stage: compile, reason: "tosa-opt: dialect 'arith' is unknown. If this is intended, please call allowUnregisteredDialects() on the MLIRContext, or use -allow- ..."}
+  - {model: nextafter, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.nextafter"}
+  - {model: nn.AdaptiveAvgPool1d, exporter: export, status: fail, stage: compile, right: 1, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: nn.AdaptiveAvgPool2d, exporter: export, status: fail, stage: compile, right: 1, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: nn.AdaptiveAvgPool3d, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten._adaptive_avg_pool3d' that was explicitly marked illegal}
+  - {model: nn.AdaptiveMaxPool1d, exporter: export, status: fail, stage: convert, right: 1, reason: failed to legalize operation 'torch.runtime.assert' that was explicitly marked illegal}
+  - {model: nn.AdaptiveMaxPool2d, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.runtime.assert' that was explicitly marked illegal}
+  - {model: nn.AdaptiveMaxPool3d, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.adaptive_max_pool3d' that was explicitly marked illegal}
+  - {model: nn.AvgPool2d, exporter: export, status: fail, stage: convert, right: 4, reason: failed to legalize operation 'torch.aten.avg_pool2d' that was explicitly marked illegal}
+  - {model: nn.AvgPool3d, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.avg_pool3d' that was explicitly marked illegal}
+  - {model: nn.BatchNorm1d, exporter: export, status: fail, stage: compile, right: 6, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: nn.BatchNorm2d, exporter: export, status: fail, stage: compile, right: 4, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: nn.BatchNorm3d, exporter: export, status: fail, stage: compile, right: 4, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: nn.CTCLoss, exporter: export, status: fail, stage: export, reason: 'DynamicOutputShapeException: aten._ctc_loss.default'}
+  - {model: nn.CrossEntropyLoss, exporter: export, status: fail, stage: compile, right: 5, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: nn.Embedding, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.reshape' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: nn.FractionalMaxPool2d, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.fractional_max_pool2d"}
+  - {model: nn.FractionalMaxPool3d, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.fractional_max_pool3d"}
+  - {model: nn.GaussianNLLLoss, exporter: export, status: fail, stage: export, reason: 'GuardOnDataDependentSymNode: Could not guard on data-dependent expression Eq(u0, 1) (unhinted: Eq(u0, 1)). (Size-like symbols: none)'}
+  - {model: nn.GroupNorm, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: nn.Hardshrink, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: nn.HuberLoss, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: nn.InstanceNorm1d, exporter: export, status: fail, stage: compile, right: 2, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: nn.InstanceNorm2d, exporter: export, status: fail, stage: compile, right: 3, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: nn.InstanceNorm3d, exporter: export, status: fail, stage: compile, right: 2, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: nn.LPPool1d, exporter: export, status: fail, stage: run, right: 1, reason: 'tosa_reference_model: unpredictable result: OpPow: x is less than 0'}
+  - {model: nn.LPPool2d, exporter: export, status: fail, stage: run, right: 1, reason: 'tosa_reference_model: unpredictable result: OpPow: x is less than 0'}
+  - {model: nn.LPPool3d, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.avg_pool3d' that was explicitly marked illegal}
+  - {model: nn.LayerNorm, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: nn.LinearCrossEntropyLoss, exporter: export, status: fail, stage: compile, right: 2, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: nn.LocalResponseNorm, exporter: export, status: fail, stage: convert, right: 2, reason: failed to legalize operation 'torch.aten.avg_pool3d' that was explicitly marked illegal}
+  - {model: nn.LogSoftmax, exporter: export, status: fail, stage: convert, right: 4, reason: failed to legalize operation 'torch.aten.amax' that was explicitly marked illegal}
+  - {model: nn.MSELoss, exporter: export, status: fail, stage: run, reason: 'tosa_reference_model: unpredictable result: OpPow: x is less than 0'}
+  - {model: nn.MarginRankingLoss, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: nn.MaxPool1d, exporter: export, status: fail, stage: convert, right: 2, reason: failed to legalize operation 'torch.aten.max_pool2d_with_indices' that was explicitly marked illegal}
+  - {model: nn.MaxPool2d, exporter: export, status: fail, stage: convert, right: 3, reason: failed to legalize operation 'torch.aten.max_pool2d_with_indices' that was explicitly marked illegal}
+  - {model: nn.MaxPool3d, exporter: export, status: fail, stage: convert, right: 4, reason: failed to legalize operation 'torch.aten.max_pool3d_with_indices' that was explicitly marked illegal}
+  - {model: nn.MultiLabelMarginLoss, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: nn.MultiLabelSoftMarginLoss, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.cast' op illegal: operation operand/result data types did not align with any profile or extension, got (i64,f32), did ..."}
+  - {model: nn.MultiMarginLoss, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: nn.MultiheadAttention, exporter: export, status: fail, stage: compile, right: 2, reason: 'tosa-translate: unsupported tosa operator arith.constant'}
+  - {model: nn.NLLLoss, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: nn.ReflectionPad1d, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: nn.ReflectionPad2d, exporter: export, status: fail, stage: compile, reason: "tosa-opt: dialect 'arith' is unknown. If this is intended, please call allowUnregisteredDialects() on the MLIRContext, or use -allow- ..."}
+  - {model: nn.ReflectionPad3d, exporter: export, status: fail, stage: compile, reason: "tosa-opt: dialect 'arith' is unknown. If this is intended, please call allowUnregisteredDialects() on the MLIRContext, or use -allow- ..."}
+  - {model: nn.ReplicationPad1d, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: nn.ReplicationPad2d, exporter: export, status: fail, stage: compile, reason: "tosa-opt: dialect 'arith' is unknown. If this is intended, please call allowUnregisteredDialects() on the MLIRContext, or use -allow- ..."}
+  - {model: nn.ReplicationPad3d, exporter: export, status: fail, stage: compile, reason: "tosa-opt: dialect 'arith' is unknown. If this is intended, please call allowUnregisteredDialects() on the MLIRContext, or use -allow- ..."}
+  - {model: nn.SmoothL1Loss, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: nn.Softmax, exporter: export, status: timeout, stage: convert, right: 3, reason: timed out}
+  - {model: nn.Softmin, exporter: export, status: timeout, stage: convert, right: 4, reason: timed out}
+  - {model: nn.Softplus, exporter: export, status: fail, stage: compile, right: 2, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: nn.Softshrink, exporter: export, status: fail, stage: compile, right: 2, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: nn.Threshold, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: nn.Transformer, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: nn.TransformerDecoderLayer, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: nn.TransformerEncoder, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: nn.TransformerEncoderLayer, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: nn.functional.adaptive_avg_pool1d, exporter: export, status: fail, stage: compile, right: 2, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: nn.functional.adaptive_avg_pool2d, exporter: export, status: fail, stage: compile, right: 2, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: nn.functional.adaptive_avg_pool3d, exporter: export, status: fail, stage: convert, right: 2, reason: failed to legalize operation 'torch.aten._adaptive_avg_pool3d' that was explicitly marked illegal}
+  - {model: nn.functional.adaptive_max_pool1d, exporter: export, status: fail, stage: convert, right: 2, reason: failed to legalize operation 'torch.aten.max_pool2d_with_indices' that was explicitly marked illegal}
+  - {model: nn.functional.adaptive_max_pool2d, exporter: export, status: fail, stage: convert, right: 5, reason: failed to legalize operation 'torch.aten.max_pool2d_with_indices' that was explicitly marked illegal}
+  - {model: nn.functional.adaptive_max_pool3d, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.adaptive_max_pool3d' that was explicitly marked illegal}
+  - {model: nn.functional.alpha_dropout, exporter: export, status: fail, stage: compile, right: 9, reason: "tosa-opt: dialect 'arith' is unknown. If this is intended, please call allowUnregisteredDialects() on the MLIRContext, or use -allow- ..."}
+  - {model: nn.functional.avg_pool2d, exporter: export, status: fail, stage: convert, right: 2, reason: failed to legalize operation 'torch.aten.avg_pool2d' that was explicitly marked illegal}
+  - {model: nn.functional.avg_pool3d, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.avg_pool3d' that was explicitly marked illegal}
+  - {model: nn.functional.batch_norm, exporter: export, status: fail, stage: compile, right: 4, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: nn.functional.conv3d, exporter: export, status: fail, stage: convert, right: 9, reason: failed to legalize operation 'torch.aten.convolution' that was explicitly marked illegal}
+  - {model: nn.functional.conv_transpose1d, exporter: export, status: fail, stage: convert, right: 6, reason: failed to legalize operation 'torch.aten.convolution' that was explicitly marked illegal}
+  - {model: nn.functional.conv_transpose2d, exporter: export, status: fail, stage: convert, right: 6, reason: failed to legalize operation 'torch.aten.convolution' that was explicitly marked illegal}
+  - {model: nn.functional.conv_transpose3d, exporter: export, status: fail, stage: convert, right: 5, reason: failed to legalize operation 'torch.aten.convolution' that was explicitly marked illegal}
+  - {model: nn.functional.cross_entropy, exporter: export, status: fail, stage: compile, right: 7, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: nn.functional.ctc_loss, exporter: export, status: fail, stage: export, reason: 'DynamicOutputShapeException: aten._ctc_loss.default'}
+  - {model: nn.functional.dropout, exporter: export, status: fail, stage: compile, right: 8, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: nn.functional.dropout2d, exporter: export, status: fail, stage: compile, right: 5, reason: "tosa-opt: dialect 'arith' is unknown. If this is intended, please call allowUnregisteredDialects() on the MLIRContext, or use -allow- ..."}
+  - {model: nn.functional.dropout3d, exporter: export, status: fail, stage: compile, right: 5, reason: "tosa-opt: dialect 'arith' is unknown. If this is intended, please call allowUnregisteredDialects() on the MLIRContext, or use -allow- ..."}
+  - {model: nn.functional.embedding, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.reshape' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: nn.functional.embedding_bag, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.embedding_bag.padding_idx' that was explicitly marked illegal}
+  - {model: nn.functional.gaussian_nll_loss, exporter: export, status: fail, stage: export, reason: 'GuardOnDataDependentSymNode: Could not guard on data-dependent expression Eq(u0, 1) (unhinted: Eq(u0, 1)). (Size-like symbols: none)'}
+  - {model: nn.functional.gelu, exporter: export, status: fail, stage: run, right: 2, reason: 'tosa_reference_model: unpredictable result: OpPow: x is less than 0'}
+  - {model: nn.functional.grid_sample, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: nn.functional.group_norm, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: nn.functional.hardshrink, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: nn.functional.huber_loss, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: nn.functional.instance_norm, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: nn.functional.interpolate.area, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: nn.functional.interpolate.bicubic, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: nn.functional.interpolate.bilinear, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: nn.functional.interpolate.linear, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: nn.functional.interpolate.nearest, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.cast' op illegal: operation operand/result data types did not align with any profile or extension, got (f32,i64), did ..."}
+  - {model: nn.functional.interpolate.nearest-exact, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.cast' op illegal: operation operand/result data types did not align with any profile or extension, got (f32,i64), did ..."}
+  - {model: nn.functional.interpolate.trilinear, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: nn.functional.layer_norm, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: nn.functional.linear_cross_entropy, exporter: export, status: fail, stage: compile, right: 5, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: nn.functional.linear_cross_entropy.chunked, exporter: export, status: fail, stage: convert, right: 2, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.torch_nn._linear_cross_entropy_batch_chunked"}
+  - {model: nn.functional.linear_cross_entropy.chunked_none, exporter: export, status: fail, stage: compile, right: 7, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: nn.functional.max_pool1d, exporter: export, status: fail, stage: convert, right: 4, reason: failed to legalize operation 'torch.aten.max_pool2d_with_indices' that was explicitly marked illegal}
+  - {model: nn.functional.max_pool2d, exporter: export, status: fail, stage: convert, right: 1, reason: failed to legalize operation 'torch.aten.max_pool2d_with_indices' that was explicitly marked illegal}
+  - {model: nn.functional.max_pool3d, exporter: export, status: fail, stage: convert, right: 1, reason: failed to legalize operation 'torch.aten.max_pool3d_with_indices' that was explicitly marked illegal}
+  - {model: nn.functional.max_unpool1d, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: nn.functional.max_unpool1d.grad, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: nn.functional.max_unpool2d, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: nn.functional.max_unpool2d.grad, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: nn.functional.max_unpool3d, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: nn.functional.max_unpool3d.grad, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: nn.functional.mse_loss, exporter: export, status: fail, stage: run, reason: 'tosa_reference_model: unpredictable result: OpPow: x is less than 0'}
+  - {model: nn.functional.multi_margin_loss, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: nn.functional.multilabel_margin_loss, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: nn.functional.nll_loss, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: nn.functional.normalize, exporter: export, status: fail, stage: run, right: 7, reason: 'tosa_reference_model: unpredictable result: OpPow: both x and y are less or equal to 0'}
+  - {model: nn.functional.pad.constant, exporter: export, status: fail, stage: convert, right: 11, reason: "'tosa.pad' op invalid padding values at dimension 2: values must be non-negative or -1 for dynamic padding, got [-2, 1]"}
+  - {model: nn.functional.pad.reflect, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: nn.functional.pad.replicate, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: nn.functional.pad.replicate_negative, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: nn.functional.pdist, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten._pdist_forward"}
+  - {model: nn.functional.scaled_dot_product_attention, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: nn.functional.smooth_l1_loss, exporter: export, status: fail, stage: compile, right: 1, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: nn.functional.softmin, exporter: export, status: timeout, stage: convert, right: 6, reason: timed out}
+  - {model: nn.functional.softmin.with_dtype, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'func.func' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: nn.functional.softplus, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: nn.functional.softshrink, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: nn.functional.threshold, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: nn.functional.unfold, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: nn.functional.upsample_bilinear, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: nn.functional.upsample_nearest, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.cast' op illegal: operation operand/result data types did not align with any profile or extension, got (f32,i64), did ..."}
+  - {model: nonzero, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.scatter_add' that was explicitly marked illegal}
+  - {model: nonzero_static, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.nonzero_static' that was explicitly marked illegal}
+  - {model: norm, exporter: export, status: fail, stage: compile, right: 8, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: norm.nuc, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten._linalg_svd"}
+  - {model: ones, exporter: export, status: fail, stage: compile, reason: "tosa-opt: dialect 'arith' is unknown. If this is intended, please call allowUnregisteredDialects() on the MLIRContext, or use -allow- ..."}
+  - {model: ones_like, exporter: export, status: fail, stage: compile, reason: "tosa-opt: dialect 'arith' is unknown. If this is intended, please call allowUnregisteredDialects() on the MLIRContext, or use -allow- ..."}
+  - {model: ormqr, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.ormqr"}
+  - {model: pattern.alike-but-for-sign, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.view.dtype' that was explicitly marked illegal}
+  - {model: pattern.alpha, exporter: export, status: fail, stage: compile, right: 4, reason: "tosa-opt: dialect 'arith' is unknown. If this is intended, please call allowUnregisteredDialects() on the MLIRContext, or use -allow- ..."}
+  - {model: pattern.cast-cast, exporter: export, status: fail, stage: compile, right: 6, reason: "tosa-opt: 'tosa.cast' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: pattern.clip-clip, exporter: export, status: fail, stage: convert, right: 9, reason: "'tosa.clamp' op expected min_val <= max_val, got min_val=2.000000e+00 : f32, max_val=-2.000000e+00 : f32"}
+  - {model: pattern.clip-relu, exporter: export, status: fail, stage: convert, right: 3, reason: "'tosa.clamp' op expected min_val <= max_val, got min_val=2.000000e+00 : f32, max_val=-2.000000e+00 : f32"}
+  - {model: pattern.constant-comparison, exporter: export, status: fail, stage: compile, right: 2, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: pattern.constant-rounding, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.cast' op illegal: operation operand/result data types did not align with any profile or extension, got (f32,i64), did ..."}
+  - {model: pattern.conv-clip, exporter: export, status: fail, stage: convert, right: 3, reason: "'tosa.clamp' op expected min_val <= max_val, got min_val=2.000000e+00 : f32, max_val=-2.000000e+00 : f32"}
+  - {model: pattern.crop-pad, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.pad' op padding value must all be non-negative, got -1"}
+  - {model: pattern.gather-all, exporter: export, status: fail, stage: compile, right: 1, reason: "tosa-opt: 'tosa.cast' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: pattern.inverses, exporter: export, status: fail, stage: run, reason: 'tosa_reference_model: unpredictable result: OpPow: x is less than 0'}
+  - {model: pattern.layer-norm, exporter: export, status: fail, stage: run, reason: 'tosa_reference_model: unpredictable result: OpPow: x is less than 0'}
+  - {model: pattern.layer-norm-of-other-power, exporter: export, status: fail, stage: run, reason: 'tosa_reference_model: unpredictable result: OpPow: x is less than 0'}
+  - {model: pattern.pad-conv, exporter: export, status: fail, stage: compile, right: 6, reason: "tosa-opt: 'tosa.pad' op padding value must all be non-negative, got -1"}
+  - {model: pattern.pad-pad, exporter: export, status: fail, stage: convert, right: 2, reason: "'tosa.pad' op invalid padding values at dimension 1: values must be non-negative or -1 for dynamic padding, got [-2, -1]"}
+  - {model: pattern.permute-pad, exporter: export, status: fail, stage: compile, right: 1, reason: "tosa-opt: 'tosa.pad' op padding value must all be non-negative, got -1"}
+  - {model: pattern.powers, exporter: export, status: fail, stage: run, reason: 'tosa_reference_model: unpredictable result: OpPow: x is less than 0'}
+  - {model: pattern.relu-clip, exporter: export, status: fail, stage: convert, right: 3, reason: "'tosa.clamp' op expected min_val <= max_val, got min_val=2.000000e+00 : f32, max_val=-2.000000e+00 : f32"}
+  - {model: pattern.rms-norm, exporter: export, status: fail, stage: run, reason: 'tosa_reference_model: unpredictable result: OpPow: x is less than 0'}
+  - {model: pattern.rms-norm-of-other-power, exporter: export, status: fail, stage: run, reason: 'tosa_reference_model: unpredictable result: OpPow: x is less than 0'}
+  - {model: pattern.scatter-all, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.cast' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: pattern.skip-layer-norm, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: pattern.tanh-gelu, exporter: export, status: fail, stage: run, reason: 'tosa_reference_model: unpredictable result: OpPow: x is less than 0'}
+  - {model: pattern.times-one, exporter: export, status: fail, stage: run, reason: 'tosa_reference_model: unpredictable result: OpPow: x is less than 0'}
+  - {model: pattern.times-zero, exporter: export, status: fail, stage: compile, reason: "tosa-opt: dialect 'arith' is unknown. If this is intended, please call allowUnregisteredDialects() on the MLIRContext, or use -allow- ..."}
+  - {model: pattern.transposed-conv-norm, exporter: export, status: fail, stage: convert, right: 2, reason: failed to legalize operation 'torch.aten.convolution' that was explicitly marked illegal}
+  - {model: pattern.with-itself, exporter: export, status: fail, stage: compile, reason: "tosa-opt: dialect 'arith' is unknown. If this is intended, please call allowUnregisteredDialects() on the MLIRContext, or use -allow- ..."}
+  - {model: permute_copy, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.permute_copy' that was explicitly marked illegal}
+  - {model: pinverse, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.linalg_pinv.atol_rtol_tensor"}
+  - {model: polar, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.polar' that was explicitly marked illegal}
+  - {model: polygamma.polygamma_n_0, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.polygamma"}
+  - {model: polygamma.polygamma_n_1, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.polygamma"}
+  - {model: polygamma.polygamma_n_2, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.polygamma"}
+  - {model: polygamma.polygamma_n_3, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.polygamma"}
+  - {model: polygamma.polygamma_n_4, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.polygamma"}
+  - {model: pow, exporter: export, status: fail, stage: run, right: 10, reason: 'tosa_reference_model: unpredictable result: OpPow: x is less than 0'}
+  - {model: prod, exporter: export, status: fail, stage: convert, right: 10, reason: failed to legalize operation 'torch.aten.prod.dim_int' that was explicitly marked illegal}
+  - {model: put, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.put"}
+  - {model: quantile, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: renorm, exporter: export, status: fail, stage: compile, right: 1, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: repeat_interleave, exporter: export, status: fail, stage: convert, right: 4, reason: failed to legalize operation 'torch.aten.repeat_interleave.Tensor' that was explicitly marked illegal}
+  - {model: roll, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.slice.Tensor' that was explicitly marked illegal}
+  - {model: scalar_tensor, exporter: export, status: fail, stage: compile, reason: "tosa-opt: dialect 'arith' is unknown. If this is intended, please call allowUnregisteredDialects() on the MLIRContext, or use -allow- ..."}
+  - {model: scatter, exporter: export, status: fail, stage: convert, right: 1, reason: failed to legalize operation 'torch.aten.scatter.reduce' that was explicitly marked illegal}
+  - {model: scatter_add, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.scatter_add' that was explicitly marked illegal}
+  - {model: scatter_reduce.amax, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.scatter_reduce.two' that was explicitly marked illegal}
+  - {model: scatter_reduce.amin, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.scatter_reduce.two' that was explicitly marked illegal}
+  - {model: scatter_reduce.mean, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.scatter_reduce.two' that was explicitly marked illegal}
+  - {model: scatter_reduce.prod, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.scatter_reduce.two' that was explicitly marked illegal}
+  - {model: scatter_reduce.sum, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.scatter_reduce.two' that was explicitly marked illegal}
+  - {model: searchsorted, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.searchsorted.Tensor"}
+  - {model: select_scatter, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: signal.windows.bartlett, exporter: export, status: fail, stage: compile, reason: "tosa-opt: dialect 'arith' is unknown. If this is intended, please call allowUnregisteredDialects() on the MLIRContext, or use -allow- ..."}
+  - {model: signal.windows.blackman, exporter: export, status: fail, stage: compile, reason: "tosa-opt: dialect 'arith' is unknown. If this is intended, please call allowUnregisteredDialects() on the MLIRContext, or use -allow- ..."}
+  - {model: signal.windows.cosine, exporter: export, status: fail, stage: compile, right: 2, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: signal.windows.exponential, exporter: export, status: fail, stage: compile, right: 2, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: signal.windows.gaussian, exporter: export, status: fail, stage: compile, right: 2, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: signal.windows.general_cosine, exporter: export, status: fail, stage: compile, reason: "tosa-opt: dialect 'arith' is unknown. If this is intended, please call allowUnregisteredDialects() on the MLIRContext, or use -allow- ..."}
+  - {model: signal.windows.general_hamming, exporter: export, status: fail, stage: compile, reason: "tosa-opt: dialect 'arith' is unknown. If this is intended, please call allowUnregisteredDialects() on the MLIRContext, or use -allow- ..."}
+  - {model: signal.windows.hamming, exporter: export, status: fail, stage: compile, reason: "tosa-opt: dialect 'arith' is unknown. If this is intended, please call allowUnregisteredDialects() on the MLIRContext, or use -allow- ..."}
+  - {model: signal.windows.hann, exporter: export, status: fail, stage: compile, reason: "tosa-opt: dialect 'arith' is unknown. If this is intended, please call allowUnregisteredDialects() on the MLIRContext, or use -allow- ..."}
+  - {model: signal.windows.kaiser, exporter: export, status: fail, stage: compile, reason: "tosa-opt: dialect 'arith' is unknown. If this is intended, please call allowUnregisteredDialects() on the MLIRContext, or use -allow- ..."}
+  - {model: signal.windows.nuttall, exporter: export, status: fail, stage: compile, reason: "tosa-opt: dialect 'arith' is unknown. If this is intended, please call allowUnregisteredDialects() on the MLIRContext, or use -allow- ..."}
+  - {model: signbit, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.view.dtype' that was explicitly marked illegal}
+  - {model: sinh, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.sinh' that was explicitly marked illegal}
+  - {model: softmax, exporter: export, status: timeout, stage: convert, right: 6, reason: timed out}
+  - {model: softmax.with_dtype, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'func.func' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: sort, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.sort' that was explicitly marked illegal}
+  - {model: special.airy_ai, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.special_airy_ai"}
+  - {model: special.bessel_j0, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.special_bessel_j0"}
+  - {model: special.bessel_j1, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.special_bessel_j1"}
+  - {model: special.bessel_y0, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.special_bessel_y0"}
+  - {model: special.bessel_y1, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.special_bessel_y1"}
+  - {model: special.chebyshev_polynomial_t, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.special_chebyshev_polynomial_t"}
+  - {model: special.chebyshev_polynomial_u, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.special_chebyshev_polynomial_u"}
+  - {model: special.chebyshev_polynomial_v, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.special_chebyshev_polynomial_v"}
+  - {model: special.chebyshev_polynomial_w, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.special_chebyshev_polynomial_w"}
+  - {model: special.erfcx, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.special_erfcx"}
+  - {model: special.hermite_polynomial_h, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.special_hermite_polynomial_h"}
+  - {model: special.hermite_polynomial_he, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.special_hermite_polynomial_he"}
+  - {model: special.i0e, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.special_i0e"}
+  - {model: special.i1, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.special_i1"}
+  - {model: special.i1e, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.special_i1e"}
+  - {model: special.laguerre_polynomial_l, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.special_laguerre_polynomial_l"}
+  - {model: special.legendre_polynomial_p, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.special_legendre_polynomial_p"}
+  - {model: special.log_ndtr, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.special_erfcx"}
+  - {model: special.modified_bessel_i0, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.special_modified_bessel_i0"}
+  - {model: special.modified_bessel_i1, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.special_modified_bessel_i1"}
+  - {model: special.modified_bessel_k0, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.special_modified_bessel_k0"}
+  - {model: special.modified_bessel_k1, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.special_modified_bessel_k1"}
+  - {model: special.ndtri, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.special_ndtri"}
+  - {model: special.polygamma.special_polygamma_n_0, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.polygamma"}
+  - {model: special.scaled_modified_bessel_k0, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.special_scaled_modified_bessel_k0"}
+  - {model: special.scaled_modified_bessel_k1, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.special_scaled_modified_bessel_k1"}
+  - {model: special.shifted_chebyshev_polynomial_t, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.special_shifted_chebyshev_polynomial_t"}
+  - {model: special.shifted_chebyshev_polynomial_u, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.special_shifted_chebyshev_polynomial_u"}
+  - {model: special.shifted_chebyshev_polynomial_v, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.special_shifted_chebyshev_polynomial_v"}
+  - {model: special.shifted_chebyshev_polynomial_w, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.special_shifted_chebyshev_polynomial_w"}
+  - {model: special.spherical_bessel_j0, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.special_spherical_bessel_j0"}
+  - {model: special.xlog1py, exporter: export, status: fail, stage: convert, right: 9, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.prims.scalar_tensor"}
+  - {model: special.zeta, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.special_zeta"}
+  - {model: square, exporter: export, status: fail, stage: run, reason: 'tosa_reference_model: unpredictable result: OpPow: x is less than 0'}
+  - {model: std, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: std.unbiased, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: std_mean, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: std_mean.unbiased, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: stft, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.empty.memory_format' that was explicitly marked illegal}
+  - {model: take, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.cast' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: take_along_dim, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: tensor_split, exporter: export, status: fail, stage: convert, right: 6, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.sym_storage_offset"}
+  - {model: to, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'func.func' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: topk, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.cast' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: torch.ops.aten._safe_softmax.default, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: torch.ops.aten._scaled_dot_product_flash_attention_for_cpu, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: triangular_solve, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten.triangular_solve"}
+  - {model: tril, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: triu, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op illegal: requires specification version compatible with 1.1.draft (got 1.0) and requires any of [int64] ..."}
+  - {model: unbind_copy, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.unbind_copy.int' that was explicitly marked illegal}
+  - {model: unique, exporter: export, status: fail, stage: convert, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.aten._unique2"}
+  - {model: unique_consecutive, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.unique_consecutive' that was explicitly marked illegal}
+  - {model: var, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: var.unbiased, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: var_mean, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: var_mean.unbiased, exporter: export, status: fail, stage: compile, reason: "tosa-opt: 'tosa.const' op is not profile-aligned: element type 'f64' is not legal"}
+  - {model: view_as_complex, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.view_as_complex' that was explicitly marked illegal}
+  - {model: view_copy, exporter: export, status: fail, stage: convert, reason: failed to legalize operation 'torch.aten.view_copy' that was explicitly marked illegal}
+  - {model: xlogy, exporter: export, status: fail, stage: convert, right: 9, reason: "failed to legalize operation 'torch.operator' that was explicitly marked illegal: torch.prims.scalar_tensor"}
+  - {model: zeros, exporter: export, status: fail, stage: compile, reason: "tosa-opt: dialect 'arith' is unknown. If this is intended, please call allowUnregisteredDialects() on the MLIRContext, or use -allow- ..."}
+  - {model: zeros_like, exporter: export, status: fail, stage: compile, reason: "tosa-opt: dialect 'arith' is unknown. If this is intended, please call allowUnregisteredDialects() on the MLIRContext, or use -allow- ..."}
