@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import re
-from collections.abc import Sequence
+import resource
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+import psutil
 
 from torch_conformance.backends.mlir.tools import without_op_dump
 from torch_conformance.contracts.job import Job
@@ -34,6 +38,9 @@ TO_BACKEND = {
     "stablehlo": "builtin.module(torch-backend-to-stablehlo-backend-pipeline)",
 }
 
+#: What a pipeline may allocate, beyond twice what the process holds with the model in it.
+MEMORY_FOR_PASSES = 2 << 30
+
 _OPERATOR_NAME = re.compile(r'"torch\.operator"\(.*?name = "([^"]+)"')
 
 
@@ -59,6 +66,25 @@ class PipelineFailure(StageFailure):
         self.errors = tuple(errors)
 
 
+@contextlib.contextmanager
+def _bounded_memory() -> Iterator[None]:
+    """A pass that never stops allocating is the tool's fault, and must not look like the host's."""
+    before, held = resource.getrlimit(resource.RLIMIT_DATA), psutil.Process().memory_info()
+    limit = held.vms + 2 * held.rss + MEMORY_FOR_PASSES
+    if before[0] != resource.RLIM_INFINITY and before[0] <= limit:
+        yield
+        return
+    resource.setrlimit(resource.RLIMIT_DATA, (limit, before[1]))
+    try:
+        yield
+        return
+    except MemoryError:
+        pass
+    finally:
+        resource.setrlimit(resource.RLIMIT_DATA, before)
+    raise StageFailure("a pass of torch-mlir allocates without end")
+
+
 def run_passes(module: ir.Module, pipeline: str) -> None:
     """Change `module` in place. After a `PipelineFailure` it is left half converted."""
     from torch_mlir import ir
@@ -79,7 +105,7 @@ def run_passes(module: ir.Module, pipeline: str) -> None:
     passes = PassManager.parse(pipeline, module.context)
     # Otherwise the bindings hold errors back, and abort on one from a pass that then succeeds.
     module.context.emit_error_diagnostics = True
-    with module.context.attach_diagnostic_handler(collect):
+    with module.context.attach_diagnostic_handler(collect), _bounded_memory():
         try:
             passes.run(module.operation)
         except ir.MLIRError:

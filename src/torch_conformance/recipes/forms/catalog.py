@@ -241,8 +241,8 @@ _MOVEMENT = (
         "Writes roll, flip, unfold, split and writes to a slice as slices and concatenations.",
         within="split chunk",
         # ExecuTorch's verifier takes len() of a split's first part, which fixes that dimension.
-        removes=("*Attempted to resize a*",),
-        needs=("aten.split*", "aten.chunk"),
+        removes=("*Attempted to resize a*", "*allocates without end*"),
+        needs=("aten.split*", "aten.chunk", "aten.copy_", "aten.fill_", "aten.slice_scatter"),
         assumption=_NONE,
         widens=False,
     ),
