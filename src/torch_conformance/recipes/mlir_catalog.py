@@ -61,6 +61,14 @@ RECIPES = (
         backends=("tosa",),
     ),
     Recipe(
+        "stablehlo-inline-masks",
+        Point.OPTIONS,
+        f"{__package__}.mlir_options:inline_masks",
+        "Writes constant masks and bytes into the module, since IREE refuses them as resources.",
+        removes=("*'arith.constant' op failed to verify that all of {value, result}*",),
+        backends=("stablehlo",),
+    ),
+    Recipe(
         "iree-outline-constants",
         Point.OPTIONS,
         f"{__package__}.mlir_options:iree_outline_constants",

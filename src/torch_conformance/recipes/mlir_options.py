@@ -14,5 +14,9 @@ def iree_outline_constants(options: MlirOptions) -> MlirOptions:
     return options.model_copy(update={"iree_flags": (*options.iree_flags, flag)})
 
 
+def inline_masks(options: MlirOptions) -> MlirOptions:
+    return options.model_copy(update={"inline_masks": True})
+
+
 def mend_dynamic_sizes(options: MlirOptions) -> MlirOptions:
     return options.model_copy(update={"mend_dynamic_sizes": True})

@@ -1,5 +1,6 @@
 """No dead weight: each recipe mends a cell that fails without it, and knows that failure."""
 
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
 import pytest
@@ -8,6 +9,7 @@ import torch
 from torch_conformance.contracts.registry import recipes as installed
 
 X = torch.tensor([[-1.5, 0.25, 2.0], [3.0, -0.5, 1.0]])
+MASK = X > 0
 
 
 class Offset(torch.nn.Module):
@@ -39,6 +41,7 @@ CASES = {
     "tosa-constants": ("tosa", lambda x: (x + 1, torch.ones(3) * 2), X),
     "tosa-integer-powers": ("tosa", powers, X),
     "tosa-bfloat16": ("tosa", torch.neg, X.bfloat16()),
+    "stablehlo-inline-masks": ("stablehlo", lambda x: x.where(MASK, 0), X),
     "iree-outline-constants": ("linalg", torch.nn.Linear(3, 4).bfloat16(), X.bfloat16()),
 }
 
@@ -56,6 +59,26 @@ def test_flattening_alone_mends_a_merge_of_dynamic_dimensions(through):
     mended = through("export/linalg+flatten-dynamic-views", model, tensor, dynamic=dynamic)
 
     assert mended.end == "pass", mended.message
+
+
+def test_a_pass_that_eats_memory_fails_its_cell_and_is_repaired(engine, make_cell, suite):
+    source = """
+        class Model(nn.Module):
+            def forward(self, x):
+                y = x.clone()
+                y[:, -2:, -4:-2] = 1
+                return y
+
+        def build():
+            return Model(), (torch.randn(2, 8, 8, 4),)
+    """
+    cell = replace(make_cell(source, "export", "stablehlo"), diagnose=False)
+    result = engine.run(cell, suite.folder / "cell")
+
+    engine.repair(cell, result, installed())
+
+    assert result.status == "fail" and "allocates without end" in result.message
+    assert result.repair.recipes == ["move-by-slices"], result.repair.explanation
 
 
 @pytest.mark.parametrize("name", CASES)

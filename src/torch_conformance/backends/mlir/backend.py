@@ -43,6 +43,12 @@ class MlirOptions(Options):
     iree_flags: Annotated[tuple[str, ...], ONE_OR_MORE] = ()
     #: Avoid the ops on dynamic sizes that torch-mlir cannot import, or lowers wrongly.
     mend_dynamic_sizes: bool = False
+    #: Write constant masks into the module's text, and not as resources.
+    inline_masks: bool = False
+
+    @property
+    def changes_import(self) -> bool:
+        return self.mend_dynamic_sizes or self.inline_masks
 
 
 class MlirBackend(Backend):
@@ -94,7 +100,8 @@ class MlirBackend(Backend):
                     "The model updates a buffer. torch-mlir freezes buffers and returns the "
                     "new values, so no call sees what an earlier one wrote."
                 )
-            module = importing.import_program(program, mended=self.options.mend_dynamic_sizes)
+            mended, inline = self.options.mend_dynamic_sizes, self.options.inline_masks
+            module = importing.import_program(program, mended=mended, inline_masks=inline)
         lowering.lower_to_torch(module, artifact.kind, job)
         source = entry_of(module)
         lowering.lower_to_backend(module, self.dialect, job)
@@ -119,7 +126,7 @@ class MlirBackend(Backend):
 
     def reproducer(self, kind: str) -> str | None:
         """For the CPU: a failure that only a GPU shows is reported as not reproduced."""
-        if self.options.mend_dynamic_sizes:
+        if self.options.changes_import:
             return None
         flags = [
             *iree_execution.target_flags("cpu", self.options.iree_flags),
@@ -156,7 +163,7 @@ class MlirBackend(Backend):
         return iree_execution.compile_file(source, self.options.iree_flags, job)
 
     def settings(self, job: Job) -> dict[str, Any]:
-        compiling = ("torch_mlir", "iree_flags", "mend_dynamic_sizes")  # Some hold local paths.
+        compiling = MlirOptions.model_fields  # Some hold local paths.
         return {key: one for key, one in super().settings(job).items() if key not in compiling}
 
     def save(self, compiled: Path, folder: Path, names: Names, job: Job) -> Saved:

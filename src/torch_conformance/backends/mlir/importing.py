@@ -7,6 +7,7 @@ import torch
 from torch_mlir import fx, ir
 from torch_mlir.dialects import torch as torch_dialect
 from torch_mlir.extras.fx_decomp_util import get_decomposition_table
+from torch_mlir.extras.fx_importer import FxImporterHooks
 
 from torch_conformance.backends.mlir.dynamic import make_importable
 from torch_conformance.backends.mlir.origins import marked
@@ -21,11 +22,25 @@ def decompose(program: torch.export.ExportedProgram) -> torch.export.ExportedPro
     return decomposed
 
 
-def import_program(decomposed: torch.export.ExportedProgram, *, mended: bool = False) -> ir.Module:
+class _InlineBytes(FxImporterHooks):  # type: ignore[misc]
+    """The importer stores a mask as uint8. IREE cannot take the sign off a resource's type."""
+
+    def resolve_literal(self, gni: Any, literal: Any, info: Any = None) -> Any:
+        if not isinstance(literal, torch.Tensor) or literal.dtype != torch.uint8:
+            return None
+        kind = ir.Type.parse(f"!torch.vtensor<{list(literal.shape)},ui8>")
+        value = ir.DenseElementsAttr.get(literal.cpu().contiguous().numpy(), signless=False)
+        return ir.Operation.create("torch.vtensor.literal", [kind], [], {"value": value}).result
+
+
+def import_program(
+    decomposed: torch.export.ExportedProgram, *, mended: bool = False, inline_masks: bool = False
+) -> ir.Module:
     """Each op's location is its Python stack. The importer takes the program's graph apart."""
     if mended:
         make_importable(decomposed)
-    return fx.export_and_import(decomposed, decomposition_table={})
+    hooks = _InlineBytes() if inline_masks else None
+    return fx.export_and_import(decomposed, decomposition_table={}, hooks=hooks)
 
 
 def import_onnx(path: Path, scratch: Path) -> ir.Module:

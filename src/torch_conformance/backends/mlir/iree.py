@@ -27,7 +27,7 @@ class IreeBackend(MlirBackend):
         return iree_execution.NUMERICS
 
     def short_reproducer(self, kind: str) -> str | None:
-        if kind != "export" or self.options.iree_flags or self.options.mend_dynamic_sizes:
+        if kind != "export" or self.options.iree_flags or self.options.changes_import:
             return self.reproducer(kind)
         dialect = self.dialect.replace("linalg", "linalg-on-tensors")
         return short_source("load", f"{__package__}.short_reproducers", "on_iree", dialect)
