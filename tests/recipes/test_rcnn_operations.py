@@ -111,3 +111,10 @@ def test_upsampling_reaches_tosa_only_decomposed(run_cell, recipes, outcome):
     """
     result = run_cell(source, "export", "tosa", recipes)
     assert (result.status, result.stage) == outcome, result.message
+
+
+def test_an_inverted_box_suppresses_no_other():
+    boxes = torch.tensor([[[100.0, 0, 60, 50], [200, 200, 220, 220], [300, 300, 330, 330]]])
+    scores = torch.tensor([[0.9, 0.8, 0.7]])
+
+    assert suppress(boxes, scores, scores > 0, 0.5, 3)[0].tolist() == [[1, 1, 1]]

@@ -52,6 +52,8 @@ RECIPES = (
         f"{__package__}.translations:keep_integers",
         "Casts back to integers each result that coremltools has made a float of.",
         removes=("*should share the same data type*", "*expects tensor or scalar of dtype*int*"),
+        assumption="every integer is below 2**24, and so exact as a float",
+        proof="torch_conformance.recipes.proofs.assumptions:program_fits_float32",
         backends=_CORE_ML,
     ),
     Recipe(

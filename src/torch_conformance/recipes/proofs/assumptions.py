@@ -71,6 +71,16 @@ def no_float64_arithmetic(facts: Facts, nodes: Sequence[fx.Node]) -> None:
 
 
 def program_fits_int32(facts: Facts, nodes: Sequence[fx.Node]) -> None:
+    _integers_fit(2**31, [torch.int64], facts, nodes)
+
+
+def program_fits_float32(facts: Facts, nodes: Sequence[fx.Node]) -> None:
+    _integers_fit(2**24, [torch.int64, torch.int32], facts, nodes)
+
+
+def _integers_fit(
+    limit: int, dtypes: Sequence[torch.dtype], facts: Facts, nodes: Sequence[fx.Node]
+) -> None:
     """An index needs no proof: where it does not fit, PyTorch raises an error."""
     varying = facts.varying()
 
@@ -82,10 +92,10 @@ def program_fits_int32(facts: Facts, nodes: Sequence[fx.Node]) -> None:
         node
         for node in nodes
         if isinstance(node.meta.get("val"), torch.Tensor)
-        and _dtypes(node) == [torch.int64]
+        and node.meta["val"].dtype in dtypes
         and (any(map(varies, node.users)) or is_write(node))
     ]
-    _show_numbers_below(2**31, {user for node in wide for user in node.users if varies(user)})
+    _show_numbers_below(limit, {user for node in wide for user in node.users if varies(user)})
     is_index = _index_test(_WRAPPING, ())
     is_limited_index = _index_test(_WRAPPING | _ORDERING, _COMPARING)
     # A cast from a float saturates, so a clamp after it gives what it would in int64.
@@ -99,7 +109,7 @@ def program_fits_int32(facts: Facts, nodes: Sequence[fx.Node]) -> None:
     to_prove = [
         node for node in wide if node.op == "placeholder" or is_write(node) or not is_index(node)
     ]
-    facts.show_below(2**31, to_prove, saturating)
+    facts.show_below(limit, to_prove, saturating)
 
 
 def _index_test(through: Iterable[str], ends: Iterable[str]) -> Callable[[fx.Node], bool]:

@@ -67,4 +67,5 @@ def _overlapping(boxes: Tensor, threshold: float) -> Tensor:
     left, top, right, bottom = (boxes[:, :, side] for side in range(4))
     area = (right - left) * (bottom - top)
     intersection = shared(left, right) * shared(top, bottom)
-    return intersection > threshold * (area[:, :, None] + area[:, None] - intersection)
+    # An inverted box has a negative area, and overlaps nothing.
+    return intersection > threshold * torch.relu(area[:, :, None] + area[:, None] - intersection)

@@ -16,6 +16,7 @@ from torch_conformance.tensors.reference.observation import Observation, Outcome
 from torch_conformance.tensors.reference.variations import (
     DIRECTIONS,
     FIRST_EXTREME,
+    FLAT,
     ORDINARY,
     is_mask,
     scaled,
@@ -61,6 +62,8 @@ class Derivation:
                     break
         for direction in range(ORDINARY, DIRECTIONS):
             self._add(self._varied(range(count), direction, LABEL))
+        for direction in FLAT if (seen := self.eager.observation) and seen.minds_zero else ():
+            self._add(self._varied(range(count), direction, f"{LABEL} with flat areas"))
         self._aim_at_branches()
         self._plant_markers()
         self._change_layouts()

@@ -19,6 +19,9 @@ REDUCED = (torch.float16, torch.bfloat16)
 #: A comparison's place in the code, with each result that it has had.
 Outcomes: TypeAlias = set[tuple[Hashable, bool]]
 _ABOUT_NAN = {"isnan", "nan_to_num", "nansum", "nanmedian", "fmax", "fmin"}
+_SPECIAL_AT_ZERO = {"atan2", "angle", "xlogy", "sinc", "fused_rms_norm"}
+#: A number this small is added only to keep a zero away. An optimizer may take it for nothing.
+_GUARD = 2e-7
 _COMPARISONS = {"gt", "ge", "lt", "le"}
 #: Python does not show what it compares a number with, so one that it reads is aimed at these.
 _FAR_NUMBERS = (1e4, -1e4, 1e-4)
@@ -78,6 +81,8 @@ class Observation:
     masks_rows: bool = False
     custom: bool = False
     expects_nan: bool = False
+    #: Whether any op guards against an exact zero, or has a special case there.
+    minds_zero: bool = False
     #: The conditions of ops that the call breaks and that eager does not check.
     undefined: set[str] = field(default_factory=set)
     outcomes: Outcomes = field(default_factory=set)
@@ -116,6 +121,7 @@ class Observation:
         self.masks_rows = self.masks_rows or masked_rows(name, op, args, kwargs) is not None
         self.custom = self.custom or op.namespace != "aten"
         self.expects_nan = self.expects_nan or name in _ABOUT_NAN
+        self.minds_zero = self.minds_zero or _minds_zero(name, args)
         self.sorts = self.sorts or leaves_ties_open(op, kwargs)
         self.draws = self.draws or may_be_random(op)
         self.attends = self.attends or "softmax" in name or "attention" in name
@@ -134,6 +140,14 @@ class Observation:
         if value and math.isfinite(limit / value):
             self.thresholds.setdefault(site, limit / value)
             self.branches |= {site} if result.numel() == 1 else set()
+
+
+def _minds_zero(name: str, args: tuple[Any, ...]) -> bool:
+    if name == "pow":
+        return isinstance(args[1], torch.Tensor) and args[1].is_floating_point()
+    terms = args[:2] if name in ("add", "sub", "rsub") else ()
+    numbers = (x for x in terms if isinstance(x, float) or getattr(x, "shape", None) in ((), (1,)))
+    return name in _SPECIAL_AT_ZERO or any(0 < abs(one) <= _GUARD for one in numbers)
 
 
 def _largest(tensor: torch.Tensor) -> float:

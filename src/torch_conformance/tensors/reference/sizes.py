@@ -19,6 +19,7 @@ MAX_INPUT_ELEMENTS = 1 << 26
 #: They are multiples of the usual tiles and strides.
 FAR_SIZES = (320, 64)
 FAR_WORK = 3e8
+SHORT = 3
 
 
 class Resizer:
@@ -181,6 +182,10 @@ def at_other_sizes(
     for sizes in (*(least | {name: largest[name]} for name in own), largest):
         if not resizer.too_large(sizes, FAR_WORK):
             resizer.add(sizes)
+    # A size of 1 hides what goes wrong where a shift or a slice is longer than its dimension.
+    for name in own:
+        if not any(1 < sizes[name] <= SHORT for sizes in resizer.tested()):
+            resizer.add(own | {name: domain.clamped(name, SHORT)})
     for sizes in aimed:
         resizer.add_with_ties(sizes)
     for name, size in example.items():

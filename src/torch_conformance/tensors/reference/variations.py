@@ -14,6 +14,8 @@ Span: TypeAlias = tuple[float, float]
 #: Every input varies in the first three directions, of which the last is extreme. Floats go on
 #: to far larger values of each sign, and to values near zero.
 FIRST_EXTREME, ORDINARY, DIRECTIONS = 2, 3, 6
+#: Two further directions, for a model in which an exact zero is a case of its own.
+FLAT = (6, 7)
 #: A far value is this many times the example's, and no less than is needed to overflow `exp`.
 FAR, FAR_PEAK = 100.0, 300.0
 
@@ -34,7 +36,8 @@ def variations(
     else:
         changes, original = _INTEGERS, original.long()
     options = changes[direction] if direction < len(changes) else ()
-    if changes is _FLOATS and span and math.isfinite(span[1] - span[0]) and direction >= ORDINARY:
+    is_far = changes is _FLOATS and ORDINARY <= direction < DIRECTIONS
+    if is_far and span and math.isfinite(span[1] - span[0]):
         shares = ((0.0, 1.0), (0.0, 0.1), (0.9, 1.0))[direction - ORDINARY]
         options = (partial(_across, span=span, shares=shares), *options)
     for change in options:
@@ -175,6 +178,20 @@ def _with_zero_row(tensor: torch.Tensor, generator: torch.Generator) -> torch.Te
     return _moved(tensor, values)
 
 
+def _blank(tensor: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
+    """As silence is, or a black image."""
+    return _moved(tensor, torch.zeros_like(tensor))
+
+
+def _in_blocks(tensor: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
+    """Flat areas, with steps up and down along each of the last two dimensions."""
+    inside = torch.tensor(True)
+    for after, size in enumerate(tensor.shape[:-3:-1]):
+        middle = (4 * torch.arange(size) // size % 3 != 0) | (size < 4)
+        inside = inside & middle.reshape(-1, *[1] * after)
+    return _moved(tensor, torch.zeros_like(tensor).masked_fill(inside, peak(tensor) or 1.0))
+
+
 def _across(
     tensor: torch.Tensor, generator: torch.Generator, span: Span, shares: Span
 ) -> torch.Tensor:
@@ -295,6 +312,8 @@ _FLOATS: tuple[tuple[Change, ...], ...] = (
     tuple(partial(_far, share=share) for share in (1, 0.75, 0.55)),
     tuple(partial(_far, share=share) for share in (-1, -0.75, -0.55)),
     (_with_zero_row, _near_zero),
+    (_blank,),
+    (_in_blocks,),
 )
 _INTEGERS: tuple[tuple[Change, ...], ...] = (
     (_lower, _lower_without_zero, _resampled, _in_order, _shifted, _shuffled),
