@@ -82,6 +82,9 @@ def prepare(cell: Cell, job: Job, stages: Stages) -> Prepared:
             snapshot.restore()
         prepared.artifact = artifact
         prepared.reference = settled(cell, original, changed, prepared, job)
+        if changed is not None:
+            # A call of the unchanged model has put it back as it was before the recipes.
+            snapshot.restore()
         for op in executed_ops(prepared.subject, prepared.artifact):
             job.report("ops", op)
     except Exception as error:

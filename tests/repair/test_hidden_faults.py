@@ -45,3 +45,26 @@ def test_integers_are_not_cast_back_where_a_float_may_have_rounded_them(run_cell
     source = SOURCE.format("((x * 1e6).long() * 1000).clamp(min=0)")
 
     assert "2**24" in run_cell(source, "export", "coreml", ["coreml-integers"]).message
+
+
+def test_probes_see_the_module_as_its_recipes_left_it(engine, make_cell, suite):
+    from torch_conformance.contracts.registry import recipes
+
+    source = """
+        class Model(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.layer = nn.Linear(4, 4)
+
+            def forward(self, x):
+                return torch.logaddexp(self.layer.to(x.dtype)(x), x) + x[x > 0].sum()
+
+        def build():
+            return Model(), (torch.randn(3, 4),)
+    """
+    cell = make_cell(source, "onnx", "onnxruntime")
+    result = engine.run(cell, suite.folder / "cell")
+
+    engine.repair(cell, result, recipes())
+
+    assert result.repair.recipes == ["skip-idle-casts", "logarithms-without-overflow"]
