@@ -22,14 +22,6 @@ xfail:
     ops: [aten.atanh]
     reason: It goes through a value near 1, which cancels for a tiny argument.
 
-  - model: float_power
-    exporter: export
-    status: fail
-    stage: compare
-    ops: [aten.pow]
-    right: 3
-    reason: A negative base with a tensor as its exponent gives NaN.
-
   - model: isclose
     exporter: export
     status: fail
@@ -352,7 +344,6 @@ xfail:
   - {model: nn.functional.avg_pool3d, exporter: export, status: fail, stage: compile, right: 7, reason: "iree-compile: 'linalg.generic' op inferred input/output operand #1 has shape's dimension #0 to be 3, but found 2"}
   - {model: nn.functional.conv2d, exporter: export, status: fail, stage: compile, right: 12, reason: "iree-compile: 'linalg.generic' op inferred input/output operand #1 has shape's dimension #3 to be 5, but found 4"}
   - {model: nn.functional.conv_transpose2d, exporter: export, status: fail, stage: convert, right: 10, reason: "'tensor.collapse_shape' op expected reassociation map #0 to have size equal to the expanded rank (5), but it is 4."}
-  - {model: nn.functional.conv_transpose3d, exporter: export, status: timeout, stage: run, right: 9, reason: timed out}
   - {model: nn.functional.ctc_loss, exporter: export, status: fail, stage: export, reason: 'DynamicOutputShapeException: aten._ctc_loss.default'}
   - {model: nn.functional.gaussian_nll_loss, exporter: export, status: fail, stage: export, reason: 'GuardOnDataDependentSymNode: Could not guard on data-dependent expression Eq(u0, 1) (unhinted: Eq(u0, 1)). (Size-like symbols: none)'}
   - {model: nn.functional.grid_sample, exporter: export, status: fail, stage: convert, right: 7, reason: failed to legalize operation 'torch.constant.float'}
