@@ -151,6 +151,10 @@ class OpRepair:
                 # An op may miss the tolerance alone, and do no harm in the model.
                 if outcome.kind is Failure.VALUES and attempt.failure.stage is not Stage.COMPARE:
                     further = further or trial
+        if not attempt.tried and any(_applies(one, program, ()) for one in _rewrites(recipes)):
+            # An earlier rewrite takes this op first, so the fault is in what that makes of it.
+            trial, outcome = self._repair_inside(attempt, program, recipes, attempt.failure)
+            further = None if fails(outcome) else trial
         if further is None:
             self._hopeless.add(fingerprint)
         return further
@@ -233,7 +237,11 @@ def _is_constant(part: Part) -> bool:
 
 
 def _rewriter(program: torch.export.ExportedProgram, recipes: Sequence[Recipe]) -> Rewriter:
-    return Rewriter(program, [one for one in recipes if isinstance(one, Rewrite)])
+    return Rewriter(program, _rewrites(recipes))
+
+
+def _rewrites(recipes: Sequence[Recipe]) -> list[Rewrite]:
+    return [one for one in recipes if isinstance(one, Rewrite)]
 
 
 def _applies(candidate: Recipe, program: torch.export.ExportedProgram, recipes: Recipes) -> bool:
