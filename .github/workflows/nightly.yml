@@ -93,7 +93,7 @@ jobs:
       - run: >-
           tox exec -e ${{ matrix.backend }} -- conformance ops --backend ${{ matrix.backend }}
           --dtype ${{ matrix.dtype }} --shapes ${{ matrix.shapes }} -n auto
-          ${{ (matrix.dtype != 'float32' || matrix.shapes != 'static' ||
+          ${{ ((matrix.dtype != 'float32' && matrix.backend != 'onnxruntime') || matrix.shapes != 'static' ||
           hashFiles(format('ops/conformance/xfail/{0}.yaml', matrix.backend)) == '') && '--report-only' || '' }}
           --out runs/ops-${{ strategy.job-index }}
       - uses: ./.github/actions/upload-run
