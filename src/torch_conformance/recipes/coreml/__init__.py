@@ -51,7 +51,8 @@ RECIPES = (
         Point.OPTIONS,
         f"{__package__}.translations:keep_integers",
         "Casts back to integers each result that coremltools has made a float of.",
-        removes=("*should share the same data type*", "*expects tensor or scalar of dtype*int*"),
+        # A concatenation or a lookup says the like of dynamic sizes, which need another recipe.
+        removes=("*of the stack op*should share the same data type*",),
         assumption="every integer is below 2**24, and so exact as a float",
         proof="torch_conformance.recipes.proofs.assumptions:program_fits_float32",
         backends=_CORE_ML,
