@@ -90,7 +90,7 @@ class _Round:
     ) -> None:
         assert prepared.reference is not None and request.result.stage is not None
         self._request, self._cell, self._job, self._proposal = request, cell, job, proposal
-        self._artifact, self._stage = artifact, request.result.stage
+        self._prepared, self._artifact, self._stage = prepared, artifact, request.result.stage
         self._deadline = time.monotonic() + request.seconds
         tolerance = prepared.reference.tolerance
         prober = Prober(cell, job, self._stage, tolerance, self._check_time, request.cache)
@@ -101,7 +101,6 @@ class _Round:
         calls = _calls_to_probe(prepared.reference, request.result)
         self._program = to_probe(functional, calls, artifact.values)
         proposal.suspicions = _suspicions(functional)
-        self._failed = FailedCell(cell, prepared, job, _failure_of(request.result), request.cache)
 
     def run(self) -> None:
         if self._request.result.failure in (Failure.BAKED_IN, Failure.LOST_STATE):
@@ -147,12 +146,12 @@ class _Round:
 
     def _has_fixed_size(self) -> bool:
         """A trial has no diagnosis, and no probe of an op shows what Python made of a size."""
-        may_have = self._stage in (Stage.RUN, Stage.COMPARE) and not self._request.result.blockers
-        return (
-            may_have
-            and self._module_recipe_for([kinds.FIXED_SIZE])
-            and any(blocker.confirmed for blocker in fixed_sizes(self._failed))
-        )
+        result, cache = self._request.result, self._request.cache
+        may_have = self._stage in (Stage.RUN, Stage.COMPARE) and not result.blockers
+        if not may_have or not self._module_recipe_for([kinds.FIXED_SIZE]):
+            return False
+        failed = FailedCell(self._cell, self._prepared, self._job, _failure_of(result), cache)
+        return any(blocker.confirmed for blocker in fixed_sizes(failed))
 
     def _module_recipe_for(self, texts: Sequence[str]) -> bool:
         on_module = (one for one in self._request.recipes if one.point is Point.MODULE)

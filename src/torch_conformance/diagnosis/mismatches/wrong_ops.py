@@ -44,7 +44,6 @@ def wrong_ops(failed: FailedCell) -> Iterator[WrongOp]:
     first: dict[tuple[str, Any], fx.Node] = {}
     repeats = []
     for op, summary in failed.summaries.items():
-        # What `empty` returns is whatever was in memory.
         if summary.is_noop or op not in failed.graph.live or is_uninitialised(op.target):
             continue
         if first.setdefault((summary.signature, op.meta.get("stack_trace")), op) is not op:
