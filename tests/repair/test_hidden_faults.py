@@ -68,3 +68,16 @@ def test_probes_see_the_module_as_its_recipes_left_it(engine, make_cell, suite):
     engine.repair(cell, result, recipes())
 
     assert result.repair.recipes == ["skip-idle-casts", "logarithms-without-overflow"]
+
+
+@pytest.mark.parametrize(("term", "is_guard"), [(1e-8, True), (0.5, False), (True, False)])
+def test_only_a_tiny_float_is_taken_for_a_guard(term, is_guard):
+    import torch
+
+    from torch_conformance.tensors.reference.observation import Observation, intercepting
+
+    x, term = torch.ones(2), torch.tensor(term)
+    with intercepting(seen := Observation()):
+        x + term
+
+    assert seen.minds_zero == is_guard

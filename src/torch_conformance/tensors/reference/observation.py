@@ -146,8 +146,13 @@ def _minds_zero(name: str, args: tuple[Any, ...]) -> bool:
     if name == "pow":
         return isinstance(args[1], torch.Tensor) and args[1].is_floating_point()
     terms = args[:2] if name in ("add", "sub", "rsub") else ()
-    numbers = (x for x in terms if isinstance(x, float) or getattr(x, "shape", None) in ((), (1,)))
-    return name in _SPECIAL_AT_ZERO or any(0 < abs(one) <= _GUARD for one in numbers)
+    return name in _SPECIAL_AT_ZERO or any(map(_is_guard, terms))
+
+
+def _is_guard(term: Any) -> bool:
+    if isinstance(term, torch.Tensor) and term.is_floating_point() and term.shape in ((), (1,)):
+        term = term.item()
+    return isinstance(term, float) and 0 < abs(term) <= _GUARD
 
 
 def _largest(tensor: torch.Tensor) -> float:
